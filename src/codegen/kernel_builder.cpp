@@ -130,7 +130,7 @@ void KernelBuilder::functor(std::string_view name, const plan::Formula& formula,
 plan::Step KernelBuilder::finish(plan::Step step, const plan::LaunchShape& shape,
                                  int min_blocks_per_processor) && {
   if (parameter_.empty()) value("unused", 0);
-  const bool overlaps = lowering_.target().is_hopper();
+  const bool waits = lowering_.target().is_hopper() && !kernel_waits_;
   std::string source = format(
       R"(#include "device/access.cuh"
 #include "device/index.cuh"
@@ -151,11 +151,9 @@ matfuse_{7}(const __grid_constant__ Params p) {{
 {8}  matfuse::device::{7}(p);
 }}
 )",
-      overlaps ? "#include \"device/dependent_launch.cuh\"\n" : "", header_, functors_, members_,
+      waits ? "#include \"device/dependent_launch.cuh\"\n" : "", header_, functors_, members_,
       parameter_.size() * sizeof(i64), shape.threads, min_blocks_per_processor, name_,
-      overlaps ? "  matfuse::device::wait_for_previous_kernel();\n"
-                 "  matfuse::device::let_next_kernel_launch();\n"
-               : "");
+      waits ? "  matfuse::device::follow_previous_kernel();\n" : "");
 
   merge(step.reads, reads_);
   merge(step.writes, writes_);

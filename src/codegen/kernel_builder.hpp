@@ -75,8 +75,11 @@ class KernelBuilder {
   void functor(std::string_view name, const plan::Formula& formula,
                Vectorization vectorization = {}, const std::vector<DType>& arguments = {});
 
-  // Gives `step` its launch, and the buffers that it reads and writes. On Hopper, the entry point
-  // waits for the kernel before it, and lets the one after it start early.
+  // On Hopper the entry point calls follow_previous_kernel(). A kernel with a long set-up may take
+  // that over: each of its threads must then make the call before it touches global memory.
+  void leave_waiting_to_kernel() { kernel_waits_ = true; }
+
+  // Gives `step` its launch, and the buffers that it reads and writes.
   plan::Step finish(plan::Step step, const plan::LaunchShape& shape,
                     int min_blocks_per_processor = 1) &&;
 
@@ -91,6 +94,7 @@ class KernelBuilder {
   std::vector<plan::Word> parameter_;
   std::vector<plan::BufferId> reads_;
   std::vector<plan::BufferId> writes_;
+  bool kernel_waits_ = false;
 };
 
 }  // namespace matfuse::codegen

@@ -6,12 +6,10 @@
 
 namespace matfuse::device {
 
-// Returns once the kernel before this one has ended and its writes can be seen.
-MATFUSE_INLINE void wait_for_previous_kernel() {
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+// Returns once the kernel before this one has ended and its writes can be seen. The next kernel may
+// be launched once every block has got this far.
+MATFUSE_INLINE void follow_previous_kernel() {
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 }
-
-// The next kernel may be launched once every block has called this, or ended.
-MATFUSE_INLINE void let_next_kernel_launch() { asm volatile("griddepcontrol.launch_dependents;"); }
 
 }  // namespace matfuse::device

@@ -79,6 +79,7 @@ void TileGrid::emit(const Problem& problem, codegen::KernelBuilder kernel,
 
   const int width = problem.n % 2 == 0 ? 2 : 1;
   tiling.add_to(kernel);
+  kernel.leave_waiting_to_kernel();
   kernel.flag("kSharesDepth", shares > 1);
   kernel.constant("kSharedBytes", shape.shared_bytes);
   kernel.constant("kStoreWidth", width);
