@@ -40,6 +40,7 @@ def test_fused_loads_and_stores(backend, m, n, k):
     rng = np.random.default_rng(m)
     arrays = whole(rng, m, k), whole(rng, k, n), whole(rng, k), whole(rng, m, n)
     check(backend, lambda a, b, scale, c: (a * scale) @ b + c, *arrays)
+    check(backend, lambda a, b, scale, c: a @ (b * scale[:, None]) + c, *arrays)
 
 
 LAYOUTS = {
@@ -127,6 +128,43 @@ def test_discarded_zeros_add_no_term(backend, bands):
         array[~kept] = np.nan
     expected = product_of_kept_terms(left(a), right(b), a_kept, b_kept)
     np.testing.assert_array_equal(run(backend, lambda a, b: left(a) @ right(b), a, b), expected)
+
+
+# One product, and the same transposed, by the tiles that each gets.
+NARROW = {"256x64": lambda a, b: a @ b, "64x256": lambda a, b: (b.T @ a.T).T}
+LARGE_TRIANGLE, TALL = (2047, 2041), (33791, 63)
+
+
+def with_narrow_tiles(tiles, triangle):
+    return lambda a, b: NARROW[tiles](a, triangle(b + 1))
+
+
+@pytest.mark.parametrize("shape", [LARGE_TRIANGLE, TALL])
+@pytest.mark.parametrize("triangle", [np.tril, np.triu])
+@pytest.mark.parametrize("tiles", NARROW)
+def test_narrow_tiles(backend, tiles, triangle, shape):
+    function, (m, n) = with_narrow_tiles(tiles, triangle), shape
+    rng = np.random.default_rng(7)
+    a, b = whole(rng, m, n), whole(rng, n, n)
+    row, k = m // 2, n // 3
+    b[k] = 1
+    expected = function(a, b)
+    np.testing.assert_array_equal(run(backend, function, a, b), expected)
+
+    # An infinity reaches only the sums in which it meets the triangle.
+    expected[row, triangle(b)[k] != 0] = a[row, k] = np.inf
+    np.testing.assert_array_equal(run(backend, function, a, b), expected)
+
+
+@pytest.mark.parametrize(("shape", "steps"), [(LARGE_TRIANGLE, 2), (TALL, 1)])
+@pytest.mark.parametrize("triangle", [np.tril, np.triu])
+@pytest.mark.parametrize("tiles", NARROW)
+def test_those_products_do_get_narrow_tiles(tiles, triangle, shape, steps):
+    specs = mf.ArraySpec(shape, "float64"), mf.ArraySpec((shape[1], shape[1]), "float64")
+    plan = mf.fuse(with_narrow_tiles(tiles, triangle)).explain(*specs, target="sm_90")
+    assert tiles in str(plan)
+    assert len(plan.steps) == steps
+    assert_compiles_cleanly(plan)
 
 
 def test_gram_of_a_triangle(backend):

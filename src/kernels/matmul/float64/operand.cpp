@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/matmul/fragments.hpp"
+#include "plan/algebra/band.hpp"
 
 namespace matfuse::kernels::matmul {
 namespace {
@@ -63,12 +64,7 @@ plan::Access materialize_band(const plan::Formula& formula, const ir::Band& band
   kernel.values("batch_shape", batch);
   kernel.functor("map", map, {.width = columns % 2 == 0 ? 2 : 1});
 
-  double kept = 0;
-  for (i64 row = 0; row < rows; ++row) {
-    const i64 width =
-        std::min(columns - 1, row + band.highest) - std::max<i64>(0, row + band.lowest);
-    kept += static_cast<double>(std::max<i64>(0, width + 1)) / static_cast<double>(rows * columns);
-  }
+  const double kept = plan::algebra::Outline::of(domain, band).density();
   const i64 blocks = element_count(batch) * ceil_div(rows, kWarps) * ceil_div(columns, kSpan);
   lowering.emit(std::move(kernel).finish({.kind = "map",
                                           .detail = shape_text(domain) + ", only within its band",
@@ -100,6 +96,11 @@ bool Float64Operand::can_fuse(int tile_rows, int tile_depth) const {
               (guarded || strides.back() != 0 ? depths : 1);
   }
   return values <= kMostValuesInFlight && formula.cost() <= kMostInstructions;
+}
+
+double Float64Operand::bytes_to_materialize() const {
+  const auto written = static_cast<double>(element_count(formula.domain)) * size_of(DType::float64);
+  return (formula.bytes() + written) * plan::algebra::Outline::of(formula.domain, band).density();
 }
 
 void Float64Operand::materialize(plan::Lowering& lowering) {

@@ -18,6 +18,7 @@ struct Float64Operand {
 
   // Gives it an access, by evaluating it into a temporary that lies the way its sources do.
   void materialize(plan::Lowering& lowering);
+  double bytes_to_materialize() const;
 
   bool lies_along_k() const;
 

@@ -12,17 +12,21 @@ struct Config {
   TileShape tile;
   int warp_rows, warp_columns;
   double efficiency;  // the share of the tensor cores' peak that its main loop reached on an H100
+  bool only_for_bands = false;
 };
 
 // A lone warp keeps its tensor core only 60% busy, so each has two at least, and more when a
-// warp's part is small. Sides of 48 and 96 fill the device at sizes where powers of two do not.
+// warp's part is small. Sides of 48 and 96 fill the device at sizes where powers of two do not,
+// and narrow tiles follow a triangle's edge more closely.
 constexpr Config kConfigs[] = {
-    {{128, 128, 16}, 2, 4, 0.93},  //
-    {{96, 96, 32}, 3, 4, 0.90},    //
-    {{64, 128, 32}, 4, 4, 0.91},   //
-    {{48, 96, 32}, 3, 4, 0.86},    //
-    {{64, 64, 32}, 4, 4, 0.85},    //
-    {{32, 64, 32}, 2, 4, 0.66},    //
+    {{128, 128, 16}, 2, 4, 0.93},       //
+    {{256, 64, 16}, 4, 2, 0.90, true},  //
+    {{64, 256, 16}, 1, 8, 0.90, true},  //
+    {{96, 96, 32}, 3, 4, 0.90},         //
+    {{64, 128, 32}, 4, 4, 0.88},        //
+    {{48, 96, 32}, 3, 4, 0.84},         //
+    {{64, 64, 32}, 4, 4, 0.83},         //
+    {{32, 64, 32}, 2, 4, 0.66},         //
     {{32, 32, 32}, 2, 4, 0.48},
 };
 
@@ -53,6 +57,7 @@ std::optional<Choice> choose(const Problem& problem, const plan::Target& target,
                              bool only_powers_of_two = false) {
   std::optional<Choice> best;
   for (const Config& config : kConfigs) {
+    if (config.only_for_bands && !problem.is_banded()) continue;
     if (only_powers_of_two && !std::has_single_bit(static_cast<unsigned>(config.tile.m))) continue;
     const auto grid = TileGrid::of(problem, config.tile, costs_of(config), target);
     if (grid && (!best || grid->cycles < best->grid.cycles)) best = {config, *grid};
@@ -82,9 +87,7 @@ double gain_from_fusing(const Float64Operand& operand, int tile_rows, const Choi
   const int depth = choice.config.tile.k;
   if (operand.access || !operand.can_fuse(tile_rows, depth)) return 0;
   const double k_blocks = choice.grid.cycles / costs_of(choice.config).k_block;
-  const auto written =
-      static_cast<double>(element_count(operand.formula.domain)) * size_of(DType::float64);
-  return cycles_for_a_pass(operand.formula.bytes() + written) -
+  return cycles_for_a_pass(operand.bytes_to_materialize()) -
          k_blocks * tile_rows * depth * kCyclesPerFusedElement;
 }
 
@@ -100,6 +103,14 @@ void materialize_operands(Float64Operand& left, Float64Operand& right, const Pro
   const double right_gain = gain_from_fusing(right, choice.config.tile.n, choice);
   if (left_gain <= std::max(right_gain, 0.0)) left.materialize(lowering);
   if (right_gain <= 0 || right_gain < left_gain) right.materialize(lowering);
+}
+
+// Tiles are best summed towards a triangle's edge. They then start on the same k, and share their
+// first reads; and the edge, which is slow to copy, comes when the stages are full.
+bool descends(const Problem& problem) {
+  const ir::Product& structure = problem.structure;
+  return problem.is_banded() && structure.left.highest == ir::Band::kUnbounded &&
+         structure.right.lowest == -ir::Band::kUnbounded;
 }
 
 }  // namespace
@@ -126,6 +137,7 @@ bool float64_product(const Problem& problem, plan::Lowering& lowering) {
   kernel.constant("kWarpRows", config.warp_rows);
   kernel.constant("kWarpColumns", config.warp_columns);
   kernel.constant("kStages", stages);
+  kernel.flag("kDescends", descends(problem));
   left.add_to(kernel, "left", "kLeft", lowering);
   right.add_to(kernel, "right", "kRight", lowering);
   choice->grid.emit(

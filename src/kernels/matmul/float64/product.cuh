@@ -76,7 +76,7 @@ class Float64Product {
   // Warps 4 apart share a tensor core. They get opposite rows and columns, so that the cores stay
   // evenly busy while a band or the diagonal leaves some warps idle.
   MATFUSE_INLINE static Corner corner_of(int warp) {
-    static_assert(P::kWarpColumns == 4);
+    static_assert(kWarps % 4 == 0 && (P::kWarpRows % 2 == 1 || 4 % P::kWarpRows == 0));
     const int row = (warp + (P::kWarpRows % 2 == 0 ? warp / 4 : 0)) % P::kWarpRows;
     const int column = warp / P::kWarpRows;
     return {row * kWarpM, (column ^ column / 2) * kWarpN};
@@ -94,11 +94,18 @@ class Float64Product {
     }
   }
 
+  // Calls `work(k)` for each of a tile's k blocks, with the ring at that block's stage.
+  template <class Work>
+  MATFUSE_INLINE void for_each_block(Tile tile, Work work) {
+    for (int i = 0; i < tile.k_blocks(); ++i, ring_.advance()) {
+      work((P::kDescends ? tile.k_end - 1 - i : tile.k_begin + i) * P::kTileK);
+    }
+  }
+
   MATFUSE_INLINE void produce(Tile tile) {
     const int row = tile.row * P::kTileM;
     const int column = tile.column * P::kTileN;
-    for (int block = tile.k_begin; block < tile.k_end; ++block, ring_.advance()) {
-      const int k = block * P::kTileK;
+    for_each_block(tile, [&](int k) {
       const OperandPart left{tile.batch, row, k, int(p_.m) - row, int(p_.k) - k};
       const OperandPart right{tile.batch, column, k, int(p_.n) - column, int(p_.k) - k};
       Stage& stage = shared_.stages[ring_.stage];
@@ -115,7 +122,7 @@ class Float64Product {
       if constexpr (P::kLeftWidth == 0) compute_tile(p_, p_.left, left, stage.left);
       if constexpr (P::kRightWidth == 0) compute_tile(p_, p_.right, right, stage.right);
       if constexpr (kComputes) full.arrive();
-    }
+    });
   }
 
   MATFUSE_INLINE void consume(Tile tile, Corner in_tile, bool careful) {
@@ -126,14 +133,13 @@ class Float64Product {
 
     Sums sums = {};
     const auto accumulate = [&](auto add_block) {
-      for (int block = tile.k_begin; block < tile.k_end; ++block, ring_.advance()) {
-        const int k = block * P::kTileK;
+      for_each_block(tile, [&](int k) {
         shared_.full[ring_.stage].wait(ring_.parity);
         if (wanted && (!P::kBanded || some_terms.contains(k))) {
           add_block(shared_.stages[ring_.stage], k);
         }
         shared_.empty[ring_.stage].arrive();
-      }
+      });
     };
     if (careful) {
       const Depths all_terms = left_band().wholly_holds(at.row, kWarpM, P::kTileK) &
