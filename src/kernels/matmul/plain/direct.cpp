@@ -48,6 +48,10 @@ constexpr int kThreadsPerProcessor = 768;
 constexpr i64 kStepsToSlice = 8;
 constexpr i64 kBytesToSlice = 256 << 10;
 
+// Blocks that stream from places a multiple of this apart lose a tenth of the bandwidth, probably
+// because they keep meeting in the same one of the five memory stacks.
+constexpr i64 kCollidingStride = 320 << 10;
+
 double work_of(const Problem& problem) {
   return static_cast<double>(problem.batch_count() * problem.m * problem.n) *
          static_cast<double>(problem.k);
@@ -160,6 +164,7 @@ class DirectKernel : public PlainKernel {
       const i64 threads_in_all = processors_ * round_up(busy, kBlockThreads);
       const i64 count = threads_in_all / (tiles() * depths.threads);
       slice_depth = round_up(ceil_div(problem.k, count), depths.span());
+      if (slice_depth * bytes_ % kCollidingStride == 0) slice_depth += depths.span();
     }
   }
 
