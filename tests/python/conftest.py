@@ -1,4 +1,6 @@
-"""The `backend` fixture, and skipping what needs a GPU."""
+"""The `backend` fixture, skipping what needs a GPU, and sharing one among processes."""
+
+import sys
 
 import pytest
 
@@ -27,6 +29,14 @@ def backend(request, monkeypatch):
     else:
         monkeypatch.delenv("MATFUSE_PORTABLE", raising=False)
     return Backend(request.param)
+
+
+@pytest.fixture(autouse=True)
+def _give_back_cached_gpu_memory():
+    """Otherwise each process of `-n` would keep as much as its largest test took."""
+    yield
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
 
 
 def pytest_runtest_setup(item):

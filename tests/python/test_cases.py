@@ -92,9 +92,6 @@ def test_indices_beyond_32_bits(backend):
     result = mf.fuse(lambda x: mf.scan(mf.add, x, 0))(x)
     assert_array_equal(backend.numpy(result[-7:]), [255, 0, 1, 2, 3, 4, 5])
     assert_array_equal(backend.numpy(result[2**31 - 2 : 2**31 + 2]), [255, 0, 1, 2])
-    del x, result
-    if backend.is_gpu:
-        backend.xp.get_default_memory_pool().free_all_blocks()
 
 
 @pytest.mark.parametrize("n", [2, 16])
