@@ -110,8 +110,11 @@ def sum_of_table(x):
 def test_the_gpu_out_of_memory():
     import cupy
 
+    free, total = cupy.cuda.Device().mem_info
     with pytest.raises(MemoryError, match=r"cuda:0 is out of memory: .* is needed"):
         sum_of_table(cupy.ones(2**20))
+    # The scan's 66 GiB of tile totals may fit, but must not be kept. Other tests share the GPU.
+    assert free - cupy.cuda.Device().mem_info[0] < total / 2
     assert sum_of_table(cupy.ones(100)) == 100
 
 

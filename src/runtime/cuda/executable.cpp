@@ -108,16 +108,28 @@ class GpuExecutable final : public Executable {
   std::shared_ptr<void> settle(const std::shared_ptr<Seat>& seat, Stream stream,
                                const Capture& capture) {
     const bool is_captured = capture.graph != nullptr;
-    if (seat->is_new) {
-      if (!is_captured) gpu_.collect_garbage();
-      if (schedule_->persistent_bytes > 0) clear_persistent(*seat, stream, is_captured);
-    }
+    if (seat->is_new && !is_captured) gpu_.collect_garbage();
     try {
-      return seat->claim_workspace(gpu_, layout_.bytes, is_captured);
+      return take_memory(*seat, stream, is_captured);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::memory) throw;
       seats_.keep_only(seat);
-      return seat->claim_workspace(gpu_, layout_.bytes, is_captured);
+      return take_memory(*seat, stream, is_captured);
+    }
+  }
+
+  // All or nothing: the plan stays cached, so a part that it kept could tie up most of the GPU.
+  std::shared_ptr<void> take_memory(Seat& seat, Stream stream, bool is_captured) {
+    try {
+      std::shared_ptr<void> workspace = seat.claim_workspace(gpu_, layout_.bytes, is_captured);
+      if (seat.is_new && schedule_->persistent_bytes > 0) {
+        clear_persistent(seat, stream, is_captured);
+      }
+      return workspace;
+    } catch (const Error&) {
+      seat.workspace = nullptr;
+      if (!is_captured) gpu_.collect_garbage();
+      throw;
     }
   }
 
