@@ -70,13 +70,15 @@ void raise_status(Status status, const char* doing) {
 bool is_started() {
   void* library = forked ? nullptr : dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
   if (!library) return false;
-  // Before the driver has been started, this fails without starting it.
+  const auto get_count = reinterpret_cast<Status (*)(int*)>(dlsym(library, "cuDeviceGetCount"));
   const auto get_state = reinterpret_cast<Status (*)(int device, unsigned* flags, int* is_active)>(
       dlsym(library, "cuDevicePrimaryCtxGetState"));
-  constexpr int kMostDevices = 64;
+  // Before the driver has been started, counting fails without starting it.
+  int count = 0;
+  if (!get_count || !get_state || get_count(&count) != kSuccess) count = 0;
   unsigned flags = 0;
   int is_active = 0;
-  for (int device = 0; get_state && device < kMostDevices && !is_active; ++device) {
+  for (int device = 0; device < count && !is_active; ++device) {
     if (get_state(device, &flags, &is_active) != kSuccess) break;
   }
   dlclose(library);
