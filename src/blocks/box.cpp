@@ -46,6 +46,14 @@ Shape grown(Shape tile, const Shape& domain, i64 capacity) {
 
 }  // namespace
 
+bool Box::meets(const Box& other) const {
+  for (int axis = 0; axis < rank; ++axis) {
+    const i64 end = std::min(start[axis] + size[axis], other.start[axis] + other.size[axis]);
+    if (std::max(start[axis], other.start[axis]) >= end) return false;
+  }
+  return true;
+}
+
 Box Box::with(int axis, Span span) const {
   Box box = *this;
   box.start[axis] = span.start;

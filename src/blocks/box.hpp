@@ -47,6 +47,9 @@ struct Box {
     return value;
   }
 
+  // Whether they share an index.
+  bool meets(const Box& other) const;
+
   // The same with one axis replaced, and with further axes.
   Box with(int axis, Span span) const;
   Box times(const Box& inner) const;

@@ -37,12 +37,6 @@ void for_each_index(const Box& box, int axis, i64 offset, const i64* offset_step
   }
 }
 
-bool hold_somewhere(const ir::Guards& guards, const Box& box) {
-  bool somewhere = false;
-  for_each_inside(box, guards, [&](const Box&) { somewhere = true; });
-  return somewhere;
-}
-
 // Has `write(part, place)` fill the parts of a block where the guards hold, and zeroes the rest.
 // Gives nothing if they hold everywhere, and then writes nothing.
 template <class Write>
@@ -132,13 +126,13 @@ Reach reach_of(const plan::Instruction& load, const Shape& domain) {
     ir::Affine element = load.access.element;
     element.constant = part.first(element);
     const Shape sizes(part.size.begin(), part.size.begin() + part.rank);
-    reach = {element.lowest(sizes), element.highest(sizes) + 1};
+    reach = {part, element.lowest(sizes), element.highest(sizes) + 1};
   });
   return reach;
 }
 
-Operand load(const plan::Instruction& instruction, Reach reach, const plan::Bindings& bindings,
-             const Box& box, std::byte* block) {
+Operand load(const plan::Instruction& instruction, const Reach& reach,
+             const plan::Bindings& bindings, const Box& box, std::byte* block) {
   const plan::Access& access = instruction.access;
   const i64* strides = access.element.coefficients.data();
   const int bytes = size_of(access.dtype);
@@ -147,7 +141,7 @@ Operand load(const plan::Instruction& instruction, Reach reach, const plan::Bind
   };
   const i64 first = box.first(access.element);
   const bool is_in_reach = first >= reach.first && first + box.count() <= reach.end;
-  if (is_in_reach && hold_somewhere(instruction.guards, box)) {
+  if (is_in_reach && box.meets(reach.indices)) {
     if (const std::byte* values = block_in_place(access, bindings, box)) return {values};
   }
   if (const auto values = masked(instruction.guards, box, block, bytes, read)) return *values;

@@ -13,18 +13,19 @@ Operand uniform(std::byte* block, const void* element, int bytes);
 Operand index_values(const ir::Affine& index, const Box& box, std::byte* block);
 Operand inside_values(const ir::Guards& guards, const Box& box, std::byte* block);
 
-// A run of a buffer's elements.
+// Where a load's guards hold, and the run from the first to the last element that it reads there.
+// All of that run is the buffer's memory, so it is safe to read without guards.
 struct Reach {
+  Box indices{};
   i64 first = 0;
   i64 end = 0;
 };
 
-// From the first to the last element that a guarded load reads anywhere in `domain`, or nothing if
-// that is costly to find. All of that is the buffer's memory, so it is safe to read without guards.
+// Empty for a load without guards, and where it would be costly to find.
 Reach reach_of(const plan::Instruction& load, const Shape& domain);
 
-Operand load(const plan::Instruction& instruction, Reach reach, const plan::Bindings& bindings,
-             const Box& box, std::byte* block);
+Operand load(const plan::Instruction& instruction, const Reach& reach,
+             const plan::Bindings& bindings, const Box& box, std::byte* block);
 Operand gather(const plan::Instruction& instruction, const plan::Bindings& bindings, const Box& box,
                Operand indices, std::byte* block);
 
