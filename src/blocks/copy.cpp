@@ -22,9 +22,35 @@ struct [[gnu::packed, gnu::may_alias]] Unaligned {
   Bits bits;
 };
 
+// The processor's own prefetching stops at the end of a page, so it misses short rows far apart.
+bool needs_prefetch(i64 row_bytes, i64 pitch_bytes) {
+  return row_bytes <= 512 && std::abs(pitch_bytes) >= 4096;
+}
+
+void prefetch(const std::byte* row, i64 bytes) {
+  constexpr int kCacheLine = 64;
+  constexpr int kIntoL2 = 2;
+  for (i64 i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(row + i, 0, kIntoL2);
+  __builtin_prefetch(row + bytes - 1, 0, kIntoL2);
+}
+
+// Pitches and the length are in bytes.
+void copy_runs(std::byte* to, i64 to_pitch, const std::byte* from, i64 from_pitch, i64 rows,
+               i64 length) {
+  constexpr i64 kRowsAhead = 8;
+  const i64 to_end = needs_prefetch(length, to_pitch) ? rows : 0;
+  const i64 from_end = needs_prefetch(length, from_pitch) ? rows : 0;
+  for (i64 row = 0, ahead = kRowsAhead; row < rows; ++row, ++ahead) {
+    if (ahead < to_end) prefetch(to + ahead * to_pitch, length);
+    if (ahead < from_end) prefetch(from + ahead * from_pitch, length);
+    std::memcpy(to + row * to_pitch, from + row * from_pitch, length);
+  }
+}
+
 template <class Bits>
 inline void copy_plane(std::byte* target, const std::byte* source, const Axis* rows,
                        const Axis* columns) {
+  constexpr i64 kBytes = sizeof(Bits);
   const i64 height = rows->size, to_pitch = rows->to, from_pitch = rows->from;
   const i64 width = columns->size, to_step = columns->to, from_step = columns->from;
   const auto each_row = [&](const auto& copy_row) {
@@ -43,7 +69,9 @@ inline void copy_plane(std::byte* target, const std::byte* source, const Axis* r
     switch (from_step) {
       case -1: return gather(-1);
       case 0: return gather(0);
-      case 1: return gather(1);
+      case 1:
+        return copy_runs(target, to_pitch * kBytes, source, from_pitch * kBytes, height,
+                         width * kBytes);
       case 2: return gather(2);
       case 4: return gather(4);
       default: break;

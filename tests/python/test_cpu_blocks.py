@@ -73,6 +73,15 @@ def test_shifted_reads_stay_inside_the_array(shape, step):
         assert_array_equal(run(lambda x, axis=axis: shifted(mf, x, axis), x), shifted(np, x, axis))
 
 
+@pytest.mark.parametrize("rows", [1, 8, 9, 300])
+@pytest.mark.parametrize("step", [1, -1])
+def test_short_rows_that_are_pages_apart(rows, step):
+    x, wide = fenced(whole((rows, 2048))), fenced(np.zeros((rows, 2048), "float32"))
+    mf.fuse(lambda x: x + 1, device="cpu")(x[::step, -21:], out=wide[::step, :21])
+    assert_array_equal(wide[:, :21], x[:, -21:] + 1)
+    assert not wide[:, 21:].any()
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "sqrt"])
 def test_an_element_has_the_same_bits_wherever_it_falls(name, dtype):

@@ -115,8 +115,14 @@ class Worker {
     }
   }
 
+  // Counts up to `row % block_rows`, since dividing would take a twentieth of a cheap rule's time.
+  i64 next_in_block(i64& counter, i64 row) const {
+    if (row == 0 || ++counter == plan_.block_rows) counter = 0;
+    return counter;
+  }
+
   void load_row(const Box& strip, i64 row, blocks::Evaluator& input) {
-    const i64 in_block = row % plan_.block_rows;
+    const i64 in_block = next_in_block(loading_, row);
     if (in_block == 0) input.run(strip.with(0, {row, std::min(plan_.block_rows, rows_ - row)}));
     for (int i = 0; i < std::ssize(arrays_); ++i) {
       if (in_block == 0) loaded_[i] = input.result(i);
@@ -126,7 +132,7 @@ class Worker {
   }
 
   void store_row(const Box& strip, i64 row, const std::byte* values) {
-    const i64 in_block = row % plan_.block_rows;
+    const i64 in_block = next_in_block(storing_, row);
     std::memcpy(finished_.data() + in_block * arrays_[0].row_bytes, values, arrays_[0].row_bytes);
     if (in_block < plan_.block_rows - 1 && row < rows_ - 1) return;
     const std::byte* block = finished_.data();
@@ -146,6 +152,7 @@ class Worker {
   std::vector<Wavefront> arrays_;  // x, then the others
   std::vector<const std::byte*> loaded_;
   std::vector<const std::byte*> arguments_;
+  i64 loading_ = 0, storing_ = 0;    // the current rows of their blocks
   bool every_lane_changes_ = false;  // in this strip
 };
 
