@@ -9,8 +9,6 @@
 namespace matfuse::blocks {
 namespace {
 
-constexpr i64 kCacheLine = 64;
-
 std::vector<const plan::Access*> accesses_of(const plan::Formula& formula) {
   std::vector<const plan::Access*> accesses;
   for (const plan::Instruction& instruction : formula.code) {

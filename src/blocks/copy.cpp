@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "blocks/loops.hpp"
 #include "runtime/cpu/simd.hpp"
 
 namespace matfuse::blocks {
@@ -28,7 +29,6 @@ bool needs_prefetch(i64 row_bytes, i64 pitch_bytes) {
 }
 
 void prefetch(const std::byte* row, i64 bytes) {
-  constexpr int kCacheLine = 64;
   constexpr int kIntoL2 = 2;
   for (i64 i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(row + i, 0, kIntoL2);
   __builtin_prefetch(row + bytes - 1, 0, kIntoL2);

@@ -13,6 +13,8 @@ namespace matfuse::blocks {
 // cannot depend on where it falls. The price is that their arrays need room to the chunk's end.
 inline constexpr std::int64_t kChunk = 64;
 
+inline constexpr std::int64_t kCacheLine = 64;  // bytes
+
 struct Operand {
   const std::byte* data = nullptr;
   bool uniform = false;  // one chunk of equal elements, which stands for every chunk
