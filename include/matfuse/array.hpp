@@ -91,6 +91,9 @@ class Array {
   }
 
  private:
+  Array(void* data, ArraySpec spec, std::shared_ptr<void> owner)
+      : data_(data), spec_(std::move(spec)), owner_(std::move(owner)) {}
+
   void require_dtype(DType wanted) const;
   void require_size(std::int64_t count) const;
 

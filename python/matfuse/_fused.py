@@ -60,6 +60,9 @@ class Fused(Generic[P]):
     @overload
     def __call__(self, /, *args: Any, out: Any, **kwargs: Any) -> Any: ...
     def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        return self._call(args, kwargs, out)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
         if current.recording is not None:
             return self._inline(current.recording, args, kwargs, out)
         call, traced = self._find(args, kwargs)

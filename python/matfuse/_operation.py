@@ -43,9 +43,9 @@ class Operation(Generic[P]):
     ) -> Any: ...
     def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         fused = self._variant(kwargs) if kwargs else self._default
-        if current.recording is None and self._needs_own_trace(args, kwargs):
+        if self._needs_own_trace(args, kwargs) and current.recording is None:
             fused, args, kwargs = _with_only_arrays_as_arguments(fused, args, kwargs)
-        return fused(*args, out=out, **kwargs)
+        return fused._call(args, kwargs, out)
 
     def explain(self, /, *args: Any, target: str | None = None, **kwargs: Any) -> _core.Plan:
         """The plan for these arguments, as for a fused function."""

@@ -72,15 +72,25 @@ Call::Call(nb::handle library_of, const nb::tuple& args, const nb::dict& kwargs)
   if (const char* portable = std::getenv("MATFUSE_PORTABLE")) signature_ += portable;
 }
 
-void Call::mark(char tag, std::int64_t number) {
+void Call::append(std::span<const i64> numbers) {
+  signature_.append(reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes());
+}
+
+void Call::mark(char tag, i64 number) {
   signature_ += tag;
-  signature_.append(reinterpret_cast<const char*>(&number), sizeof number);
+  append({&number, 1});
 }
 
 void Call::describe(const ArraySpec& spec) {
   mark('a', static_cast<int>(spec.dtype) + 256 * (spec.alignment + 256 * spec.device.ordinal));
-  for (const i64 size : spec.shape) mark('n', size);
-  for (const i64 stride : spec.strides) mark('s', stride);
+  mark('n', std::ssize(spec.shape));
+  append(spec.shape);
+  append(spec.strides);
+}
+
+nb::object Call::library_for(nb::handle value) const {
+  const bool is_like_last = !operands_.empty() && operands_.back().object.type().is(value.type());
+  return is_like_last ? operands_.back().library : library_of_(value.type());
 }
 
 void Call::add(nb::handle value, int depth) {
@@ -98,7 +108,7 @@ void Call::add(nb::handle value, int depth) {
     add_container(value, depth + 1);
     return;
   }
-  nb::object library = library_of_(value.type());
+  nb::object library = library_for(value);
   if (library.is_none()) {
     add_static(value);
   } else if (stands_for_float(library)) {
@@ -151,7 +161,7 @@ void Call::add_input(nb::handle array, nb::object library) {
   describe(inputs_.back().spec());
 }
 
-void Call::add_captured(nb::handle array) { add_input(array, library_of_(array.type())); }
+void Call::add_captured(nb::handle array) { add_input(array, library_for(array)); }
 
 nb::object Call::key() const {
   nb::bytes signature(signature_.data(), signature_.size());
@@ -177,7 +187,7 @@ Array Call::borrow(nb::handle array, nb::object library, nb::handle method) {
 }
 
 Array Call::borrow_output(nb::handle array) {
-  nb::object library = library_of_(array.type());
+  nb::object library = library_for(array);
   if (library.is_none() || stands_for_float(library)) {
     fail(ErrorKind::type, "out: expected an array, but got {}.", nb::inst_name(array).c_str());
   }

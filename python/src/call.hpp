@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -40,7 +41,9 @@ class Call {
   void add_input(nb::handle array, nb::object library);
   void describe(const ArraySpec& spec);
   void mark(char tag, std::int64_t number = 0);
+  void append(std::span<const std::int64_t> numbers);
 
+  nb::object library_for(nb::handle value) const;
   Array borrow(nb::handle array, nb::object library, nb::handle method);
   Array borrow_output(nb::handle array);
   bool order_guests(nb::handle host, std::uintptr_t stream) const;

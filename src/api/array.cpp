@@ -31,12 +31,10 @@ Array Array::view(const void* data, DType dtype, Shape shape, Strides strides, D
     fail(ErrorKind::value, "array: shape {} needs {} strides, one for each axis, but got {}.",
          shape_text(shape), shape.size(), strides.size());
   }
-  Array array;
-  array.data_ = const_cast<void*>(data);
-  array.spec_ = {dtype, std::move(shape), std::move(strides),
-                 alignment_of(reinterpret_cast<std::uintptr_t>(data)), device};
-  array.owner_ = std::move(owner);
-  return array;
+  const int alignment = alignment_of(reinterpret_cast<std::uintptr_t>(data));
+  return {const_cast<void*>(data),
+          {dtype, std::move(shape), std::move(strides), alignment, device},
+          std::move(owner)};
 }
 
 i64 Array::size() const { return element_count(spec_.shape); }
