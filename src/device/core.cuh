@@ -69,6 +69,16 @@ MATFUSE_INLINE auto& get(Values&& values) {
   }
 }
 
+// Calls `function` with a tuple's members, and then `more`.
+template <int kTaken = 0, class Function, class Values, class... More>
+MATFUSE_INLINE auto spread(Function function, const Values& values, const More&... more) {
+  if constexpr (kTaken == Values::kSize) {
+    return function(more...);
+  } else {
+    return spread<kTaken + 1>(function, values, get<Values::kSize - 1 - kTaken>(values), more...);
+  }
+}
+
 // The block's dynamic shared memory, aligned to 1024 bytes if the kernel has no other kind.
 template <class T>
 MATFUSE_INLINE T& dynamic_shared() {

@@ -5,15 +5,12 @@
 namespace matfuse::device {
 
 // Finishes a functor at one index, with another functor's results as its arguments.
-template <class Functor, class Values, class... Unpacked>
+template <class Functor, class Values>
 MATFUSE_INLINE auto finish_with(const Functor& functor, typename Functor::Index at,
                                 const typename Functor::template Loaded<1>& loaded,
-                                const Values& values, const Unpacked&... unpacked) {
-  if constexpr (Values::kSize == 0) {
-    return functor.template finish<1>(at, loaded, unpacked...);
-  } else {
-    return finish_with(functor, at, loaded, values.rest, unpacked..., values.first);
-  }
+                                const Values& values) {
+  return spread([&](const auto&... all) { return functor.template finish<1>(at, loaded, all...); },
+                values);
 }
 
 // The same index, for a functor whose offsets may have another width.

@@ -26,17 +26,6 @@ struct Packed<Tuple<T>> {
 template <class P>
 using Item = Packed<typename P::Load::template Results<1>>;
 
-// Calls `function` with a tuple's members, and then `more`.
-template <int Count, class Function, class Values, class... More>
-MATFUSE_INLINE auto call_with_members(Function function, const Values& values,
-                                      const More&... more) {
-  if constexpr (Count == 0) {
-    return function(more...);
-  } else {
-    return call_with_members<Count - 1>(function, values, get<Count - 1>(values), more...);
-  }
-}
-
 // to[target] = from[source], in each member of two tuples of vectors.
 template <class To, class From>
 MATFUSE_INLINE void copy_lane(To& to, int target, const From& from, int source) {
@@ -58,13 +47,10 @@ MATFUSE_INLINE Item<P> identity_item(const P& p) {
 
 template <class P>
 MATFUSE_INLINE Item<P> join(const P& p, const Item<P>& earlier, const Item<P>& later) {
-  constexpr int kCount = Item<P>::kSize;
   const auto rule = [&](const auto&... all) {
     return item_at<P>(p.rule.template compute<1>({}, all...), 0);
   };
-  return call_with_members<kCount>(
-      [&](const auto&... rest) { return call_with_members<kCount>(rule, earlier, rest...); },
-      later);
+  return spread([&](const auto&... rest) { return spread(rule, earlier, rest...); }, later);
 }
 
 // Stores item_of(0) to item_of(V - 1), which are neighbours, through the fused code.
@@ -74,7 +60,7 @@ MATFUSE_INLINE void store_items(const P& p, typename P::Store::Index at, ItemOf 
 #pragma unroll
   for (int i = 0; i < V; ++i) copy_lane(items, i, item_of(i), 0);
   const auto rest = [&](const auto&... all) { return p.store.template compute<V>(at, all...); };
-  p.store.template store<V>(at, call_with_members<Item<P>::kSize>(rest, items));
+  p.store.template store<V>(at, spread(rest, items));
 }
 
 // An inclusive scan over the first `Lanes` lanes of a warp. A lane's result reaches back only to

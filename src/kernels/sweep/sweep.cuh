@@ -12,16 +12,6 @@
 namespace matfuse::device {
 namespace sweeping {
 
-// f(values..., the members of tuple...)
-template <class F, class Members, class... Values>
-MATFUSE_INLINE auto spread(F f, const Members& tuple, const Values&... values) {
-  if constexpr (Members::kSize == 0) {
-    return f(values...);
-  } else {
-    return spread(f, tuple.rest, values..., tuple.first);
-  }
-}
-
 // Cells in shared memory, with a plane for each of their members. The spare column keeps lanes on
 // different banks when they run along the rows.
 template <int kRows, class Cell>
@@ -185,13 +175,11 @@ struct Stage {
 
   MATFUSE_INLINE void apply(typename Types<P>::Batch& batch, Offset number) {
     const auto rule = [&](const auto& before, const Cell& here, const auto& after) {
-      const auto compute = [&](const auto&... all) {
-        return p.rule.template compute<1>({}, all...);
+      const auto compute = [&](const auto&... others) {
+        return p.rule.template compute<1>({}, before, here.first, after, others...);
       };
-      const auto with_invariants = [&](const auto&... cells) {
-        return spread(compute, invariants.rest, cells...);
-      };
-      return spread(with_invariants, here.rest, before, here.first, after).first;
+      const auto with = [&](const auto&... fixed) { return spread(compute, here.rest, fixed...); };
+      return spread(with, invariants.rest).first;
     };
 
     Cell cells[P::kRows];

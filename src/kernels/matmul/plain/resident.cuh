@@ -13,16 +13,6 @@ namespace plain {
 
 constexpr int kQuad = 4;
 
-// Calls `fn` with the members of a tuple.
-template <class Fn, class Values, class... Earlier>
-MATFUSE_INLINE auto with_members(Fn fn, const Values& values, const Earlier&... earlier) {
-  if constexpr (Values::kSize == 0) {
-    return fn(earlier...);
-  } else {
-    return with_members(fn, values.rest, earlier..., values.first);
-  }
-}
-
 // Each thread of a quad has part of four sums. Thread i gets the whole of sum i.
 template <class Sum>
 MATFUSE_INLINE Sum add_across_quad(const Sum (&sums)[kQuad]) {
@@ -97,7 +87,7 @@ MATFUSE_INLINE void run_rows(const P& p, const Batch<P>& batch, FixedPart<P>& fi
       const auto before = [&](auto... values) {
         return get<0>(p.before.template compute<1>(index(p.before, i, step), values...))[0];
       };
-      operand[i][threadIdx.x] = is_inside ? with_members(before, state[i]) : T(0);
+      operand[i][threadIdx.x] = is_inside ? spread(before, state[i]) : T(0);
     }
     __syncthreads();
 
@@ -124,7 +114,7 @@ MATFUSE_INLINE void run_rows(const P& p, const Batch<P>& batch, FixedPart<P>& fi
       const auto after = [&](auto... values) {
         return p.after.template finish<1>(index(p.after, i, step), loaded[i], values..., sum);
       };
-      state[i] = with_members(after, state[i]);
+      state[i] = spread(after, state[i]);
     }
   }
 
