@@ -149,7 +149,8 @@ class _PyTorch(Library):
         return capsule
 
     def empty(self, layout: Layout, device: int) -> Array:
-        return self._torch.empty(layout[0], **self._options(layout[1], device))
+        # By position, the shape takes PyTorch over a microsecond longer to parse.
+        return self._torch.empty(size=layout[0], **self._options(layout[1], device))
 
     def stream(self, device: int) -> int:
         return self._raw_stream(device)
