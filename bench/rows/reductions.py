@@ -1,6 +1,8 @@
-"""Batched comparison and other reductions on the GPU. Each reads about 320 MB."""
+"""Batched comparison and other reductions on the GPU. Each moves about 320 MB."""
 
+import functools
 import math
+from typing import Any
 
 import matfuse as mf
 from bench.frameworks import Array, Call, cp, to_torch, torch, torch_compile, torch_graph
@@ -78,3 +80,34 @@ def reduction(trial: Trial, name: str) -> None:
 
     trial.peer("PyTorch", "torch", eager)
     trial.copy((math.prod(shape) + expected.size) * x.itemsize)
+
+
+def softmax(xp: Any, x: Array) -> Array:
+    powers = xp.exp(x - x.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def layer_norm(xp: Any, x: Array) -> Array:
+    return (x - x.mean(axis=-1, keepdims=True)) / xp.sqrt(x.var(axis=-1, keepdims=True) + 1e-5)
+
+
+# name: (as plain maths, as PyTorch's own function)
+NORMALIZATIONS = {
+    "softmax": (softmax, lambda x: x.softmax(-1)),
+    "layer_norm": (layer_norm, lambda x: torch.layer_norm(x, x.shape[-1:])),
+}
+
+
+@row("rows/{name}/{length}", name=NORMALIZATIONS, length=[128, 1001, 4096, 50_000])
+def normalization(trial: Trial, name: str, length: int) -> None:
+    maths, built_in = NORMALIZATIONS[name]
+    x = trial.uniform(STACK_ELEMENTS // length, length)
+    trial.expect(maths(cp, x.astype("float64")), tolerance=1e-6)
+    trial.matfuse(mf.fuse(functools.partial(maths, mf)), x, workspace_limit=MIB)
+    trial.peer("PyTorch", "torch", lambda: functools.partial(built_in, *to_torch(x)))
+    trial.peer(
+        TORCH,
+        "torch",
+        lambda: torch_graph(functools.partial(torch_compile(built_in), *to_torch(x))),
+    )
+    trial.copy(2 * x.nbytes)

@@ -10,8 +10,8 @@ plan::Target target_of(Device device) {
 }
 
 plan::Schedule lower(const plan::TaskList& list, Precision precision, const plan::Target& target) {
-  plan::Lowering lowering(target, precision, kernels::methods_for(target), list.buffers);
-  for (const plan::Task& task : list.tasks) lowering.lower(task);
+  plan::Lowering lowering(target, precision, kernels::methods_for(target), list);
+  lowering.lower(list.tasks);
   return std::move(lowering).finish();
 }
 

@@ -23,6 +23,14 @@ double footprint(const plan::Access& access, const Shape& domain) {
 
 }  // namespace
 
+Axes other_axes(const Axes& axes, int rank) {
+  Axes others;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (std::find(axes.begin(), axes.end(), axis) == axes.end()) others.push_back(axis);
+  }
+  return others;
+}
+
 std::vector<i64> spacings(const plan::Formula& formula) {
   std::vector<i64> result(formula.rank());
   double largest = 0;

@@ -20,6 +20,9 @@ inline int floor_power_of_two(i64 value) {
 }
 inline int ceil_power_of_two(i64 value) { return floor_power_of_two(2 * value - 1); }
 
+// Those below `rank` that are not among `axes`.
+Axes other_axes(const Axes& axes, int rank);
+
 // How far apart in memory neighbours along each axis are, in the formula's largest access. It is 0
 // for an axis of size 1, and for one that the access does not depend on.
 std::vector<i64> spacings(const plan::Formula& formula);

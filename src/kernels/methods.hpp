@@ -17,6 +17,7 @@ bool split_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
 bool reduce_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool reduce_on_gpu(const plan::Task& task, plan::Lowering& lowering);
+std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 
 bool scan_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool scan_on_gpu(const plan::Task& task, plan::Lowering& lowering);
@@ -29,7 +30,7 @@ bool sweep_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool sweep_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
 // The special before the general.
-inline std::span<const plan::Method> methods_for(const plan::Target& target) {
+inline plan::Methods methods_for(const plan::Target& target) {
   static constexpr plan::Method kCpu[] = {
       matmul_on_cpu, reduce_on_cpu, scan_on_cpu, sweep_on_cpu, map_on_cpu,
   };
@@ -37,8 +38,9 @@ inline std::span<const plan::Method> methods_for(const plan::Target& target) {
       resident_loop_on_gpu, split_loop_on_gpu, matmul_on_gpu,  reduce_on_gpu,
       scan_on_gpu,          sweep_on_gpu,      stencil_on_gpu, map_on_gpu,
   };
-  if (target.is_cpu()) return kCpu;
-  return kGpu;
+  static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu};
+  if (target.is_cpu()) return {.single = kCpu};
+  return {.joint = kJointOnGpu, .single = kGpu};
 }
 
 }  // namespace matfuse::kernels

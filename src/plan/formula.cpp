@@ -9,7 +9,7 @@ namespace {
 using Kind = Instruction::Kind;
 
 void add_once(std::vector<BufferId>& buffers, BufferId buffer) {
-  if (std::find(buffers.begin(), buffers.end(), buffer) == buffers.end()) buffers.push_back(buffer);
+  if (!contains(buffers, buffer)) buffers.push_back(buffer);
 }
 
 double distinct_bytes(const Access& access, const Shape& domain) {
@@ -21,6 +21,14 @@ double distinct_bytes(const Access& access, const Shape& domain) {
 }
 
 }  // namespace
+
+bool contains(const std::vector<BufferId>& buffers, BufferId buffer) {
+  return std::find(buffers.begin(), buffers.end(), buffer) != buffers.end();
+}
+
+bool share_any(const std::vector<BufferId>& a, const std::vector<BufferId>& b) {
+  return std::find_first_of(a.begin(), a.end(), b.begin(), b.end()) != a.end();
+}
 
 Access Access::dense(BufferId buffer, DType dtype, const Shape& shape) {
   return {buffer, dtype, {0, dense_strides(shape)}};

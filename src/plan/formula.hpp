@@ -14,6 +14,9 @@ namespace matfuse::plan {
 
 using BufferId = int;
 
+bool contains(const std::vector<BufferId>& buffers, BufferId buffer);
+bool share_any(const std::vector<BufferId>& a, const std::vector<BufferId>& b);
+
 // Where each index of a domain finds its element.
 struct Access {
   BufferId buffer = -1;
@@ -56,7 +59,7 @@ struct Formula {
   Shape domain;
   std::vector<Instruction> code;
   std::vector<int> results;          // positions in `code`
-  std::vector<Access> destinations;  // one for each result, or none if the kernel takes the results
+  std::vector<Access> destinations;  // of the first results; the kernel takes any others
 
   // Gives the elements of `source`.
   static Formula loading(Shape domain, Access source);
@@ -135,5 +138,12 @@ Formula collapse(const Formula& formula);
 
 // `outer` with the results of `inner` as its arguments. Both have one domain.
 Formula chain(const Formula& inner, const Formula& outer);
+
+// `first` and then `second` as one formula with the results of both, if `second` reads what `first`
+// writes only at the index that writes it.
+std::optional<Formula> join(const Formula& first, const Formula& second);
+
+// Drops the results, and their code, whose buffers `needed` refuses.
+Formula keep_results(const Formula& formula, const std::function<bool(BufferId)>& needed);
 
 }  // namespace matfuse::plan

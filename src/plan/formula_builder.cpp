@@ -125,4 +125,37 @@ Formula chain(const Formula& inner, const Formula& outer) {
   return builder.finish(builder.inline_code(outer, builder.inline_code(inner)), outer.destinations);
 }
 
+std::optional<Formula> join(const Formula& first, const Formula& second) {
+  FormulaBuilder builder(first.domain);
+  std::vector<int> results = builder.inline_code(first);
+  std::vector<Access> written = first.destinations;
+  bool in_place = true;
+  const std::vector<int> more = FormulaBuilder::replay(second, [&](Instruction instruction) {
+    for (std::size_t i = 0; i < written.size() && instruction.reads_memory(); ++i) {
+      if (instruction.access.buffer != written[i].buffer) continue;
+      // Its guards can go: what a guarded load gives elsewhere is discarded by a `where`.
+      in_place &= instruction.kind == Instruction::Kind::load && instruction.access == written[i];
+      return results[i];
+    }
+    return builder.add(std::move(instruction));
+  });
+  if (!in_place) return {};
+  results.insert(results.end(), more.begin(), more.end());
+  written.insert(written.end(), second.destinations.begin(), second.destinations.end());
+  return builder.finish(results, std::move(written));
+}
+
+Formula keep_results(const Formula& formula, const std::function<bool(BufferId)>& needed) {
+  FormulaBuilder builder(formula.domain);
+  const std::vector<int> all = builder.inline_code(formula);
+  std::vector<int> results;
+  std::vector<Access> destinations;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (!needed(formula.destinations[i].buffer)) continue;
+    results.push_back(all[i]);
+    destinations.push_back(formula.destinations[i]);
+  }
+  return builder.finish(results, std::move(destinations));
+}
+
 }  // namespace matfuse::plan

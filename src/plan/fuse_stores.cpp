@@ -31,51 +31,6 @@ std::optional<Formula> align(const Formula& map, const Task& producer, BufferId 
   return reshape(permute(map, order), producer.store.domain);
 }
 
-// `first` and then `second` as one formula with the results of both, if `second` reads what `first`
-// writes only at the index that writes it.
-std::optional<Formula> join(const Formula& first, const Formula& second) {
-  FormulaBuilder builder(first.domain);
-  std::vector<int> results = builder.inline_code(first);
-  std::vector<Access> written = first.destinations;
-  bool in_place = true;
-  const std::vector<int> more = FormulaBuilder::replay(second, [&](Instruction instruction) {
-    for (std::size_t i = 0; i < written.size() && instruction.reads_memory(); ++i) {
-      if (instruction.access.buffer != written[i].buffer) continue;
-      // Its guards can go: what a guarded load gives elsewhere is discarded by a `where`.
-      in_place &= instruction.kind == Instruction::Kind::load && instruction.access == written[i];
-      return results[i];
-    }
-    return builder.add(std::move(instruction));
-  });
-  if (!in_place) return {};
-  results.insert(results.end(), more.begin(), more.end());
-  written.insert(written.end(), second.destinations.begin(), second.destinations.end());
-  return builder.finish(results, std::move(written));
-}
-
-// Drops the results, and their code, whose buffers `needed` refuses.
-template <class Needed>
-Formula keep_results(const Formula& formula, Needed needed) {
-  FormulaBuilder builder(formula.domain);
-  const std::vector<int> all = builder.inline_code(formula);
-  std::vector<int> results;
-  std::vector<Access> destinations;
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    if (!needed(formula.destinations[i].buffer)) continue;
-    results.push_back(all[i]);
-    destinations.push_back(formula.destinations[i]);
-  }
-  return builder.finish(results, std::move(destinations));
-}
-
-bool contains(const std::vector<BufferId>& buffers, BufferId buffer) {
-  return std::find(buffers.begin(), buffers.end(), buffer) != buffers.end();
-}
-
-bool share_any(const std::vector<BufferId>& a, const std::vector<BufferId>& b) {
-  return std::find_first_of(a.begin(), a.end(), b.begin(), b.end()) != a.end();
-}
-
 bool must_follow(const Formula& map, const Task& task) {
   return task.as<LoopControl>() || share_any(map.reads(), task.store.writes()) ||
          share_any(map.writes(), task.reads());
@@ -83,33 +38,11 @@ bool must_follow(const Formula& map, const Task& task) {
 
 class StoreFuser {
  public:
-  explicit StoreFuser(TaskList& list) : buffers_(list.buffers), readers_(list.buffers.size()) {
-    count_readers(list.tasks);
+  explicit StoreFuser(TaskList& list) : buffers_(list.buffers), readers_(list.count_readers()) {
     fuse(list.tasks);
   }
 
  private:
-  void count_readers(const std::vector<Task>& tasks) {
-    for (const Task& task : tasks) {
-      const auto* loop = task.as<LoopControl>();
-      if (!loop) {
-        for (const BufferId buffer : task.reads()) ++readers_[buffer];
-        continue;
-      }
-      for (const Formula& initial : task.operands) {
-        for (const BufferId buffer : initial.reads()) ++readers_[buffer];
-      }
-      for (const LoopControl::Carried& value : loop->carried) {
-        ++readers_[value.result];
-        ++readers_[value.spare];
-      }
-      if (loop->is_conditional()) ++readers_[loop->stop];
-      for (const LoopControl::Slice& slice : loop->slices) ++readers_[slice.source];
-      count_readers(task.body);
-      count_readers(task.test);
-    }
-  }
-
   // Whether any task but the one with these reads needs a buffer's contents.
   bool needed_elsewhere(BufferId buffer, const std::vector<BufferId>& reads) const {
     return buffers_[buffer].kind != Buffer::Kind::temporary ||

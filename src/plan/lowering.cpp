@@ -62,19 +62,23 @@ Step repeat_step(const LoopControl& control, std::vector<Step> body) {
 
 }  // namespace
 
-Lowering::Lowering(Target target, Precision precision, std::span<const Method> methods,
-                   std::vector<Buffer> buffers)
-    : schedule_{.target = target, .buffers = std::move(buffers)},
+Lowering::Lowering(Target target, Precision precision, Methods methods, const TaskList& list)
+    : schedule_{.target = target, .buffers = list.buffers},
       precision_(precision),
-      methods_(methods) {}
+      methods_(methods),
+      readers_(list.count_readers()) {}
 
 int Lowering::alignment(const Access& access) const {
   return std::min(buffer(access.buffer).alignment,
                   alignment_of(access.element.constant * size_of(access.dtype)));
 }
 
-bool Lowering::varies(BufferId id) const {
-  return !in_loop_ || std::find(varying_.begin(), varying_.end(), id) != varying_.end();
+bool Lowering::varies(BufferId id) const { return !in_loop_ || contains(varying_, id); }
+
+bool Lowering::is_needed_beyond(std::span<const Task> tasks, BufferId id) const {
+  const auto reads_it = [&](const Task& task) { return contains(task.reads(), id); };
+  return buffer(id).kind != Buffer::Kind::temporary ||
+         readers_[id] > std::count_if(tasks.begin(), tasks.end(), reads_it);
 }
 
 BufferId Lowering::add_buffer(Buffer::Kind kind, i64 bytes) {
@@ -97,12 +101,23 @@ void Lowering::note(std::string text) { schedule_.notes.push_back(std::move(text
 
 void Lowering::lower(const Task& task) {
   if (task.as<Map>() && element_count(task.store.domain) == 0) return;
-  for (const Method method : methods_) {
+  for (const Method method : methods_.single) {
     if (method(task, *this)) return;
   }
   const auto* control = task.as<LoopControl>();
   invariant(control != nullptr, "no kernel takes a task");
   lower_loop(task, *control);
+}
+
+void Lowering::lower(std::span<const Task> tasks) {
+  while (!tasks.empty()) {
+    std::size_t taken = 0;
+    for (const JointMethod method : methods_.joint) {
+      if (taken == 0) taken = method(tasks, *this);
+    }
+    if (taken == 0) lower(tasks[taken++]);
+    tasks = tasks.subspan(taken);
+  }
 }
 
 void Lowering::lower_loop(const Task& task, const LoopControl& control) {
@@ -111,7 +126,7 @@ void Lowering::lower_loop(const Task& task, const LoopControl& control) {
     const BufferId start = control.holder(control.carried[i], 0);
     lower(Task::map(initial.into({Access::dense(start, initial.result_dtype(), initial.domain)})));
   }
-  for (const Task& part : task.test) lower(part);
+  lower(task.test);
 
   std::vector<Step> outer_steps = std::exchange(schedule_.steps, {});
   std::vector<BufferId> outer_varying = std::exchange(varying_, controlled_buffers(control));
@@ -119,9 +134,9 @@ void Lowering::lower_loop(const Task& task, const LoopControl& control) {
   for (const Task& part : task.test) {
     for (const BufferId written : part.store.writes()) varying_.push_back(written);
   }
-  for (const Task& part : task.body) lower(part);
+  lower(task.body);
   const std::size_t first_test = schedule_.steps.size();
-  for (const Task& part : task.test) lower(part);
+  lower(task.test);
   std::vector<Step> body = std::exchange(schedule_.steps, std::move(outer_steps));
   for (std::size_t i = first_test; i < body.size(); ++i) body[i].tests = true;
   varying_ = std::move(outer_varying);

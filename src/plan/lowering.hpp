@@ -16,12 +16,19 @@ class Lowering;
 // Emits the steps for a task and returns true, or emits nothing and returns false.
 using Method = bool (*)(const Task&, Lowering&);
 
+// The same for some tasks at the front of a list, taken together. Returns how many.
+using JointMethod = std::size_t (*)(std::span<const Task>, Lowering&);
+
+struct Methods {
+  std::span<const JointMethod> joint;  // these are asked first
+  std::span<const Method> single;
+};
+
 // Turns tasks into steps. Each task goes to the first method that takes it. A loop that none takes
 // repeats its body, less the steps that read nothing it changes, which move in front of it.
 class Lowering {
  public:
-  Lowering(Target target, Precision precision, std::span<const Method> methods,
-           std::vector<Buffer> buffers);
+  Lowering(Target target, Precision precision, Methods methods, const TaskList& list);
 
   const Target& target() const { return schedule_.target; }
   Precision precision() const { return precision_; }
@@ -34,12 +41,16 @@ class Lowering {
   // being lowered. Outside a loop, every buffer counts as changing.
   bool varies(BufferId id) const;
 
+  // Whether anything but these tasks of the list needs the contents of a buffer that they write.
+  bool is_needed_beyond(std::span<const Task> tasks, BufferId id) const;
+
   BufferId temporary(i64 bytes);
   BufferId persistent(i64 bytes);
 
   void emit(Step step);
   void note(std::string text);  // a line for explain
   void lower(const Task& task);
+  void lower(std::span<const Task> tasks);
 
   // Evaluates a formula with one result into a new row-major temporary.
   Access materialize(const Formula& formula);
@@ -52,7 +63,8 @@ class Lowering {
 
   Schedule schedule_;
   Precision precision_;
-  std::span<const Method> methods_;
+  Methods methods_;
+  std::vector<int> readers_;
   std::vector<BufferId> varying_;
   bool in_loop_ = false;
 };

@@ -3,6 +3,30 @@
 #include <algorithm>
 
 namespace matfuse::plan {
+namespace {
+
+void add_readers(const std::vector<Task>& tasks, std::vector<int>& readers) {
+  for (const Task& task : tasks) {
+    const auto* loop = task.as<LoopControl>();
+    if (!loop) {
+      for (const BufferId buffer : task.reads()) ++readers[buffer];
+      continue;
+    }
+    for (const Formula& initial : task.operands) {
+      for (const BufferId buffer : initial.reads()) ++readers[buffer];
+    }
+    for (const LoopControl::Carried& value : loop->carried) {
+      ++readers[value.result];
+      ++readers[value.spare];
+    }
+    if (loop->is_conditional()) ++readers[loop->stop];
+    for (const LoopControl::Slice& slice : loop->slices) ++readers[slice.source];
+    add_readers(task.body, readers);
+    add_readers(task.test, readers);
+  }
+}
+
+}  // namespace
 
 std::vector<BufferId> Task::reads() const {
   std::vector<BufferId> buffers;
@@ -20,6 +44,12 @@ std::vector<BufferId> Task::reads() const {
   std::sort(buffers.begin(), buffers.end());
   buffers.erase(std::unique(buffers.begin(), buffers.end()), buffers.end());
   return buffers;
+}
+
+std::vector<int> TaskList::count_readers() const {
+  std::vector<int> readers(buffers.size());
+  add_readers(tasks, readers);
+  return readers;
 }
 
 }  // namespace matfuse::plan

@@ -102,6 +102,9 @@ struct Task {
 struct TaskList {
   std::vector<Buffer> buffers;
   std::vector<Task> tasks;
+
+  // By BufferId: how many tasks and loops need a buffer's contents.
+  std::vector<int> count_readers() const;
 };
 
 }  // namespace matfuse::plan

@@ -189,6 +189,16 @@ def reduction(b):
     return f"xp.{b.choice(REDUCTIONS)}({x}, axis={some_axes(b, x)}, keepdims={b.chance(0.4)})"
 
 
+def normalizing(b):
+    """Reductions whose totals go back to the elements that they came from."""
+    x = of_rank(b, 1)
+    axes = -1 if b.chance(0.6) else some_axes(b, x)
+    for _ in range(b.choice([1, 1, 2])):
+        total = f"xp.{b.choice(REDUCTIONS)}({x}, axis={axes}, keepdims={b.chance(0.9)})"
+        x = f"xp.{b.choice(ARITHMETIC)}({x}, {total})"
+    return x
+
+
 def scanning(b):
     x = of_rank(b, 1)
     axis, dtype = an_axis(b, x), b[x].dtype
@@ -279,6 +289,7 @@ WEIGHTS = {
     product: 14,
     reduction: 8,
     loop: 6,
+    normalizing: 4,
     view: 6,
     indexing: 6,
     reshaping: 4,

@@ -6,6 +6,7 @@
 #include "base/check.hpp"
 #include "kernels/axis_groups.hpp"
 #include "kernels/methods.hpp"
+#include "kernels/reduce/operators.hpp"
 
 namespace matfuse::kernels {
 namespace {
@@ -27,25 +28,6 @@ constexpr int kLongestChain = 16;         // of plain additions, as in NumPy's p
 constexpr int kBlocksPerProcessor = 8;    // what a split aims for: as many as can run at once
 constexpr int kFewestBatchesToSplit = 4;  // fewer take less time than the blocks' meeting
 constexpr int kCacheLineBytes = 128;
-
-struct ReductionRow {
-  std::string_view name;
-  std::string_view device_operator;
-  bool gives_position = false;
-};
-
-ReductionRow row_of(Reduction reduction) {
-  switch (reduction) {
-    case Reduction::sum: return {"sum", "SumOf"};
-    case Reduction::prod: return {"prod", "ProductOf"};
-    case Reduction::max: return {"max", "MaximumOf"};
-    case Reduction::min: return {"min", "MinimumOf"};
-    case Reduction::all: return {"all", "AllOf"};
-    case Reduction::any: return {"any", "AnyOf"};
-    case Reduction::argmax: return {"argmax", "MaximumOf", true};
-    default: return {"argmin", "MinimumOf", true};
-  }
-}
 
 // A reduction of one element or of none is a map.
 Formula as_map(const plan::Task& task, Reduction reduction, i64 length) {
@@ -117,11 +99,7 @@ Problem describe(const plan::Task& task, const ir::Reduce& reduce) {
   Formula input = task.operands[0];
   Formula store = task.store;
   const std::vector<i64> spacing = spacings(input);
-  Axes kept;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    if (!std::binary_search(reduce.axes.begin(), reduce.axes.end(), axis)) kept.push_back(axis);
-  }
-  kept = in_memory_order(kept, spacing);
+  const Axes kept = in_memory_order(other_axes(reduce.axes, input.rank()), spacing);
   const Axes reduced = in_memory_order(reduce.axes, spacing);
 
   const ReductionRow row = row_of(reduce.reduction);
@@ -135,7 +113,7 @@ Problem describe(const plan::Task& task, const ir::Reduce& reduce) {
 
   DType answer_dtype = input.result_dtype();
   int value_bytes = size_of(answer_dtype);
-  std::string op = fmt::format("{}<{}>", row.device_operator, codegen::type_name(answer_dtype));
+  std::string op = row.operator_on(answer_dtype);
   if (row.gives_position) {
     answer_dtype = elements < i64{1} << 31 ? DType::int32 : DType::int64;
     value_bytes = 2 * std::max(value_bytes, size_of(answer_dtype));

@@ -1,0 +1,206 @@
+// Chooses how many tasks of a row chain become one kernel, and how its threads share a row.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "codegen/layout.hpp"
+#include "kernels/axis_groups.hpp"
+#include "kernels/methods.hpp"
+#include "kernels/reduce/operators.hpp"
+#include "kernels/reduce/rows/chain.hpp"
+
+namespace matfuse::kernels {
+namespace {
+
+using plan::Formula;
+using plan::FormulaBuilder;
+using plan::Instruction;
+using plan::Lowering;
+
+constexpr int kRows = 0;  // the two groups of axes
+constexpr int kAlong = 1;
+
+constexpr std::size_t kMostTasks = 12;
+constexpr int kSmallestBlock = 128;
+constexpr int kLargestBlock = 512;    // which leaves each thread 128 registers
+constexpr int kBlockElements = 2048;  // with far fewer, the 1.2 ns to start a block is the limit
+
+// For each thread.
+constexpr int kUsualElements = 16;
+constexpr int kMostBytes = 320;
+constexpr int kMostInstructions = 2048;
+
+// A team of threads has a row, and each of its members `unroll` vectors of `width` elements.
+struct Teams {
+  int width;
+  int unroll;
+  int size;
+
+  int block_threads() const {
+    const int enough = floor_power_of_two(kBlockElements / (width * unroll));
+    return std::clamp(enough, std::max(size, kSmallestBlock), kLargestBlock);
+  }
+};
+
+struct Problem {
+  std::span<const plan::Task> tasks;
+  std::vector<RowChain::Stage> stages;
+  Formula elements;
+  Formula rows;
+  std::array<Axes, 2> groups;
+  Teams teams;
+};
+
+// Whether no access has its neighbours in memory along another axis than the last.
+bool runs_along_rows(const Formula& formula) {
+  for (const plan::Access* access : codegen::regular_accesses(formula)) {
+    const std::vector<i64>& strides = access->element.coefficients;
+    const auto is_closer = [&](i64 stride) {
+      return stride != 0 && std::abs(stride) < std::abs(strides.back());
+    };
+    if (std::any_of(strides.begin(), strides.end(), is_closer)) return false;
+  }
+  return true;
+}
+
+// The registers that an element takes: what is loaded for it, and one value made from that.
+int bytes_of_element(const Formula& formula) {
+  int loaded = 0;
+  int widest = 4;
+  for (const Instruction& instruction : formula.code) {
+    const int bytes = std::max(size_of(instruction.dtype), 4);
+    if (instruction.reads_memory()) loaded += bytes;
+    if (instruction.kind == Instruction::Kind::apply) widest = std::max(widest, bytes);
+  }
+  return loaded + widest;
+}
+
+std::optional<Teams> choose_teams(const GroupedFormula& code, const Lowering& lowering) {
+  const Formula& formula = code.formula();
+  const int most_elements =
+      std::min(kMostBytes / bytes_of_element(formula), kMostInstructions / (formula.cost() + 1));
+  if (most_elements == 0 || !runs_along_rows(formula)) return {};
+
+  const int usual_elements = std::min(kUsualElements, most_elements);
+  const int width = code.even_width(
+      kAlong, code.natural_width(lowering, kAlong, floor_power_of_two(usual_elements)));
+  const i64 vectors = code.count(kAlong) / width;
+  const int smallest = std::min(4, floor_power_of_two(vectors));  // to use whole sectors
+  int size = std::clamp(ceil_power_of_two(ceil_div(vectors, usual_elements / width)), smallest,
+                        kLargestBlock);
+  const i64 enough_threads = i64{lowering.target().processors} * kLargestBlock;
+  while (size < std::min<i64>(vectors, kLargestBlock) &&
+         code.count(kRows) * size < enough_threads) {
+    size *= 2;
+  }
+  const i64 unroll = ceil_div(vectors, size);
+  if (unroll * width > most_elements) return {};
+  return Teams{width, static_cast<int>(unroll), size};
+}
+
+std::optional<Problem> describe(const RowChain& chain, std::span<const plan::Task> tasks,
+                                const Lowering& lowering) {
+  const auto needed = [&](plan::BufferId id) { return lowering.is_needed_beyond(tasks, id); };
+  const Formula elements = chain.element_code(needed);
+  const std::vector<i64> spacing = spacings(elements);
+  const std::array groups = {in_memory_order(other_axes(chain.axes(), elements.rank()), spacing),
+                             in_memory_order(chain.axes(), spacing)};
+  const std::optional<Teams> teams = choose_teams({elements, groups}, lowering);
+  if (!teams) return {};
+  return Problem{tasks, chain.stages(), elements, chain.row_code(needed), groups, *teams};
+}
+
+// The loads that the reductions need, each as a result.
+Formula early_loads(const Problem& problem) {
+  FormulaBuilder builder(problem.elements.domain);
+  std::vector<int> loads;
+  for (const RowChain::Stage& stage : problem.stages) {
+    for (const Instruction& instruction : stage.operand.code) {
+      if (instruction.kind != Instruction::Kind::load) continue;
+      const int load = builder.add(instruction);
+      if (load == std::ssize(loads)) loads.push_back(load);
+    }
+  }
+  return builder.finish(loads);
+}
+
+// The code with a first argument in place of each instruction of `held`. Its own come after those.
+Formula taking_as_arguments(const Formula& code, const Formula& held) {
+  FormulaBuilder builder(code.domain);
+  const std::vector<int> results = FormulaBuilder::replay(code, [&](Instruction next) {
+    const auto found = std::find(held.code.begin(), held.code.end(), next);
+    const int slot = static_cast<int>(found - held.code.begin());
+    if (found != held.code.end()) return builder.argument(slot, next.dtype);
+    if (next.kind == Instruction::Kind::argument) next.slot += static_cast<int>(held.code.size());
+    return builder.add(std::move(next));
+  });
+  return builder.finish(results, code.destinations);
+}
+
+void emit(const Problem& problem, Lowering& lowering) {
+  std::vector<DType> totals;
+  std::vector<std::string> operators;
+  std::vector<std::string_view> names;
+  for (const RowChain::Stage& stage : problem.stages) {
+    totals.push_back(stage.operand.result_dtype());
+    operators.push_back(row_of(stage.reduction).operator_on(totals.back()));
+    names.push_back(row_of(stage.reduction).name);
+  }
+  const Formula held = early_loads(problem);
+  std::vector<DType> arguments;
+  for (const Instruction& load : held.code) arguments.push_back(load.dtype);
+  arguments.insert(arguments.end(), totals.begin(), totals.end());
+  const GroupedFormula code(taking_as_arguments(problem.elements, held), problem.groups);
+
+  const Teams& teams = problem.teams;
+  const int threads = teams.block_threads();
+  const i64 rows = code.count(kRows);
+  codegen::KernelBuilder kernel(lowering, "kernels/reduce/rows/rows.cuh", "reduce_rows");
+  kernel.constant("kThreads", threads);
+  kernel.constant("kTeam", teams.size);
+  kernel.constant("kWidth", teams.width);
+  kernel.constant("kUnroll", teams.unroll);
+  kernel.type("Ops", fmt::format("Tuple<{}>", fmt::join(operators, ", ")));
+  kernel.type("Position", position_type(rows));
+  kernel.value("rows", rows);
+  kernel.value("vectors", code.count(kAlong) / teams.width);
+  GroupedFormula(held, problem.groups).add_to(kernel, "load", kAlong, teams.width);
+  code.add_to(kernel, "code", kAlong, teams.width, arguments);
+  GroupedFormula(problem.rows, problem.groups).add_to(kernel, "store", kRows, 1, totals);
+
+  const Shape& domain = problem.elements.domain;
+  plan::Step step = {.kind = "reduce",
+                     .detail = fmt::format("{} of {}, each row held by a team of {}",
+                                           fmt::join(names, ", "), shape_text(domain), teams.size),
+                     .flops = static_cast<double>(element_count(domain)) * totals.size(),
+                     .bytes = problem.elements.bytes() + problem.rows.bytes()};
+  for (const plan::Task& task : problem.tasks) {
+    step.flops += task.store.flops() + (task.operands.empty() ? 0 : task.operands[0].flops());
+  }
+  const plan::LaunchShape shape = {.grid = {ceil_div(rows, threads / teams.size), 1, 1},
+                                   .threads = threads};
+  lowering.emit(std::move(kernel).finish(step, shape, kLargestBlock / threads));
+}
+
+}  // namespace
+
+std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, Lowering& lowering) {
+  if (tasks.size() < 2) return 0;
+  const plan::Task& model = tasks[0].as<plan::Map>() ? tasks[1] : tasks[0];
+  if (!model.as<ir::Reduce>()) return 0;
+  if (element_count(model.operands[0].domain) <= element_count(model.store.domain)) return 0;
+
+  RowChain chain(model);
+  if (!chain.add(tasks[0])) return 0;
+  std::optional<Problem> longest;
+  for (std::size_t i = 1; i < std::min(tasks.size(), kMostTasks) && chain.add(tasks[i]); ++i) {
+    if (auto problem = describe(chain, tasks.first(i + 1), lowering)) longest = std::move(problem);
+  }
+  if (!longest) return 0;
+  emit(*longest, lowering);
+  return longest->tasks.size();
+}
+
+}  // namespace matfuse::kernels

@@ -1,0 +1,186 @@
+"""Reductions of rows, and the maps around them, that a GPU runs as one kernel."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import matfuse as mf
+from random_programs import LAYOUTS, laid_out
+from support import assert_compiles_cleanly, without_portable
+
+
+def softmax(xp, x):
+    powers = xp.exp(x - x.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+def layer_norm(xp, x):
+    centred = x - x.mean(-1, keepdims=True)
+    return centred / xp.sqrt(x.var(-1, keepdims=True) + 1e-5) * x[0] + x[1]
+
+
+def two_stages(xp, x, axis=-1):
+    """Exact for whole numbers, and each stage needs the one before."""
+    below = x - x.max(axis, keepdims=True)
+    return below + below.sum(axis, keepdims=True)
+
+
+def whole_numbers(shape, dtype="float32"):
+    return np.random.default_rng(0).integers(-100, 100, shape).astype(dtype)
+
+
+def fused(function):
+    return mf.fuse(lambda *arrays: function(mf, *arrays))
+
+
+def plan_of(function, *arrays, target="sm_90"):
+    return fused(function).explain(*arrays, target=target)
+
+
+def check(backend, function, *arrays, kernels=None):
+    """`function` takes NumPy or matfuse, and then the arrays."""
+    results = backend.numpy(fused(function)(*map(backend.array, arrays)))
+    with np.errstate(all="ignore"):
+        expected = function(np, *arrays)
+    if not isinstance(results, tuple):
+        results, expected = [results], [expected]
+    for result, wanted in zip(results, expected, strict=True):
+        assert_array_equal(result, wanted, strict=True)
+    if kernels is not None:
+        assert len(plan_of(function, *arrays).steps) == kernels
+
+
+# Teams of one thread, of part of a warp, of several warps and of a whole block.
+@pytest.mark.parametrize(
+    "shape",
+    [(70_001, 2), (40_001, 3), (9001, 100), (2003, 509), (301, 4100), (5, 20_000), (1, 777), (33,)],
+)
+def test_rows_of_any_length_take_one_kernel(backend, shape):
+    check(backend, two_stages, whole_numbers(shape), kernels=1)
+
+
+@without_portable
+def test_rows_too_long_for_the_registers_take_a_kernel_for_each_pass(backend):
+    check(backend, two_stages, whole_numbers((3, 50_000)), kernels=3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("function", [softmax, layer_norm])
+@without_portable
+def test_accuracy(backend, function, dtype):
+    x = np.random.default_rng(0).normal(0, 2, (500, 1000)).astype(dtype)
+    exact = function(np, x.astype(np.longdouble))
+    result = backend.numpy(fused(function)(backend.array(x)))
+    scale = np.abs(exact).max(-1, keepdims=True)
+    assert_allclose(result / scale, exact / scale, rtol=0, atol=8 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("axis", [0, (1, 2), (0, 2)])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@without_portable
+def test_any_layout(backend, layout, axis):
+    x = laid_out(whole_numbers((12, 7, 20)), layout)
+    check(backend, lambda xp, x: two_stages(xp, x, axis), x)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "float64"])
+@without_portable
+def test_every_kind_of_total_at_once(backend, dtype):
+    def totals(xp, x):
+        return x.sum(1), x.max(1), x.min(1), x.all(1), (x > 98).any(1), xp.where(x, -1, 1).prod(1)
+
+    check(backend, totals, whole_numbers((301, 48), dtype), kernels=1)
+
+
+@without_portable
+def test_nan_and_inf_stay_in_their_rows(backend):
+    x = whole_numbers((40, 300))
+    x[0, 0], x[2, -1], x[5, 7], x[7], x[-1, -1] = np.nan, np.inf, -np.inf, -np.inf, np.nan
+    check(backend, two_stages, x, kernels=1)
+
+
+@pytest.mark.parametrize("length", [8, 200])
+@without_portable
+def test_a_whole_row_sees_the_zero_that_is_stored(backend, length):
+    def function(xp, x):
+        largest = x.max(1, keepdims=True)
+        return largest, 1 / largest + x
+
+    x = np.copysign(np.float32(0), whole_numbers((50, length)))
+    largest, spread = backend.numpy(fused(function)(backend.array(x)))
+    assert_array_equal(spread, np.copysign(np.inf, largest) + x)
+
+
+@without_portable
+def test_a_mask_a_gather_and_a_float(backend):
+    def function(xp, x, order, scale):
+        return two_stages(xp, xp.tril(x) * scale + xp.take(x, order, axis=1))
+
+    x = whole_numbers((90, 90))
+    order = np.random.default_rng(0).permutation(90)
+    result = fused(function)(backend.array(x), backend.array(order), 0.5)
+    assert_array_equal(backend.numpy(result), function(np, x, order, 0.5))
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        lambda xp, x, sums: x - sums.T,
+        lambda xp, x, sums: x - sums[::-1],
+        lambda xp, x, sums: x - xp.roll(sums, 1),
+        lambda xp, x, sums: x - xp.take(sums, xp.astype(abs(x[0]), "int64") % 64, axis=0),
+        lambda xp, x, sums: (x - sums).max(0),
+    ],
+    ids=["transposed", "reversed", "rolled", "gathered", "columns"],
+)
+@without_portable
+def test_work_that_needs_other_rows_waits_for_them(backend, rest):
+    function = lambda xp, x: rest(xp, x, x.sum(1, keepdims=True))
+    x = whole_numbers((64, 64))
+    check(backend, function, x)
+    assert len(plan_of(function, x).steps) > 1
+
+
+@without_portable
+def test_a_costly_value_is_stored_only_for_readers_outside_the_kernel(backend):
+    def inside(xp, x):
+        costly = x % 7 % 5
+        return costly - costly.sum(1, keepdims=True)
+
+    x = whole_numbers((64, 64), "int32")
+    check(backend, inside, x, kernels=1)
+    assert plan_of(inside, x).workspace_bytes == 0
+    check(backend, lambda xp, x: (inside(xp, x), (x % 7 % 5).sum(0)), x, kernels=2)
+
+
+@pytest.mark.parametrize("until", [None, lambda x: x.max(1).min() > 10_000])
+@without_portable
+def test_in_a_loop(backend, until):
+    x = expected = whole_numbers((100, 36), "int32")
+    for _ in range(5):
+        expected = two_stages(np, expected).astype("int32") % 101
+    step = lambda x: mf.astype(two_stages(mf, x), "int32") % 101
+    result = mf.fuse(lambda x: mf.iterate(5, step, x, until=until))(backend.array(x))
+    assert_array_equal(backend.numpy(result), expected)
+
+
+@pytest.mark.gpu
+def test_more_than_2_to_the_32_elements():
+    import cupy
+
+    x = cupy.ones((2**22 + 1, 1024), "uint8")
+    x[-1, -2] = 3
+    result = mf.fuse(lambda x: x.max(1, keepdims=True) - x)(x)
+    assert int(mf.sum(result)) == 2 * 1023
+    assert result[-1, -3:].tolist() == [2, 0, 2]
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_90"])
+@pytest.mark.parametrize(
+    ("function", "dtype", "length"),
+    [(softmax, "float32", 20_479), (softmax, "float64", 4096), (layer_norm, "float32", 10_240)],
+)
+def test_the_longest_rows_compile_cleanly(function, dtype, length, target):
+    plan = plan_of(function, mf.ArraySpec((1000, length), dtype), target=target)
+    assert len(plan.steps) == 1
+    assert_compiles_cleanly(plan)
