@@ -153,6 +153,27 @@ def test_a_costly_value_is_stored_only_for_readers_outside_the_kernel(backend):
     check(backend, lambda xp, x: (inside(xp, x), (x % 7 % 5).sum(0)), x, kernels=2)
 
 
+def test_long_code_after_a_reduction_stays_in_kernels_of_its_own():
+    def function(xp, x, v):
+        sums = x.sum(1)
+        for step in range(2, 2200):
+            sums = sums + v[::step][:1000]
+        return sums
+
+    plan = plan_of(function, mf.ArraySpec((1000, 64)), mf.ArraySpec((3_000_000,)))
+    assert plan.steps[0].kind == "reduce"
+    assert {step.kind for step in plan.steps[1:]} == {"map"}
+
+
+def test_columns_are_not_held_even_when_gathered():
+    def function(xp, x, order):
+        picked = xp.take(x, order, axis=0)
+        return picked.sum(0), picked.max(0)
+
+    x, order = mf.ArraySpec((4096, 8192)), mf.ArraySpec((4096,), "int32")
+    assert len(plan_of(function, x, order).steps) == 2
+
+
 @pytest.mark.parametrize("until", [None, lambda x: x.max(1).min() > 10_000])
 @without_portable
 def test_in_a_loop(backend, until):

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "codegen/layout.hpp"
 #include "kernels/axis_groups.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/operators.hpp"
@@ -23,6 +22,8 @@ constexpr int kRows = 0;  // the two groups of axes
 constexpr int kAlong = 1;
 
 constexpr std::size_t kMostTasks = 12;
+constexpr int kCostliestCode = 250;  // beyond this, passes over memory are not what takes the time
+
 constexpr int kSmallestBlock = 128;
 constexpr int kLargestBlock = 512;    // which leaves each thread 128 registers
 constexpr int kBlockElements = 2048;  // with far fewer, the 1.2 ns to start a block is the limit
@@ -47,22 +48,25 @@ struct Teams {
 struct Problem {
   std::span<const plan::Task> tasks;
   std::vector<RowChain::Stage> stages;
-  Formula elements;
-  Formula rows;
+  Formula element_code;
+  Formula row_code;
   std::array<Axes, 2> groups;
   Teams teams;
 };
 
 // Whether no access has its neighbours in memory along another axis than the last.
 bool runs_along_rows(const Formula& formula) {
-  for (const plan::Access* access : codegen::regular_accesses(formula)) {
-    const std::vector<i64>& strides = access->element.coefficients;
-    const auto is_closer = [&](i64 stride) {
-      return stride != 0 && std::abs(stride) < std::abs(strides.back());
-    };
-    if (std::any_of(strides.begin(), strides.end(), is_closer)) return false;
+  const auto is_along = [](const plan::Access& access, i64 gather_stride = 0) {
+    const std::vector<i64>& strides = access.element.coefficients;
+    const i64 step = std::abs(strides.back() != 0 ? strides.back() : gather_stride);
+    return std::none_of(strides.begin(), strides.end(),
+                        [&](i64 stride) { return stride != 0 && std::abs(stride) < step; });
+  };
+  for (const Instruction& instruction : formula.code) {
+    if (instruction.reads_memory() && !is_along(instruction.access, instruction.stride))
+      return false;
   }
-  return true;
+  return std::all_of(formula.destinations.begin(), formula.destinations.end(), is_along);
 }
 
 // The registers that an element takes: what is loaded for it, and one value made from that.
@@ -87,7 +91,8 @@ std::optional<Teams> choose_teams(const GroupedFormula& code, const Lowering& lo
   const int width = code.even_width(
       kAlong, code.natural_width(lowering, kAlong, floor_power_of_two(usual_elements)));
   const i64 vectors = code.count(kAlong) / width;
-  const int smallest = std::min(4, floor_power_of_two(vectors));  // to use whole sectors
+  // Stores that fill only part of a 32-byte sector double the time of a softmax over rows of 33.
+  const int smallest = width == 1 && vectors >= 16 ? 8 : std::min(4, floor_power_of_two(vectors));
   int size = std::clamp(ceil_power_of_two(ceil_div(vectors, usual_elements / width)), smallest,
                         kLargestBlock);
   const i64 enough_threads = i64{lowering.target().processors} * kLargestBlock;
@@ -104,29 +109,32 @@ std::optional<Problem> describe(const RowChain& chain, std::span<const plan::Tas
                                 const Lowering& lowering) {
   const auto needed = [&](plan::BufferId id) { return lowering.is_needed_beyond(tasks, id); };
   const Formula elements = chain.element_code(needed);
+  const Formula rows = chain.row_code(needed);
+  if (std::max(elements.cost(), rows.cost()) > kCostliestCode) return {};
+
   const std::vector<i64> spacing = spacings(elements);
   const std::array groups = {in_memory_order(other_axes(chain.axes(), elements.rank()), spacing),
                              in_memory_order(chain.axes(), spacing)};
   const std::optional<Teams> teams = choose_teams({elements, groups}, lowering);
   if (!teams) return {};
-  return Problem{tasks, chain.stages(), elements, chain.row_code(needed), groups, *teams};
+  return Problem{tasks, chain.stages(), elements, rows, groups, *teams};
 }
 
-// The loads that the reductions need, each as a result.
+// The loads that the reductions need. Result i is instruction i.
 Formula early_loads(const Problem& problem) {
-  FormulaBuilder builder(problem.elements.domain);
-  std::vector<int> loads;
+  Formula loads = {.domain = problem.element_code.domain};
   for (const RowChain::Stage& stage : problem.stages) {
     for (const Instruction& instruction : stage.operand.code) {
-      if (instruction.kind != Instruction::Kind::load) continue;
-      const int load = builder.add(instruction);
-      if (load == std::ssize(loads)) loads.push_back(load);
+      const bool is_new = std::count(loads.code.begin(), loads.code.end(), instruction) == 0;
+      if (instruction.kind != Instruction::Kind::load || !is_new) continue;
+      loads.results.push_back(static_cast<int>(loads.code.size()));
+      loads.code.push_back(instruction);
     }
   }
-  return builder.finish(loads);
+  return loads;
 }
 
-// The code with a first argument in place of each instruction of `held`. Its own come after those.
+// Each load of `held` becomes an argument, and the totals follow those.
 Formula taking_as_arguments(const Formula& code, const Formula& held) {
   FormulaBuilder builder(code.domain);
   const std::vector<int> results = FormulaBuilder::replay(code, [&](Instruction next) {
@@ -150,9 +158,10 @@ void emit(const Problem& problem, Lowering& lowering) {
   }
   const Formula held = early_loads(problem);
   std::vector<DType> arguments;
+  arguments.reserve(held.code.size() + totals.size());
   for (const Instruction& load : held.code) arguments.push_back(load.dtype);
   arguments.insert(arguments.end(), totals.begin(), totals.end());
-  const GroupedFormula code(taking_as_arguments(problem.elements, held), problem.groups);
+  const GroupedFormula code(taking_as_arguments(problem.element_code, held), problem.groups);
 
   const Teams& teams = problem.teams;
   const int threads = teams.block_threads();
@@ -168,14 +177,14 @@ void emit(const Problem& problem, Lowering& lowering) {
   kernel.value("vectors", code.count(kAlong) / teams.width);
   GroupedFormula(held, problem.groups).add_to(kernel, "load", kAlong, teams.width);
   code.add_to(kernel, "code", kAlong, teams.width, arguments);
-  GroupedFormula(problem.rows, problem.groups).add_to(kernel, "store", kRows, 1, totals);
+  GroupedFormula(problem.row_code, problem.groups).add_to(kernel, "store", kRows, 1, totals);
 
-  const Shape& domain = problem.elements.domain;
+  const Shape& domain = problem.element_code.domain;
   plan::Step step = {.kind = "reduce",
                      .detail = fmt::format("{} of {}, each row held by a team of {}",
                                            fmt::join(names, ", "), shape_text(domain), teams.size),
                      .flops = static_cast<double>(element_count(domain)) * totals.size(),
-                     .bytes = problem.elements.bytes() + problem.rows.bytes()};
+                     .bytes = problem.element_code.bytes() + problem.row_code.bytes()};
   for (const plan::Task& task : problem.tasks) {
     step.flops += task.store.flops() + (task.operands.empty() ? 0 : task.operands[0].flops());
   }
@@ -190,7 +199,8 @@ std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, Lowering& loweri
   if (tasks.size() < 2) return 0;
   const plan::Task& model = tasks[0].as<plan::Map>() ? tasks[1] : tasks[0];
   if (!model.as<ir::Reduce>()) return 0;
-  if (element_count(model.operands[0].domain) <= element_count(model.store.domain)) return 0;
+  const i64 length = element_count(model.operands[0].domain) / element_count(model.store.domain);
+  if (length < 2) return 0;
 
   RowChain chain(model);
   if (!chain.add(tasks[0])) return 0;

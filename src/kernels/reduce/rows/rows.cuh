@@ -36,6 +36,7 @@ class HeldRow {
   using Code = typename P::Code;
   using Loaded = typename Code::template Loaded<V>;
   using Results = typename Code::template Results<V>;
+  static constexpr int kFirstOperand = Results::kSize - sizeof...(Ops);
 
   static MATFUSE_INLINE int member() { return threadIdx.x % P::kTeam; }
 
@@ -57,11 +58,12 @@ class HeldRow {
     return spread(with, totals_);
   }
 
+  // A stage's operand needs only the held values and the earlier totals, so the rest may be zeros.
   template <int kStage, class Op, class... Later>
   MATFUSE_INLINE void reduce() {
     const auto share = combine_pairwise<Op, P::kUnroll>([&](int u) {
       const Results results = evaluate(u, Loaded{});
-      const auto operands = get<Results::kSize - sizeof...(Ops) + kStage>(results);
+      const auto operands = get<kFirstOperand + kStage>(results);
       const auto total = combine_pairwise<Op, V>([&](int lane) { return operands[lane]; });
       return exists(u) ? total : Op::identity();
     });
