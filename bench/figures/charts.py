@@ -32,6 +32,7 @@ LINES = [
     ("Triangular reduction", "triangular_reduce/", None),
     ("Batched comparison", "compare/", None),
     ("Reductions", "reduce/", None),
+    ("Softmax and layer norm", "rows/", None),
     ("Scans, against CUB", "scan/2^", None),
     ("Scans along an axis", "scan/[a-z]", None),
     ("Six-point stencil", "stencil6/", None),
