@@ -71,6 +71,27 @@ without_portable = pytest.mark.parametrize(
 )
 
 
+def whole_numbers(shape, dtype="float32"):
+    """Their sums are exact in any order."""
+    return np.random.default_rng(0).integers(-100, 100, shape).astype(dtype)
+
+
+def fused(function):
+    """`function` takes NumPy or matfuse, and then the arrays."""
+    return mf.fuse(lambda *arrays: function(mf, *arrays))
+
+
+def assert_equals_numpy(backend, function, *arrays):
+    """`function` is as for `fused`."""
+    results = backend.numpy(fused(function)(*map(backend.array, arrays)))
+    with np.errstate(all="ignore"):
+        expected = function(np, *arrays)
+    if not isinstance(expected, tuple):
+        results, expected = [results], [expected]
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(result, np.asarray(wanted), strict=True)
+
+
 def assert_compiles_cleanly(plan):
     """Compiles each kernel of a GPU plan, with no GPU, and fails on spills or serialized wgmma."""
     target = re.search(r"sm_\d+", plan.target)

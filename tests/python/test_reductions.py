@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import matfuse as mf
-from support import assert_compiles_cleanly, without_portable
+from support import assert_compiles_cleanly, assert_equals_numpy, whole_numbers, without_portable
 
 # name: (shape, axis)
 REGIMES = {
@@ -36,20 +36,6 @@ LAYOUTS = {
 }
 
 
-def whole_numbers(shape, dtype="float32"):
-    """Their sums are exact in any order."""
-    return np.random.default_rng(0).integers(-100, 100, shape).astype(dtype)
-
-
-def check(backend, function, *arrays):
-    """`function` takes NumPy or matfuse, and then the arrays."""
-    fused = mf.fuse(lambda *values: function(mf, *values))
-    result = backend.numpy(fused(*map(backend.array, arrays)))
-    with np.errstate(all="ignore"):
-        expected = np.asarray(function(np, *arrays))
-    np.testing.assert_array_equal(result, expected, strict=True)
-
-
 @pytest.mark.parametrize("name", ["sum", "argmax"])
 @pytest.mark.parametrize("regime", REGIMES)
 @without_portable
@@ -58,7 +44,7 @@ def test_each_regime(backend, regime, name):
     x = whole_numbers(shape)
     if name == "argmax" and isinstance(axis, tuple):
         axis = axis[-1]
-    check(backend, lambda xp, x: getattr(xp, name)(x, axis=axis), x)
+    assert_equals_numpy(backend, lambda xp, x: getattr(xp, name)(x, axis=axis), x)
 
 
 @pytest.mark.parametrize("axis", [0, 1, None])
@@ -66,13 +52,15 @@ def test_each_regime(backend, regime, name):
 @without_portable
 def test_any_layout(backend, layout, axis):
     x = LAYOUTS[layout](whole_numbers((130, 204)))
-    check(backend, lambda xp, x: xp.sum(x, axis=axis, keepdims=True), x)
+    assert_equals_numpy(backend, lambda xp, x: xp.sum(x, axis=axis, keepdims=True), x)
 
 
 @pytest.mark.parametrize("layout", ["transposed", "reversed"])
 @without_portable
 def test_argmin_counts_in_row_major_order_whatever_the_layout(backend, layout):
-    check(backend, lambda xp, x: xp.argmin(x), LAYOUTS[layout](whole_numbers((130, 204))))
+    assert_equals_numpy(
+        backend, lambda xp, x: xp.argmin(x), LAYOUTS[layout](whole_numbers((130, 204)))
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +87,7 @@ def test_types(backend, name, dtype, regime):
     shape, axis = REGIMES[regime]
     numbers = whole_numbers(shape, "int64")
     x = numbers > 50 if dtype == "bool" else (numbers | 1).astype(dtype)  # odd: no product is 0
-    check(backend, lambda xp, x: getattr(xp, name)(x, axis=axis), x)
+    assert_equals_numpy(backend, lambda xp, x: getattr(xp, name)(x, axis=axis), x)
 
 
 @pytest.mark.parametrize("regime", ONE_FOR_EACH_METHOD)
@@ -108,8 +96,8 @@ def test_all_and_any_see_one_odd_element(backend, regime):
     for position in (0, math.prod(shape) // 2, -1):
         x = np.zeros(shape, bool)
         x.flat[position] = True
-        check(backend, lambda xp, x: xp.any(x, axis=axis), x)
-        check(backend, lambda xp, x: xp.all(x, axis=axis), ~x)
+        assert_equals_numpy(backend, lambda xp, x: xp.any(x, axis=axis), x)
+        assert_equals_numpy(backend, lambda xp, x: xp.all(x, axis=axis), ~x)
 
 
 @pytest.mark.parametrize("name", ["sum", "max", "min", "argmax", "argmin"])
@@ -120,10 +108,10 @@ def test_nan_and_inf(backend, regime, name):
     for specials in ([np.nan], [np.inf], [np.inf, -np.inf], [np.inf, np.nan, -np.inf]):
         x = whole_numbers(shape)
         x.flat[5::53] = np.resize(specials, x.flat[5::53].size)
-        check(backend, lambda xp, x: getattr(xp, name)(x, axis=axis), x)
+        assert_equals_numpy(backend, lambda xp, x: getattr(xp, name)(x, axis=axis), x)
     for value in (-np.inf, np.inf, np.nan):
         x = np.full(shape, value, "float32")
-        check(backend, lambda xp, x: getattr(xp, name)(x, axis=axis), x)
+        assert_equals_numpy(backend, lambda xp, x: getattr(xp, name)(x, axis=axis), x)
 
 
 @pytest.mark.parametrize("regime", ONE_FOR_EACH_METHOD)
@@ -135,7 +123,7 @@ def test_fused_code_before_and_after(backend, regime):
     def function(xp, x, scale, offset):
         return xp.sum(xp.where(x > scale, x, scale / 4), axis=axis) * 2 - offset
 
-    check(backend, function, x, scale, offset)
+    assert_equals_numpy(backend, function, x, scale, offset)
     fused = mf.fuse(lambda *arrays: function(mf, *arrays))
     assert len(fused.explain(x, scale, offset, target="sm_90").steps) == 1
 
@@ -145,27 +133,31 @@ def test_distances_to_centres(backend):
     def nearest(xp, points, centres):
         return xp.argmin(xp.sum(xp.square(points[:, None] - centres), axis=-1), axis=1)
 
-    check(backend, nearest, whole_numbers((500, 3)), whole_numbers((7, 3)) / 2)
+    assert_equals_numpy(backend, nearest, whole_numbers((500, 3)), whole_numbers((7, 3)) / 2)
 
 
 @without_portable
 def test_what_tril_discards_is_not_summed(backend):
     x = whole_numbers((70, 72))
     x[np.triu_indices_from(x, 1)] = np.nan
-    check(backend, lambda xp, x: xp.sum(xp.tril(x), axis=1), x)
+    assert_equals_numpy(backend, lambda xp, x: xp.sum(xp.tril(x), axis=1), x)
 
 
 @pytest.mark.parametrize("name", ["sum", "prod", "all", "any"])
 @without_portable
 def test_a_reduction_of_nothing_gives_the_identity(backend, name):
-    check(backend, lambda xp, x: getattr(xp, name)(x, axis=1), np.zeros((3, 0), "float32"))
+    assert_equals_numpy(
+        backend, lambda xp, x: getattr(xp, name)(x, axis=1), np.zeros((3, 0), "float32")
+    )
 
 
 @pytest.mark.parametrize("name", ["max", "argmin"])
 @without_portable
 def test_no_segments_and_segments_of_one(backend, name):
     for shape in ((0, 4), (5, 1)):
-        check(backend, lambda xp, x: getattr(xp, name)(x, axis=1), whole_numbers(shape))
+        assert_equals_numpy(
+            backend, lambda xp, x: getattr(xp, name)(x, axis=1), whole_numbers(shape)
+        )
 
 
 @pytest.mark.parametrize("name", ["max", "min", "argmax", "argmin"])

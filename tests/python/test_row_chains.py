@@ -6,7 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import matfuse as mf
 from random_programs import LAYOUTS, laid_out
-from support import assert_compiles_cleanly, without_portable
+from support import (
+    assert_compiles_cleanly,
+    assert_equals_numpy,
+    fused,
+    whole_numbers,
+    without_portable,
+)
 
 
 def softmax(xp, x):
@@ -25,29 +31,13 @@ def two_stages(xp, x, axis=-1):
     return below + below.sum(axis, keepdims=True)
 
 
-def whole_numbers(shape, dtype="float32"):
-    return np.random.default_rng(0).integers(-100, 100, shape).astype(dtype)
-
-
-def fused(function):
-    return mf.fuse(lambda *arrays: function(mf, *arrays))
-
-
 def plan_of(function, *arrays, target="sm_90"):
     return fused(function).explain(*arrays, target=target)
 
 
-def check(backend, function, *arrays, kernels=None):
-    """`function` takes NumPy or matfuse, and then the arrays."""
-    results = backend.numpy(fused(function)(*map(backend.array, arrays)))
-    with np.errstate(all="ignore"):
-        expected = function(np, *arrays)
-    if not isinstance(results, tuple):
-        results, expected = [results], [expected]
-    for result, wanted in zip(results, expected, strict=True):
-        assert_array_equal(result, wanted, strict=True)
-    if kernels is not None:
-        assert len(plan_of(function, *arrays).steps) == kernels
+def check(backend, function, *arrays, kernels):
+    assert_equals_numpy(backend, function, *arrays)
+    assert len(plan_of(function, *arrays).steps) == kernels
 
 
 # Teams of one thread, of part of a warp, of several warps and of a whole block.
@@ -80,7 +70,7 @@ def test_accuracy(backend, function, dtype):
 @without_portable
 def test_any_layout(backend, layout, axis):
     x = laid_out(whole_numbers((12, 7, 20)), layout)
-    check(backend, lambda xp, x: two_stages(xp, x, axis), x)
+    assert_equals_numpy(backend, lambda xp, x: two_stages(xp, x, axis), x)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "float64"])
@@ -137,7 +127,7 @@ def test_a_mask_a_gather_and_a_float(backend):
 def test_work_that_needs_other_rows_waits_for_them(backend, rest):
     function = lambda xp, x: rest(xp, x, x.sum(1, keepdims=True))
     x = whole_numbers((64, 64))
-    check(backend, function, x)
+    assert_equals_numpy(backend, function, x)
     assert len(plan_of(function, x).steps) > 1
 
 
