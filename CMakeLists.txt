@@ -32,7 +32,7 @@ endif()
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(matfuse STATIC ${sources} third_party/fmt/format.cc)
+add_library(matfuse STATIC ${sources})
 add_library(matfuse::matfuse ALIAS matfuse)
 target_compile_features(matfuse PUBLIC cxx_std_20)
 target_include_directories(matfuse PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -41,7 +41,6 @@ target_link_libraries(matfuse PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # For code in this repository that reaches behind the public headers.
 add_library(matfuse_internal INTERFACE)
 target_include_directories(matfuse_internal INTERFACE src)
-target_include_directories(matfuse_internal SYSTEM INTERFACE third_party)
 target_link_libraries(matfuse PRIVATE $<BUILD_INTERFACE:matfuse_internal>)
 
 file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)

@@ -35,6 +35,7 @@ install_tools() {
   has "$python" && has_python_headers || missing+=(python3-dev)
   has "$python" && has_module "$python" pip || missing+=(python3-pip)
   install_system "${missing[@]}"
+  has_header fmt/core.h || install_system libfmt-dev || echo "CMake will look for fmt elsewhere."
   if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     echo "matfuse needs Python 3.11 or later, but $python is older. Try: make PYTHON=python3.12" >&2
     return 1

@@ -28,7 +28,7 @@ install(TARGETS matfuse matfuse_shared EXPORT matfuse-targets
 install(TARGETS matfuse_cli)
 install(DIRECTORY include/matfuse TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-foreach(library CLI fmt)
+foreach(library CLI)
   install(FILES third_party/${library}/LICENSE TYPE DOC RENAME LICENSE.${library})
 endforeach()
 

@@ -1,5 +1,5 @@
 // Chooses how many tasks of a row chain become one kernel, and how its threads share a row.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <optional>
