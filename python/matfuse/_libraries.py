@@ -204,6 +204,22 @@ _STAND_INS = _StandIns()
 _NUMPY = _NumPy()
 _cupy, _pytorch, _jax = map(functools.cache, (_CuPy, _PyTorch, _Jax))
 
+_BINARY = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()
+_ARITHMETIC = [f"__{form}{name}__" for name in _BINARY for form in ("", "r", "i")] + [
+    f"__{name}__"
+    for name in "neg abs invert eq ne lt le gt ge array_ufunc array_function torch_dispatch".split()
+]
+
+
+def _refuse_other_arithmetic(kind: type, base: type, remedy: str) -> None:
+    """Only the elements are borrowed, so what a subclass makes of them would be lost."""
+    for parent in kind.__mro__[: kind.__mro__.index(base)]:
+        if own := [name for name in _ARITHMETIC if name in vars(parent)]:
+            raise TypeError(
+                f"{kind.__name__} is not supported: it defines its own `{own[0]}`, so its "
+                f"operators may mean something else. For a plain array's meanings, pass {remedy}."
+            )
+
 
 @functools.lru_cache(maxsize=1024)
 def library_of(kind: type) -> Library | type[float] | None:
@@ -215,10 +231,13 @@ def library_of(kind: type) -> Library | type[float] | None:
     if (ma := sys.modules.get("numpy.ma")) and issubclass(kind, ma.MaskedArray):
         raise TypeError("masked arrays are not supported. Pass `array.filled(value)`.")
     if issubclass(kind, np.ndarray):
+        _refuse_other_arithmetic(kind, np.ndarray, "`np.asarray(array)`")
         return _NUMPY
     if (cupy := sys.modules.get("cupy")) and issubclass(kind, cupy.ndarray):
+        _refuse_other_arithmetic(kind, cupy.ndarray, "`array.view(type=cupy.ndarray)`")
         return _cupy(cupy)
     if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
+        _refuse_other_arithmetic(kind, torch.Tensor, "a plain tensor of its values")
         return _pytorch(torch)
     if (jax := sys.modules.get("jax")) and issubclass(kind, (jax.Array, jax.core.Tracer)):
         return _jax(jax)
