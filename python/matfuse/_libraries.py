@@ -5,8 +5,9 @@ None is imported here: a library is met only through the type of an array that a
 
 import dataclasses
 import functools
+import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,9 +20,11 @@ Layout: TypeAlias = tuple[tuple[int, ...], np.dtype[Any]]
 
 HOST = -1  # in place of a GPU's number
 
-# In DLPack, 1 is the legacy default stream and -1 asks for no ordering.
+# DLPack's numbers.
 _DEFAULT_STREAM = 1
+_PER_THREAD_STREAM = 2
 _UNORDERED = -1
+_HOST_DEVICES = (1, 3)  # ordinary and pinned memory
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +64,9 @@ class Library:
 
     def hand_over(self, array: Array, stream: int) -> None:
         """Makes another library's stream wait for the work that produces `array`."""
-        array.__dlpack__(stream=stream or _DEFAULT_STREAM)
+        if array.__dlpack_device__()[0] not in _HOST_DEVICES:
+            # Some libraries refuse a thread's default stream. It waits for the legacy one anyway.
+            array.__dlpack__(stream=stream if stream > _PER_THREAD_STREAM else _DEFAULT_STREAM)
 
 
 class _StandIns(Library):
@@ -69,6 +74,23 @@ class _StandIns(Library):
         shape = integers("ArraySpec: shape", array.shape)
         strides = None if array.strides is None else integers("ArraySpec: strides", array.strides)
         return _core.Spec(dtype_name(array.dtype), shape, strides, HOST)
+
+
+def _splits_elements(array: Array) -> bool:
+    """Whether a stride is not a whole number of elements, which CuPy's DLPack would round."""
+    itemsize = array.itemsize
+    return math.gcd(itemsize, *array.strides) != itemsize and any(
+        stride % itemsize
+        for stride, size in zip(array.strides, array.shape, strict=True)
+        if size > 1
+    )
+
+
+def _unwritable_layout(array: Array) -> ValueError:
+    return ValueError(
+        f"out: cannot write {array.dtype.str} elements with strides of {array.strides} bytes. "
+        "Pass an array in native byte order, whose strides are whole elements."
+    )
 
 
 class _NumPy(Library):
@@ -86,10 +108,7 @@ class _NumPy(Library):
         try:
             return array.__dlpack__()
         except BufferError:
-            raise ValueError(
-                f"out: cannot write {array.dtype.str} elements with strides of {array.strides} "
-                "bytes. Pass an array in native byte order, whose strides are whole elements."
-            ) from None
+            raise _unwritable_layout(array) from None
 
 
 class _CuPy(Library):
@@ -100,9 +119,17 @@ class _CuPy(Library):
         self._current_stream = cupy.cuda.get_current_stream
 
     def read(self, array: Array) -> Capsule:
+        if not array._c_contiguous and _splits_elements(array):
+            shape, strides = (*array.shape, array.itemsize), (*array.strides, 1)
+            array = (
+                self._ndarray(shape, np.uint8, array.data, strides).copy().view(array.dtype)[..., 0]
+            )
         return array.__dlpack__(stream=_UNORDERED)
 
-    write = read
+    def write(self, array: Array) -> Capsule:
+        if not array._c_contiguous and _splits_elements(array):
+            raise _unwritable_layout(array)
+        return array.__dlpack__(stream=_UNORDERED)
 
     def empty(self, layout: Layout, device: int) -> Array:
         if device == self._current_device():
@@ -118,13 +145,10 @@ class _CuPy(Library):
 class _PyTorch(Library):
     def __init__(self, torch: Any) -> None:
         self._torch = torch
-        # Both are several times quicker than `__dlpack__` and `cuda.current_stream`.
+        # The private names here are several times quicker than the public ones that call them.
+        self._c = torch._C
         self._to_dlpack = torch.utils.dlpack.to_dlpack
-        self._raw_stream: Callable[[int], int] = getattr(
-            torch._C,
-            "_cuda_getCurrentRawStream",
-            lambda device: torch.cuda.current_stream(device).cuda_stream,
-        )
+        self._forward = torch.autograd.forward_ad
         self._options = functools.cache(self._allocation_options)
 
     def _allocation_options(self, dtype: np.dtype[Any], device: int) -> dict[str, Any]:
@@ -137,10 +161,29 @@ class _PyTorch(Library):
                 "a tensor requires gradients, which matfuse does not compute. Pass "
                 "`tensor.detach()`, or call under `torch.no_grad()`."
             )
-        # A negation that PyTorch has put off is not in the memory that DLPack shows.
-        return self._to_dlpack(array.resolve_neg() if array.is_neg() else array)
+        forward = self._forward
+        if forward._current_level >= 0 and forward.unpack_dual(array).tangent is not None:
+            raise TypeError(
+                "a tensor has a tangent for forward-mode gradients, which matfuse does not "
+                "compute. Pass `tensor.detach()`."
+            )
+        try:
+            # A negation that PyTorch has put off is not in the memory that DLPack shows.
+            return self._to_dlpack(array.resolve_neg() if array.is_neg() else array)
+        except (BufferError, RuntimeError) as error:
+            raise TypeError(
+                "a tensor has no dense elements to compute with. Pass an ordinary one, not sparse, "
+                "quantized or meta, and call matfuse outside `torch.func`'s transforms."
+            ) from error
+
+    def _refuse_tracing(self) -> None:
+        if self._c._is_tracing():
+            raise TypeError(
+                "`torch.jit.trace` cannot record what matfuse computes. Call matfuse outside it."
+            )
 
     def write(self, array: Array) -> Capsule:
+        self._refuse_tracing()
         if array.is_neg():
             raise ValueError("out: the tensor is a negated view. Pass `tensor.resolve_neg()`.")
         capsule = self.read(array)
@@ -149,14 +192,18 @@ class _PyTorch(Library):
         return capsule
 
     def empty(self, layout: Layout, device: int) -> Array:
+        self._refuse_tracing()
         # By position, the shape takes PyTorch over a microsecond longer to parse.
         return self._torch.empty(size=layout[0], **self._options(layout[1], device))
 
     def stream(self, device: int) -> int:
-        return self._raw_stream(device)
+        pointer: int = self._c._cuda_getCurrentRawStream(device)
+        return pointer
 
     def hand_over(self, array: Array, stream: int) -> None:
-        super().hand_over(array.detach(), stream)
+        if array.is_cuda:
+            with self._torch.cuda.device(array.device):  # it exports from the current GPU only
+                super().hand_over(array.detach(), stream)
 
 
 class _Jax(Library):
@@ -183,7 +230,7 @@ class _Jax(Library):
                 "a JAX tracer has no elements to compute with. Call matfuse outside `jax.jit`, "
                 "`jax.grad` and `jax.vmap`."
             )
-        if array.__dlpack_device__()[0] == 1:  # the host
+        if array.__dlpack_device__()[0] in _HOST_DEVICES:
             return array.block_until_ready().__dlpack__()
         return array.__dlpack__(stream=_DEFAULT_STREAM)
 
@@ -191,12 +238,19 @@ class _Jax(Library):
         raise TypeError("out: JAX arrays cannot be changed. Use the result instead.")
 
     def empty(self, layout: Layout, device: int) -> Array:
-        if layout[1].itemsize == 8 and not self._jax.config.jax_enable_x64:
+        jax, config = self._jax, self._jax.config
+        if layout[1].itemsize == 8 and not config.jax_enable_x64:
             raise TypeError(
                 f"a result is {layout[1]}, which JAX would truncate. Convert it with `astype`, "
                 "or set `jax_enable_x64`."
             )
-        return self._allocator(layout, device)()
+        allocate = self._allocator(layout, device)
+        if not (config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs):
+            return allocate()
+        # Without jit, the zeros would be on the default device. And the checks would keep a host
+        # copy of them, which JAX would show in place of the result.
+        with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
+            return allocate()
 
 
 _PLAIN = Library()
