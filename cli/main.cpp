@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <new>
 
-#include "base/log.hpp"
+#include "base/environment.hpp"
 #include "matfuse/system.hpp"
 #include "request.hpp"
 #include "stages.hpp"

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/limits.hpp"
 #include "io/output.hpp"
 #include "io/source.hpp"
 #include "matfuse/system.hpp"
@@ -111,10 +112,10 @@ Program trace(const std::function<Expr(const Exprs&)>& function, std::span<const
 Array run(const Program& program, std::span<const Array> inputs) {
   const ArraySpec& result = program.results()[0];
   const i64 bytes = element_count(result.shape) * size_of(result.dtype);
-  if (bytes > io::memory_limit()) {
+  if (bytes > memory_limit()) {
     fail(ErrorKind::memory, "the {} {} result needs {}, but the memory holds {}.",
          shape_text(result.shape), name_of(result.dtype), bytes_text(bytes),
-         bytes_text(io::memory_limit()));
+         bytes_text(memory_limit()));
   }
   return program(inputs)[0];
 }

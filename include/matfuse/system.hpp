@@ -14,6 +14,10 @@ int gpu_count();
 // The devices, the libraries found and the kernel cache, as text. This starts CUDA.
 std::string system_report();
 
+// Gives back the memory that matfuse keeps for reuse, and the workspace of programs that are gone.
+// It may wait for the GPUs that have been used, but does not start CUDA.
+void release_memory();
+
 // Adds a folder in which to look for OpenBLAS, NVRTC and cuBLAS, such as a site-packages folder.
 void add_library_root(const std::string& folder);
 

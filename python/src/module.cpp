@@ -31,6 +31,7 @@ void bind_system(nb::module_& module) {
   using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   module.def("version", &version);
   module.def("add_library_root", &add_library_root);
+  module.def("release_memory", &release_memory, WithoutGil());
   module.def("gpu_count", &gpu_count, WithoutGil(),
              "How many GPUs can be used. This starts CUDA; with no driver it is 0.");
   module.def("system_report", &system_report, WithoutGil(),

@@ -16,6 +16,11 @@ std::string system_report() {
   return report + runtime::cuda::report();
 }
 
+void release_memory() {
+  runtime::cpu::release_memory();
+  runtime::cuda::release_memory();
+}
+
 std::string compile_report(const std::string& source, std::string_view target) {
   return runtime::cuda::compile({&source}, plan::Target::gpu(target).architecture).front().log;
 }

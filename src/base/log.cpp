@@ -2,24 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cstdio>
-#include <cstdlib>
+
+#include "base/environment.hpp"
 
 namespace matfuse {
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
 bool logging(LogLevel level) {
-  static const int chosen = [] {
-    const std::string_view text = environment("MATFUSE_LOG");
-    int number = 0;
-    std::from_chars(text.data(), text.data() + text.size(), number);
-    return number;
-  }();
+  static const int chosen =
+      number_setting("MATFUSE_LOG", 0, static_cast<int>(LogLevel::source)).value_or(0);
   return chosen >= static_cast<int>(level);
 }
 

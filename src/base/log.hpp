@@ -10,7 +10,4 @@ enum class LogLevel { plans = 1, kernels = 2, source = 3 };
 bool logging(LogLevel level);
 void log_line(std::string_view text);
 
-// An environment variable's value, or nothing if it is not set.
-std::string_view environment(const char* name);
-
 }  // namespace matfuse

@@ -10,36 +10,18 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/limits.hpp"
 #include "io/descriptor.hpp"
 #include "io/encoding.hpp"
 
 namespace matfuse::io {
 namespace {
 
-// Zero if the file is missing, or says "max".
-i64 number_in_file(const char* path) {
-  const Descriptor file(open(path, O_RDONLY | O_CLOEXEC));
-  char text[32] = {};
-  return file && read(*file, text, sizeof text - 1) > 0 ? std::strtoll(text, nullptr, 10) : 0;
-}
-
 [[noreturn]] void fail_to_read(const std::string& name) {
   fail(ErrorKind::io, "{}: cannot be read: {}.", name, std::strerror(errno));
 }
 
 }  // namespace
-
-i64 memory_limit() {
-  static const i64 limit = [] {
-    i64 bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    for (const char* path :
-         {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-      if (const i64 share = number_in_file(path); share > 0) bytes = std::min(bytes, share);
-    }
-    return bytes;
-  }();
-  return limit;
-}
 
 std::string excerpt(std::string_view text) {
   constexpr std::size_t kLongest = 40;

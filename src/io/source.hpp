@@ -12,9 +12,6 @@
 
 namespace matfuse::io {
 
-// The machine's memory, or its container's share.
-i64 memory_limit();
-
 // `text` in quotes, cut short and without control characters, for a message.
 std::string excerpt(std::string_view text);
 

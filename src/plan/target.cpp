@@ -1,7 +1,7 @@
 #include "plan/target.hpp"
 
 #include "base/check.hpp"
-#include "base/log.hpp"
+#include "base/environment.hpp"
 
 namespace matfuse::plan {
 
@@ -24,8 +24,7 @@ Target Target::gpu(std::string_view name) {
   };
   for (Target target : kTypical) {
     if (name != target.name()) continue;
-    const std::string_view forced = environment("MATFUSE_PORTABLE");
-    target.portable = !forced.empty() && forced != "0";
+    target.portable = flag_setting("MATFUSE_PORTABLE");
     target.cooperative = true;
     return target;
   }

@@ -28,6 +28,8 @@ std::unique_ptr<Executable> prepare(plan::Schedule schedule);
 // Aligned to 256 bytes.
 std::shared_ptr<void> allocate(i64 bytes);
 
+void release_memory();  // that which was freed, but kept for reuse
+
 std::string report();  // threads and libraries, for people
 
 }  // namespace cpu
@@ -49,6 +51,9 @@ std::unique_ptr<Executable> prepare(plan::Schedule schedule, Device device);
 // Memory that may be used on any stream, and memory that is taken and freed in a stream's order.
 std::shared_ptr<void> allocate(i64 bytes, Device device);
 std::shared_ptr<void> allocate_on_stream(i64 bytes, Device device, void* stream);
+
+// Gives back what no plan or array owns any more. It never starts CUDA.
+void release_memory();
 
 // Copies between any two of host and device memory, in a stream's order. Host memory that is read
 // may change once this returns; host memory that is written is ready after `synchronize`.

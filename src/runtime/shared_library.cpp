@@ -1,112 +1,77 @@
 #include "runtime/shared_library.hpp"
 
 #include <dlfcn.h>
-#include <glob.h>
+#include <fmt/ranges.h>
+#include <fnmatch.h>
 #include <link.h>
 
 #include <algorithm>
-#include <mutex>
+#include <filesystem>
+#include <sstream>
 
 #include "base/check.hpp"
-#include "base/log.hpp"
+#include "base/environment.hpp"
+#include "base/fork.hpp"
 #include "matfuse/system.hpp"
 
 namespace matfuse {
 namespace {
 
-using Folders = std::vector<std::string>;
+namespace fs = std::filesystem;
+using Names = std::vector<std::string>;
 
-std::mutex roots_mutex;
+constexpr int kMode = RTLD_NOW | RTLD_LOCAL;
 
-Folders& roots() {
-  static Folders folders;
+// In a list of folders, this leaves the search to the loader.
+constexpr const char* kSystem = "the system's library path";
+
+// Only under lock_tables(). It is never destroyed, as a thread may still be searching at exit.
+Names& roots() {
+  static auto& folders = *new Names;
   return folders;
 }
 
-Folders split_path(std::string_view list) {
-  Folders folders;
-  while (!list.empty()) {
-    const size_t end = std::min(list.find(':'), list.size());
-    if (end > 0) folders.emplace_back(list.substr(0, end));
-    list.remove_prefix(std::min(end + 1, list.size()));
+Names pinned_folders() {
+  Names folders;
+  std::istringstream list{std::string(environment("MATFUSE_LIBRARY_PATH"))};
+  for (std::string folder; std::getline(list, folder, ':');) {
+    if (!folder.empty()) folders.push_back(folder);
   }
   return folders;
 }
 
-// An empty name stands for the system loader's own search.
-Folders usual_folders(const Folders& wheel_folders) {
-  Folders folders;
-  {
-    const std::lock_guard lock(roots_mutex);
-    for (const std::string& root : roots()) {
-      for (const std::string& wheel : wheel_folders) {
-        folders.push_back(fmt::format("{}/{}", root, wheel));
-      }
-      folders.push_back(root);
-    }
-  }
-  const auto add_under = [&](const char* variable, const char* folder) {
-    const std::string_view prefix = environment(variable);
-    if (!prefix.empty()) folders.push_back(fmt::format("{}/{}", prefix, folder));
+Names usual_folders(const Names& wheel_folders) {
+  Names folders;
+  const auto add = [&](const fs::path& prefix, const std::string& folder) {
+    if (!prefix.empty()) folders.push_back(prefix / folder);
   };
-  add_under("CONDA_PREFIX", "lib");
-  folders.emplace_back();
-  add_under("CUDA_HOME", "lib64");
-  add_under("CUDA_PATH", "lib64");
-  folders.emplace_back("/usr/local/cuda/lib64");
+  for (const auto lock = lock_tables(); const std::string& root : roots()) {
+    for (const std::string& wheel : wheel_folders) add(root, wheel);
+    folders.push_back(root);
+  }
+  add(environment("CONDA_PREFIX"), "lib");
+  folders.emplace_back(kSystem);
+  add(environment("CUDA_HOME"), "lib64");
+  add(environment("CUDA_PATH"), "lib64");
+  add("/usr/local/cuda", "lib64");
   return folders;
 }
 
-// What to hand to the loader for `file`, which may hold a `*`, in `folder`. Empty if it is absent.
-std::string locate(const std::string& folder, const std::string& file) {
-  if (folder.empty()) return file;
-  std::string pattern;
-  for (const char c : folder) pattern += c == '/' ? "/" : std::string{'\\', c};
-  pattern += "/" + file;
-
-  glob_t matches{};
-  std::string path = glob(pattern.c_str(), 0, nullptr, &matches) == 0 ? matches.gl_pathv[0] : "";
-  globfree(&matches);
-  return path;
-}
-
-std::string joined(const Folders& names) {
-  std::string text;
-  for (const std::string& name : names) {
-    text += text.empty() ? "" : ", ";
-    text += name.empty() ? "the system's library path" : name;
+// Empty if nothing in the folder matches.
+fs::path locate(const fs::path& folder, const std::string& pattern) {
+  std::error_code unreadable;
+  if (fs::exists(folder / pattern, unreadable)) return folder / pattern;
+  if (pattern.find('*') == std::string::npos) return {};
+  for (const fs::path& entry : fs::directory_iterator(folder, unreadable)) {
+    if (fnmatch(pattern.c_str(), entry.filename().c_str(), 0) == 0) return entry;
   }
-  return text;
-}
-
-void* open_library(const runtime::SharedLibrary::Search& search) {
-  constexpr int kMode = RTLD_NOW | RTLD_LOCAL;
-  const Folders pinned = split_path(environment("MATFUSE_LIBRARY_PATH"));
-  if (pinned.empty()) {
-    for (const std::string& file : search.files) {
-      if (void* handle = dlopen(file.c_str(), kMode | RTLD_NOLOAD)) return handle;
-    }
-  }
-
-  const Folders folders = pinned.empty() ? usual_folders(search.wheel_folders) : pinned;
-  std::string refusals;
-  for (const std::string& file : search.files) {
-    for (const std::string& folder : folders) {
-      const std::string path = locate(folder, file);
-      if (path.empty()) continue;
-      if (void* handle = dlopen(path.c_str(), kMode)) return handle;
-      if (!folder.empty()) refusals += fmt::format(" Loading failed with \"{}\".", dlerror());
-    }
-  }
-  fail(ErrorKind::device, "{} was not found: looked for {} in {}{}.{} {}", search.title,
-       joined(search.files), joined(folders), pinned.empty() ? "" : " (MATFUSE_LIBRARY_PATH)",
-       refusals, search.remedy);
+  return {};
 }
 
 }  // namespace
 
 void add_library_root(const std::string& folder) {
-  const std::lock_guard lock(roots_mutex);
+  const auto lock = lock_tables();
   if (!folder.empty() && std::count(roots().begin(), roots().end(), folder) == 0) {
     roots().push_back(folder);
   }
@@ -114,9 +79,60 @@ void add_library_root(const std::string& folder) {
 
 namespace runtime {
 
-SharedLibrary::SharedLibrary(const Search& search) : handle_(open_library(search)) {
+SharedLibrary::SharedLibrary(const Search& search) {
+  const Names pinned = pinned_folders();
+  const Names folders = pinned.empty() ? usual_folders(search.wheel_folders) : pinned;
+  const UsingLoader using_loader;
+
+  std::string refusals;
+  const auto takes = [&](void* handle) {
+    if (!handle) return false;
+    *this = SharedLibrary(handle);
+    const std::string objection = search.objection ? search.objection(*this) : "";
+    if (objection.empty()) return true;
+    if (refusals.find(path_) == refusals.npos) refusals += fmt::format(" {} {}.", path_, objection);
+    dlclose(handle);
+    return false;
+  };
+  for (const std::string& file : search.files) {
+    if (pinned.empty() && takes(dlopen(file.c_str(), kMode | RTLD_NOLOAD))) return;
+  }
+  for (const std::string& file : search.files) {
+    for (const std::string& folder : folders) {
+      const fs::path path = folder == kSystem ? fs::path(file) : locate(folder, file);
+      if (path.empty()) continue;
+      void* handle = dlopen(path.c_str(), kMode);
+      if (takes(handle)) return;
+      if (!handle && folder != kSystem) {
+        refusals += fmt::format(" Loading failed with \"{}\".", dlerror());
+      }
+    }
+  }
+  fail(ErrorKind::device, "{} was not found: looked for {} in {}{}.{} {}", search.title,
+       fmt::join(search.files, ", "), fmt::join(folders, ", "),
+       pinned.empty() ? "" : " (MATFUSE_LIBRARY_PATH)", refusals, search.remedy);
+}
+
+SharedLibrary::SharedLibrary(void* handle) : handle_(handle) {
   link_map* entry = nullptr;
   if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&entry)) == 0) path_ = entry->l_name;
+}
+
+std::optional<SharedLibrary> SharedLibrary::if_loaded(const std::string& file) {
+  const UsingLoader using_loader;
+  void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  return handle ? std::optional(SharedLibrary(handle)) : std::nullopt;
+}
+
+std::vector<std::string> SharedLibrary::loaded_paths() {
+  const UsingLoader using_loader;
+  Names paths;
+  const auto note = [](dl_phdr_info* library, std::size_t, void* list) {
+    static_cast<Names*>(list)->emplace_back(library->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(note, &paths);
+  return paths;
 }
 
 void* SharedLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }
@@ -127,6 +143,11 @@ void* SharedLibrary::require(const char* symbol) const {
     fail(ErrorKind::device, "{} has no function {}. Install a newer version of it.", path_, symbol);
   }
   return address;
+}
+
+void SharedLibrary::load_neighbour(const std::string& file) const {
+  const UsingLoader using_loader;
+  dlopen(fs::path(path_).replace_filename(file).c_str(), kMode);
 }
 
 }  // namespace runtime

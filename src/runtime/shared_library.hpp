@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,9 @@ class SharedLibrary {
     std::vector<std::string> files;          // in order of preference; `*` matches any text
     std::vector<std::string> wheel_folders;  // where pip puts it, under site-packages
     std::string remedy;                      // what a user can do if it is missing
+
+    // Why a copy will not do, such as "is too old", or nothing if it will.
+    std::function<std::string(const SharedLibrary&)> objection;
   };
 
   // Looks among the libraries already loaded, then in wheels, conda, the system and the CUDA
@@ -20,11 +25,20 @@ class SharedLibrary {
   // tried. The library is never unloaded.
   explicit SharedLibrary(const Search& search);
 
+  // These load nothing.
+  static std::optional<SharedLibrary> if_loaded(const std::string& file);
+  static std::vector<std::string> loaded_paths();
+
   void* find(const char* symbol) const;  // null if it is missing
   void* require(const char* symbol) const;
   const std::string& path() const { return path_; }
 
+  // Loads a library from the same folder, if it is there.
+  void load_neighbour(const std::string& file) const;
+
  private:
+  explicit SharedLibrary(void* handle);
+
   void* handle_ = nullptr;
   std::string path_;
 };

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cfenv>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -44,6 +45,20 @@ TEST(Threads, TheFirstExceptionReachesTheCallerAndThePoolGoesOn) {
     };
     EXPECT_THROW(in_parallel(50, kLongPiece, work), std::range_error);
     expect_each_piece_once(50);
+  }
+}
+
+TEST(Threads, EveryPieceRoundsAsTheCallerDoes) {
+  for (const int mode : {FE_UPWARD, FE_TONEAREST}) {
+    std::fesetround(mode);
+    std::vector<int> modes(50);
+    in_parallel(50, kLongPiece, [&](Pieces& pieces) {
+      for (const i64 piece : pieces) {
+        modes[piece] = std::fegetround();
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+      }
+    });
+    EXPECT_EQ(modes, std::vector<int>(50, mode));
   }
 }
 

@@ -105,11 +105,6 @@ assert os.wait()[1] == 0
     run_python(PRELUDE + script)
 
 
-def test_a_bad_thread_count_is_an_error():
-    script = "try:\n  product_is_right(3)\nexcept ValueError as error:\n  print(error)"
-    assert "MATFUSE_THREADS must be" in run_python(PRELUDE + script, MATFUSE_THREADS="lots")
-
-
 @pytest.mark.parametrize(
     "call",
     [

@@ -67,25 +67,6 @@ Formula mirrored(const Access& result, const Shape& domain) {
                      {is_lower, load(result, lower), load(transposed, ir::opposite(lower))})});
 }
 
-// The routines for one type. Scalars and matrices are passed by address.
-struct Routines {
-  using In = const void*;
-  int (*gemm)(void*, int, int, int, int, int, In, In, int, In, int, In, void*, int);
-  int (*batched_gemm)(void*, int, int, int, int, int, In, In, int, i64, In, int, i64, In, void*,
-                      int, i64, int);
-  int (*syrk)(void*, int, int, int, int, In, In, int, In, void*, int);
-
-  explicit Routines(const std::string& prefix) {
-    const runtime::SharedLibrary& library = runtime::cuda::cublas_library();
-    const auto find = [&]<class Fn>(Fn& routine, const char* name) {
-      routine = reinterpret_cast<Fn>(library.require((prefix + name).c_str()));
-    };
-    find(gemm, "gemm_v2");
-    find(batched_gemm, "gemmStridedBatched");
-    find(syrk, "syrk_v2");
-  }
-};
-
 // cuBLAS is column-major, so it is asked for result.T = right.T @ left.T.
 template <class T>
 struct Call {
@@ -94,25 +75,33 @@ struct Call {
   bool triangle;
 
   void operator()(const plan::Bindings& bindings, const plan::LibraryCall::Context& context) const {
-    static const Routines routines(sizeof(T) == 4 ? "cublasS" : "cublasD");
-    constexpr int kUpper = 1;
+    using runtime::cuda::Operand;
+    const runtime::cuda::CublasApi& api = runtime::cuda::cublas();
+    const auto for_type = [](auto* float32, auto* float64) {
+      return std::get<std::is_same_v<T, double>>(std::pair(float32, float64));
+    };
+    const auto gemm = for_type(api.cublasSgemm_v2, api.cublasDgemm_v2);
+    const auto syrk = for_type(api.cublasSsyrk_v2, api.cublasDsyrk_v2);
+    const auto batched_gemm =
+        for_type(api.cublasSgemmStridedBatched, api.cublasDgemmStridedBatched);
     const T one = 1, zero = 0;
     const T* const a = bindings.origin<T>(left.access);
     const T* const b = bindings.origin<T>(right.access);
     T* const c = bindings.origin<T>(result.access);
-    const int transpose_a = !left.row_major, transpose_b = !right.row_major;
+    const Operand transpose_a = left.row_major ? Operand::as_is : Operand::transposed;
+    const Operand transpose_b = right.row_major ? Operand::as_is : Operand::transposed;
 
     int status = 0;
     if (triangle) {
-      status = routines.syrk(context.cublas, kUpper, transpose_b, n, k, &one, b, right.leading,
-                             &zero, c, result.leading);
+      status = syrk(context.cublas, runtime::cuda::Triangle::upper, transpose_b, n, k, &one, b,
+                    right.leading, &zero, c, result.leading);
     } else if (count == 1) {
-      status = routines.gemm(context.cublas, transpose_b, transpose_a, n, m, k, &one, b,
-                             right.leading, a, left.leading, &zero, c, result.leading);
+      status = gemm(context.cublas, transpose_b, transpose_a, n, m, k, &one, b, right.leading, a,
+                    left.leading, &zero, c, result.leading);
     } else {
-      status = routines.batched_gemm(context.cublas, transpose_b, transpose_a, n, m, k, &one, b,
-                                     right.leading, right.spacing, a, left.leading, left.spacing,
-                                     &zero, c, result.leading, result.spacing, count);
+      status = batched_gemm(context.cublas, transpose_b, transpose_a, n, m, k, &one, b,
+                            right.leading, right.spacing, a, left.leading, left.spacing, &zero, c,
+                            result.leading, result.spacing, count);
     }
     if (status != 0) {
       fail(ErrorKind::device,

@@ -1,28 +1,15 @@
 #include "runtime/cpu/blas.hpp"
 
-#include <link.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "base/check.hpp"
+#include "base/environment.hpp"
+#include "base/fork.hpp"
 #include "base/log.hpp"
 #include "runtime/shared_library.hpp"
 
 namespace matfuse::runtime::cpu {
-namespace {
-
-std::vector<std::string> loaded_libraries() {
-  std::vector<std::string> paths;
-  const auto note = [](dl_phdr_info* library, std::size_t, void* list) {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(library->dlpi_name);
-    return 0;
-  };
-  dl_iterate_phdr(note, &paths);
-  return paths;
-}
-
-}  // namespace
 
 struct Blas::Outcome {
   const Blas* blas;
@@ -30,7 +17,7 @@ struct Blas::Outcome {
 };
 
 Blas::Blas() {
-  const std::vector<std::string> already_loaded = loaded_libraries();
+  const std::vector<std::string> already_loaded = SharedLibrary::loaded_paths();
   const SharedLibrary library({
       .title = "OpenBLAS",
       .files = {"libscipy_openblas.so", "libopenblas.so.0", "libscipy_openblas-*.so"},
@@ -63,9 +50,10 @@ Blas::Blas() {
   if (uses_pthreads_ && !host_uses_it) set_thread_count(1);
 }
 
-const Blas::Outcome& Blas::outcome() {
-  static const Outcome* const first_try = [] {
-    if (environment("MATFUSE_BLAS") == "none") {
+const Blas::Outcome* Blas::outcome() {
+  static constinit LoadedOnce<Outcome> first_try;
+  return first_try.get([]() -> const Outcome* {
+    if (word_setting("MATFUSE_BLAS", {"none", "openblas"}) == "none") {
       return new Outcome{nullptr, "OpenBLAS is turned off by MATFUSE_BLAS=none."};
     }
     try {
@@ -74,15 +62,15 @@ const Blas::Outcome& Blas::outcome() {
       if (logging(LogLevel::plans)) log_line(error.what());
       return new Outcome{nullptr, error.what()};
     }
-  }();
-  return *first_try;
+  });
 }
 
-const Blas* Blas::get() { return outcome().blas; }
+const Blas* Blas::get() { return outcome() ? outcome()->blas : nullptr; }
 
 std::string Blas::report() {
+  if (!outcome()) return "OpenBLAS is not used: this process was forked while it was being loaded.";
   const Blas* blas = get();
-  if (!blas) return outcome().failure;
+  if (!blas) return outcome()->failure;
   return fmt::format("OpenBLAS: {}, on {}", blas->path_,
                      blas->is_serial() ? "matfuse's threads" : "its own threads");
 }

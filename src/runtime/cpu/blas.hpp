@@ -20,7 +20,7 @@ class Blas {
                  T beta, T* y, int incy);
   };
 
-  // Null if none is installed, or if MATFUSE_BLAS=none.
+  // Null if none can be used, or if MATFUSE_BLAS=none.
   static const Blas* get();
 
   // Which was loaded, or where it was looked for.
@@ -45,7 +45,7 @@ class Blas {
 
  private:
   struct Outcome;
-  static const Outcome& outcome();
+  static const Outcome* outcome();
   Blas();
 
   Routines<float> float32_;

@@ -1,14 +1,12 @@
 // What this process may use of the machine.
-#include <sched.h>
-
 #include <algorithm>
-#include <charconv>
-#include <fstream>
-#include <thread>
+#include <atomic>
 
 #include "base/check.hpp"
-#include "base/log.hpp"
+#include "base/environment.hpp"
+#include "base/limits.hpp"
 #include "runtime/cpu/blas.hpp"
+#include "runtime/cpu/processors.hpp"
 #include "runtime/cpu/simd.hpp"
 #include "runtime/cpu/threads.hpp"
 #include "runtime/executable.hpp"
@@ -16,60 +14,23 @@
 namespace matfuse::runtime::cpu {
 namespace {
 
-constexpr int kMaxThreads = 1024;
-
-int allowed_processors() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return static_cast<int>(std::thread::hardware_concurrency());
-}
-
-// How many processors' worth of time the control groups give. More threads would be throttled.
-i64 processor_quota() {
-  i64 least = kMaxThreads;
-  const auto heed = [&](std::istream& quota_file, std::istream& period_file) {
-    i64 quota = 0;
-    i64 period = 0;
-    if (quota_file >> quota && period_file >> period && quota > 0 && period > 0) {
-      least = std::min(least, ceil_div(quota, period));
-    }
-  };
-  std::ifstream quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
-  std::ifstream period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-  heed(quota, period);
-
-  // In version 2, the limits of this process's group and of all its ancestors apply.
-  std::ifstream memberships("/proc/self/cgroup");
-  std::string group;
-  for (std::string line; std::getline(memberships, line);) {
-    if (line.starts_with("0::/")) group = line.substr(3);
-  }
-  for (;; group.erase(group.rfind('/'))) {
-    std::ifstream limit("/sys/fs/cgroup" + group + "/cpu.max");
-    heed(limit, limit);
-    if (group.empty()) return least;
-  }
-}
-
 int count_threads() {
-  const std::string_view text = environment("MATFUSE_THREADS");
-  if (text.empty()) {
-    return static_cast<int>(std::clamp<i64>(allowed_processors(), 1, processor_quota()));
+  if (const auto chosen = number_setting("MATFUSE_THREADS", 1, CPU_SETSIZE)) return *chosen;
+  const cpu_set_t allowed = allowed_processors();
+  i64 count = std::min<i64>(CPU_COUNT(&allowed), GroupLimits::read().processors);
+
+  // Schedulers set this to share a machine out. It may be a list, whose first item is for the
+  // outermost level. The variable is not ours, so nor is it ours to refuse.
+  const std::string_view levels = environment("OMP_NUM_THREADS");
+  if (const i64 share = whole_number(levels.substr(0, levels.find(','))).value_or(0); share > 0) {
+    count = std::min(count, share);
   }
-  int count = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
-  if (end != text.data() + text.size() || count < 1 || count > kMaxThreads) {
-    fail(ErrorKind::value,
-         "MATFUSE_THREADS must be a whole number from 1 to {}, but it is '{}'. Unset it to use "
-         "every core.",
-         kMaxThreads, text);
-  }
-  return count;
+  return static_cast<int>(count);
 }
 
 Simd detect_simd() {
+  [[maybe_unused]] const auto limit = word_setting("MATFUSE_SIMD", {"baseline", "avx2", "avx512"});
 #ifdef __x86_64__
-  const std::string_view limit = environment("MATFUSE_SIMD");
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512vl");
@@ -81,7 +42,8 @@ Simd detect_simd() {
 }  // namespace
 
 int thread_count() {
-  static const int count = count_threads();
+  static constinit std::atomic<int> count = 0;  // no guard, which a fork could leave held
+  if (count == 0) count = count_threads();
   return count;
 }
 

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/check.hpp"
+#include "base/limits.hpp"
 #include "runtime/executable.hpp"
 
 namespace matfuse::runtime::cpu {
@@ -21,7 +22,9 @@ constexpr i64 kSmallestShelved = kMiB / 16;  // malloc reuses smaller ones well
 Allocation from_system(i64 bytes) {
   const bool is_huge = bytes >= 2 * kHugePage;
   void* data = nullptr;
-  if (posix_memalign(&data, is_huge ? kHugePage : kAlignment, std::max<i64>(bytes, 1)) != 0) {
+  // The system would promise more than the limit, and kill the process when it came to use it.
+  if ((is_huge && bytes > memory_limit()) ||
+      posix_memalign(&data, is_huge ? kHugePage : kAlignment, std::max<i64>(bytes, 1)) != 0) {
     fail(ErrorKind::memory,
          "out of memory: the host cannot give {} more. Use smaller arrays, or free some first.",
          bytes_text(static_cast<double>(bytes)));
@@ -34,7 +37,9 @@ Allocation from_system(i64 bytes) {
 class Shelf {
  public:
   explicit constexpr Shelf(i64 limit) : limit_(limit) {}
-  ~Shelf() {
+  ~Shelf() { clear(); }
+
+  void clear() {
     while (count_ > 0) std::free(remove(0).data);
   }
 
@@ -96,6 +101,11 @@ std::shared_ptr<void> allocate(i64 bytes) {
             const std::unique_lock lock{common.mutex, std::try_to_lock};
             lock ? common.shelf.put(memory) : std::free(memory.data);
           }};
+}
+
+void release_memory() {
+  CommonShelf& common = CommonShelf::instance();
+  if (const std::unique_lock lock{common.mutex, std::try_to_lock}) common.shelf.clear();
 }
 
 Scratch::Scratch(i64 bytes) : memory_(own_shelf.take(bytes)) {

@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <vector>
 
 #include "base/check.hpp"
+#include "runtime/cpu/processors.hpp"
 
 namespace matfuse::runtime::cpu {
 namespace {
@@ -49,7 +50,9 @@ class Pool {
   void hire(int helpers);
   void serve(int seat);
 
+  // A forked child has none of the threads, so it abandons the pool for a new one.
   static inline std::atomic<Pool*> current = nullptr;
+  static inline const int registered = pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
 
   std::atomic<bool> taken_ = false;
   int hired_ = 0;
@@ -58,6 +61,7 @@ class Pool {
   std::condition_variable emptied_;
   alignas(64) std::atomic<unsigned> openings_ = 0;
   std::atomic<Job*> job_ = nullptr;
+  std::fenv_t rounding_ = {};  // the caller's, or results would depend on who takes which piece
   alignas(64) std::atomic<int> inside_ = 0;
 };
 
@@ -113,9 +117,6 @@ class Job {
 };
 
 Pool& Pool::instance() {
-  // A forked child has none of the threads, so it abandons the pool for a new one.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { current = nullptr; });
   Pool* pool = current;
   if (pool) return *pool;
   auto fresh = std::make_unique<Pool>();
@@ -124,6 +125,7 @@ Pool& Pool::instance() {
 
 bool Pool::try_open(Job& job, int helpers) {
   if (taken_.exchange(true)) return false;
+  std::fegetenv(&rounding_);
   job_ = &job;
   {
     const std::lock_guard lock(mutex_);
@@ -152,9 +154,11 @@ void Pool::hire(int helpers) {
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
   try {
+    const cpu_set_t processors = allowed_processors();
     for (; hired_ < helpers; ++hired_) {
       std::thread helper(&Pool::serve, this, hired_ + 1);
       pthread_setname_np(helper.native_handle(), "matfuse");
+      pthread_setaffinity_np(helper.native_handle(), sizeof processors, &processors);
       helper.detach();
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads do the same work
@@ -167,7 +171,10 @@ void Pool::serve(int seat) {
     const unsigned seen = openings_;
     // Entering before looking means that `close` either hides the job or waits for this thread.
     ++inside_;
-    if (Job* job = job_; job && seat < job->seats()) job->take_part(seat);
+    if (Job* job = job_; job && seat < job->seats()) {
+      std::fesetenv(&rounding_);
+      job->take_part(seat);
+    }
     if (--inside_ == 0) {
       const std::lock_guard lock(mutex_);
       emptied_.notify_one();

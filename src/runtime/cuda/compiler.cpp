@@ -1,76 +1,96 @@
 #include "runtime/cuda/compiler.hpp"
 
-#include <dlfcn.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <exception>
+#include <filesystem>
 #include <memory>
-#include <system_error>
-#include <thread>
 
 #include "base/check.hpp"
+#include "base/fork.hpp"
+#include "base/limits.hpp"
 #include "base/log.hpp"
+#include "runtime/cpu/threads.hpp"
 #include "runtime/cuda/embedded_headers.hpp"
-#include "runtime/cuda/libraries.hpp"
+#include "runtime/cuda/nvrtc.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
 
-struct Nvrtc {
-  struct Program;
-  using Status = int;
-  static constexpr Status kOutOfMemory = 1, kInvalidOption = 5;
-
-  SharedLibrary library = load_toolkit_library("NVRTC", "nvrtc", "cuda_nvrtc");
-  MATFUSE_IMPORT(nvrtcVersion, Status(int* major, int* minor));
-  MATFUSE_IMPORT(nvrtcCreateProgram,
-                 Status(Program**, const char* source, const char* name, int headers,
-                        const char* const* texts, const char* const* names));
-  MATFUSE_IMPORT(nvrtcDestroyProgram, Status(Program**));
-  MATFUSE_IMPORT(nvrtcCompileProgram, Status(Program*, int count, const char* const* options));
-  MATFUSE_IMPORT(nvrtcGetProgramLogSize, Status(Program*, size_t*));
-  MATFUSE_IMPORT(nvrtcGetProgramLog, Status(Program*, char*));
-  MATFUSE_IMPORT(nvrtcGetCUBINSize, Status(Program*, size_t*));
-  MATFUSE_IMPORT(nvrtcGetCUBIN, Status(Program*, char*));
-
+struct Version {
   int major = 0;
   int minor = 0;
+
+  explicit Version(const SharedLibrary& library) {
+    NvrtcProbe{library}.nvrtcVersion(&major, &minor);
+  }
+  int number() const { return 1000 * major + 10 * minor; }  // as the driver counts
+  std::string text() const { return fmt::format("{}.{}", major, minor); }
+};
+
+// An array library may have brought an old copy, which is then the first to be found.
+SharedLibrary load_nvrtc() {
+  SharedLibrary::Search search = toolkit_library("NVRTC", "nvrtc", "cuda_nvrtc");
+  search.objection = [](const SharedLibrary& library) -> std::string {
+    const Version version(library);
+    if (version.number() >= kOldestVersion) return {};
+    return fmt::format("is version {}, but 12.4 or later is needed", version.text());
+  };
+  return SharedLibrary(search);
+}
+
+struct Nvrtc : NvrtcApi {
+  Version version{library};
+  std::vector<int> architectures;  // in rising order
   std::string identity;
 
-  Nvrtc() {
-    nvrtcVersion(&major, &minor);
+  Nvrtc() : NvrtcApi{load_nvrtc()} {
+    int count = 0;
+    nvrtcGetNumSupportedArchs(&count);
+    architectures.resize(count);
+    nvrtcGetSupportedArchs(architectures.data());
+
     // Patch releases share a version number, but not a size.
-    struct stat file = {};
-    stat(library.path().c_str(), &file);
-    identity = fmt::format("NVRTC {}.{} of {} bytes\n", major, minor, file.st_size);
+    std::error_code ignored;
+    identity = fmt::format("NVRTC {} of {} bytes\n", version.text(),
+                           std::filesystem::file_size(library.path(), ignored));
 
     // NVRTC opens this by its bare name, which the loader cannot find inside some wheels.
-    const std::string folder = library.path().substr(0, library.path().rfind('/'));
-    dlopen(fmt::format("{}/libnvrtc-builtins.so.{}.{}", folder, major, minor).c_str(), RTLD_NOW);
+    library.load_neighbour("libnvrtc-builtins.so." + version.text());
   }
 };
 
 const Nvrtc& nvrtc() {
-  static const Nvrtc* const loaded = new Nvrtc;
-  return *loaded;
+  static constinit LoadedOnce<Nvrtc> loaded;
+  return unless_forked(loaded.get([] { return new const Nvrtc; }));
 }
 
-std::vector<std::string> options_for(int architecture) {
-  std::vector<std::string> options = {
-      fmt::format("--gpu-architecture=sm_{}{}", architecture, architecture == 90 ? "a" : ""),
+struct Options {
+  std::vector<std::string> flags = {
       "--std=c++20",
       "--fmad=false",
       "--device-as-default-execution-space",
       "--ptxas-options=-v",
       "--diag-suppress=177,550",  // generic code leaves some names unused
   };
-  // NVRTC's own cache would start the driver, and lose the assembler's report.
-  if (nvrtc().major * 100 + nvrtc().minor >= 1209) options.emplace_back("--no-cache");
-  return options;
-}
+
+  // For a GPU that NVRTC has not heard of, the driver finishes what was compiled for an older one.
+  bool stops_at_ptx = false;
+
+  explicit Options(int architecture) {
+    const std::vector<int>& known = nvrtc().architectures;
+    const auto newer = std::upper_bound(known.begin(), known.end(), architecture);
+    if (newer == known.begin()) {
+      fail(ErrorKind::device,
+           "compiling a kernel: NVRTC {} no longer supports sm_{}. Install an older one.",
+           compiler_version(), architecture);
+    }
+    stops_at_ptx = newer[-1] != architecture;
+    flags.push_back(fmt::format("--gpu-architecture={}_{}{}", stops_at_ptx ? "compute" : "sm",
+                                newer[-1], architecture == 90 && !stops_at_ptx ? "a" : ""));
+    // NVRTC's own cache would start the driver, and lose the assembler's report.
+    if (nvrtc().version.number() >= 12090) flags.emplace_back("--no-cache");
+  }
+};
 
 // Adds the headers that `text` includes, directly or not.
 void collect_headers(std::string_view text, std::vector<const Header*>& found) {
@@ -87,21 +107,21 @@ void collect_headers(std::string_view text, std::vector<const Header*>& found) {
 }
 
 Binary run_nvrtc(const std::string& source, const std::vector<const Header*>& headers,
-                 const std::vector<std::string>& options) {
+                 const Options& options) {
   const Nvrtc& api = nvrtc();
   std::vector<const char*> names, texts, flags;
   for (const Header* header : headers) {
     names.push_back(header->name);
     texts.push_back(header->text);
   }
-  flags.reserve(options.size());
-  for (const std::string& option : options) flags.push_back(option.c_str());
+  flags.reserve(options.flags.size());
+  for (const std::string& option : options.flags) flags.push_back(option.c_str());
 
-  Nvrtc::Program* program = nullptr;
-  Nvrtc::Status status = api.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
-                                                std::ssize(headers), texts.data(), names.data());
-  const auto destroy = [&](Nvrtc::Program* done) { api.nvrtcDestroyProgram(&done); };
-  const std::unique_ptr<Nvrtc::Program, decltype(destroy)> owner(program, destroy);
+  NvrtcProgram program = nullptr;
+  NvrtcStatus status = api.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
+                                              std::ssize(headers), texts.data(), names.data());
+  const auto destroy = [&](NvrtcProgram done) { api.nvrtcDestroyProgram(&done); };
+  const std::unique_ptr<OpaqueProgram, decltype(destroy)> owner(program, destroy);
   const auto fetch = [&](auto* get_size, auto* get) {
     size_t size = 0;
     get_size(program, &size);
@@ -113,15 +133,14 @@ Binary run_nvrtc(const std::string& source, const std::vector<const Header*>& he
   if (status == 0) status = api.nvrtcCompileProgram(program, std::ssize(flags), flags.data());
   std::string log = fetch(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
   log.resize(std::min(log.size(), log.find('\0')));
-  if (status == 0) return {fetch(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN), std::move(log)};
-
-  if (status == Nvrtc::kOutOfMemory) {
-    fail(ErrorKind::memory, "compiling a kernel: the host is out of memory. Free some and retry.");
+  if (status == 0) {
+    return {options.stops_at_ptx ? fetch(api.nvrtcGetPTXSize, api.nvrtcGetPTX)
+                                 : fetch(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN),
+            std::move(log)};
   }
-  if (status == Nvrtc::kInvalidOption) {
-    fail(ErrorKind::device,
-         "compiling a kernel: NVRTC {} refuses {}: {} Install an NVRTC that supports this GPU.",
-         compiler_version(), options.front(), log);
+
+  if (status == kNvrtcOutOfMemory) {
+    fail(ErrorKind::memory, "compiling a kernel: the host is out of memory. Free some and retry.");
   }
   fail(ErrorKind::internal,
        "internal error: a generated kernel does not compile with NVRTC {}. Please report it, with "
@@ -129,13 +148,13 @@ Binary run_nvrtc(const std::string& source, const std::vector<const Header*>& he
        compiler_version(), log);
 }
 
-Binary compile_one(const std::string& source, const std::vector<std::string>& options) {
+Binary compile_one(const std::string& source, const Options& options) {
   if (logging(LogLevel::source)) log_line("generated source:\n" + source);
   std::vector<const Header*> headers;
   collect_headers(source, headers);
 
   std::string key = nvrtc().identity;
-  for (const std::string& option : options) key += option + "\n";
+  for (const std::string& option : options.flags) key += option + "\n";
   for (const Header* header : headers) {
     key += fmt::format("{} {:016x}\n", header->name, checksum(header->text));
   }
@@ -159,39 +178,21 @@ Binary compile_one(const std::string& source, const std::vector<std::string>& op
 }  // namespace
 
 std::vector<Binary> compile(const std::vector<const std::string*>& sources, int architecture) {
+  constexpr double kNanosecondsEach = 1e8;
+  constexpr i64 kBytesEach = 512 << 20;
   if (sources.empty()) return {};
-  const std::vector<std::string> options = options_for(architecture);
+  const Options options(architecture);
   std::vector<Binary> binaries(sources.size());
-  std::atomic<size_t> next = 0;
-  std::atomic_flag has_failed;
-  std::exception_ptr failure;
-
-  const auto work = [&](bool is_caller) {
-    try {
-      for (size_t i = next++; i < sources.size() && !has_failed.test(); i = next++) {
-        binaries[i] = compile_one(*sources[i], options);
-        if (is_caller) poll_interrupt();
-      }
-    } catch (...) {
-      if (!has_failed.test_and_set()) failure = std::current_exception();
-    }
+  const auto work = [&](cpu::Pieces& pieces) {
+    for (const i64 i : pieces) binaries[i] = compile_one(*sources[i], options);
   };
-
-  std::vector<std::thread> threads;
-  const size_t wanted = std::min<size_t>(sources.size(), std::thread::hardware_concurrency());
-  threads.reserve(wanted);
-  try {
-    while (threads.size() + 1 < wanted) threads.emplace_back(work, false);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
-  }
-  work(true);
-  for (std::thread& thread : threads) thread.join();
-  if (failure) std::rethrow_exception(failure);
+  cpu::in_parallel(std::ssize(sources), kNanosecondsEach, work,
+                   static_cast<int>(ceil_div(memory_limit(), kBytesEach)));
   return binaries;
 }
 
 std::string compiler_version() {
-  return fmt::format("{}.{} ({})", nvrtc().major, nvrtc().minor, nvrtc().library.path());
+  return fmt::format("{} ({})", nvrtc().version.text(), nvrtc().library.path());
 }
 
 }  // namespace matfuse::runtime::cuda

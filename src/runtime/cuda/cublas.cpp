@@ -3,61 +3,62 @@
 #include <map>
 
 #include "base/check.hpp"
+#include "base/environment.hpp"
+#include "base/fork.hpp"
 #include "runtime/cuda/gpu.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
 
-struct Api {
-  SharedLibrary library = load_toolkit_library("cuBLAS", "cublas", "cublas");
-  MATFUSE_IMPORT(cublasCreate_v2, int(void** handle));
-  MATFUSE_IMPORT(cublasSetMathMode, int(void* handle, int mode));
-  MATFUSE_IMPORT(cublasSetStream_v2, int(void* handle, Stream));
-  MATFUSE_IMPORT(cublasSetWorkspace_v2, int(void* handle, void* workspace, size_t bytes));
-};
-
-const Api& api() {
-  static const Api* const loaded = new Api;
-  return *loaded;
+// In the standard mode, each of these makes cuBLAS trade away precision.
+MathMode safe_math_mode() {
+  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
+                           "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {
+    if (!environment(name).empty() && environment(name) != "0") return MathMode::pedantic;
+  }
+  return MathMode::standard;
 }
 
-void check_cublas(int status) {
-  constexpr int kAllocationFailed = 3;
-  if (status == kAllocationFailed) raise_status(kOutOfMemory, "setting up cuBLAS");
+void check_cublas(CublasStatus status) {
+  if (status == kCublasOutOfMemory) raise_status(kOutOfMemory, "setting up cuBLAS");
   if (status != 0) {
     fail(ErrorKind::device,
          "setting up cuBLAS: {} reports status {}. Check that it suits the driver, and that the "
          "GPU has memory free.",
-         api().library.path(), status);
+         cublas().library.path(), status);
   }
 }
 
 }  // namespace
 
-const SharedLibrary& cublas_library() { return api().library; }
+const CublasApi& cublas() {
+  static constinit LoadedOnce<CublasApi> loaded;
+  return unless_forked(loaded.get([] {
+    return new const CublasApi{SharedLibrary(toolkit_library("cuBLAS", "cublas", "cublas"))};
+  }));
+}
 
 // The sizes are those that NVIDIA recommends.
 Cublas::Cublas(const Gpu& gpu) : workspace_bytes_((gpu.facts.architecture >= 90 ? 32 : 4) << 20) {
-  constexpr int kDefaultMath = 0;  // which is never TF32
   const BesideCapture beside_capture;
-  check_cublas(api().cublasCreate_v2(&handle_));
-  check_cublas(api().cublasSetMathMode(handle_, kDefaultMath));
+  check_cublas(cublas().cublasCreate_v2(&handle_));
+  check_cublas(cublas().cublasSetMathMode(handle_, safe_math_mode()));
 }
 
 Cublas& Cublas::of(Gpu& gpu) {
   static std::mutex mutex;
   static auto& handles = *new std::map<const Gpu*, Cublas*>;
   const std::lock_guard lock(mutex);
-  Cublas*& cublas = handles[&gpu];
-  if (!cublas) cublas = new Cublas(gpu);
-  return *cublas;
+  Cublas*& handle = handles[&gpu];
+  if (!handle) handle = new Cublas(gpu);
+  return *handle;
 }
 
 void Cublas::use(void* stream, void* workspace, const std::function<void(void*)>& queue) {
   const std::lock_guard lock(mutex_);
   const BesideCapture beside_capture;  // cuBLAS loads each kernel at its first use
-  check_cublas(api().cublasSetStream_v2(handle_, stream));
-  check_cublas(api().cublasSetWorkspace_v2(handle_, workspace, workspace_bytes_));
+  check_cublas(cublas().cublasSetStream_v2(handle_, stream));
+  check_cublas(cublas().cublasSetWorkspace_v2(handle_, workspace, workspace_bytes_));
   queue(handle_);
 }
 

@@ -1,4 +1,4 @@
-// cuBLAS, which is loaded only for a plan that calls it.
+// cuBLAS, which is loaded only for a plan that calls it. See libraries.hpp for the comments.
 #pragma once
 
 #include <functional>
@@ -7,14 +7,57 @@
 #include <string>
 
 #include "base/shape.hpp"
-#include "runtime/shared_library.hpp"
+#include "runtime/cuda/libraries.hpp"
 
 namespace matfuse::runtime::cuda {
 
 class Gpu;
 
+using CublasStatus = int;                       // cublasStatus_t
+constexpr CublasStatus kCublasOutOfMemory = 3;  // CUBLAS_STATUS_ALLOC_FAILED
+
+enum class MathMode {  // cublasMath_t
+  standard = 0,        // CUBLAS_DEFAULT_MATH
+  pedantic = 2,        // CUBLAS_PEDANTIC_MATH
+};
+
+enum class Operand {  // cublasOperation_t
+  as_is = 0,          // CUBLAS_OP_N
+  transposed = 1,     // CUBLAS_OP_T
+};
+
+enum class Triangle {  // cublasFillMode_t
+  upper = 1,           // CUBLAS_FILL_MODE_UPPER
+};
+
+template <class T>
+using Gemm = CublasStatus(void* handle, Operand, Operand, int m, int n, int k, const T* alpha,
+                          const T* a, int lda, const T* b, int ldb, const T* beta, T* c, int ldc);
+template <class T>
+using BatchedGemm = CublasStatus(void* handle, Operand, Operand, int m, int n, int k,
+                                 const T* alpha, const T* a, int lda, i64 a_spacing, const T* b,
+                                 int ldb, i64 b_spacing, const T* beta, T* c, int ldc,
+                                 i64 c_spacing, int count);
+template <class T>
+using Syrk = CublasStatus(void* handle, Triangle, Operand, int n, int k, const T* alpha, const T* a,
+                          int lda, const T* beta, T* c, int ldc);
+
+struct CublasApi {
+  SharedLibrary library;
+  MATFUSE_IMPORT(cublasCreate_v2, CublasStatus(void** handle));
+  MATFUSE_IMPORT(cublasSetMathMode, CublasStatus(void* handle, MathMode));
+  MATFUSE_IMPORT(cublasSetStream_v2, CublasStatus(void* handle, void* stream));
+  MATFUSE_IMPORT(cublasSetWorkspace_v2, CublasStatus(void* handle, void* workspace, size_t bytes));
+  MATFUSE_IMPORT(cublasSgemm_v2, Gemm<float>);
+  MATFUSE_IMPORT(cublasDgemm_v2, Gemm<double>);
+  MATFUSE_IMPORT(cublasSgemmStridedBatched, BatchedGemm<float>);
+  MATFUSE_IMPORT(cublasDgemmStridedBatched, BatchedGemm<double>);
+  MATFUSE_IMPORT(cublasSsyrk_v2, Syrk<float>);
+  MATFUSE_IMPORT(cublasDsyrk_v2, Syrk<double>);
+};
+
 // Fails if it is missing.
-const SharedLibrary& cublas_library();
+const CublasApi& cublas();
 
 // A GPU's one handle. Streams can share it because each brings its own workspace.
 class Cublas {

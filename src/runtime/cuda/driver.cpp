@@ -1,6 +1,5 @@
 #include "runtime/cuda/driver.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -8,13 +7,11 @@
 #include <cstdlib>
 
 #include "base/check.hpp"
+#include "base/fork.hpp"
 #include "runtime/executable.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
-
-// The first version whose graphs can loop.
-constexpr int kOldestVersion = 12040;
 
 constexpr const char* kForkRemedy =
     "CUDA cannot be used in a process that was forked after it started. Start workers with "
@@ -53,10 +50,11 @@ const Driver* start_driver() {
 }  // namespace
 
 const Driver& driver() {
-  if (forked) fail(ErrorKind::device, "{}", kForkRemedy);
-  static const Driver* const started = start_driver();
-  return *started;
+  static constinit LoadedOnce<Driver> started;
+  return unless_forked(forked ? nullptr : started.get(start_driver));
 }
+
+void raise_forked() { fail(ErrorKind::device, "{}", kForkRemedy); }
 
 bool is_forked() { return forked; }
 
@@ -68,20 +66,17 @@ void raise_status(Status status, const char* doing) {
 }
 
 bool is_started() {
-  void* library = forked ? nullptr : dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  const auto library = forked ? std::nullopt : SharedLibrary::if_loaded("libcuda.so.1");
   if (!library) return false;
-  const auto get_count = reinterpret_cast<Status (*)(int*)>(dlsym(library, "cuDeviceGetCount"));
-  const auto get_state = reinterpret_cast<Status (*)(int device, unsigned* flags, int* is_active)>(
-      dlsym(library, "cuDevicePrimaryCtxGetState"));
+  const DriverProbe probe = {*library};
   // Before the driver has been started, counting fails without starting it.
   int count = 0;
-  if (!get_count || !get_state || get_count(&count) != kSuccess) count = 0;
+  if (probe.cuDeviceGetCount(&count) != kSuccess) return false;
   unsigned flags = 0;
   int is_active = 0;
   for (int device = 0; device < count && !is_active; ++device) {
-    if (get_state(device, &flags, &is_active) != kSuccess) break;
+    probe.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
   }
-  dlclose(library);
   return is_active != 0;
 }
 

@@ -1,4 +1,4 @@
-// The part of the CUDA driver's interface that matfuse uses.
+// The part of the CUDA driver's interface that matfuse uses. See libraries.hpp for the comments.
 #pragma once
 
 #include <cstddef>
@@ -9,95 +9,146 @@
 
 namespace matfuse::runtime::cuda {
 
-using Status = int;
-constexpr Status kSuccess = 0, kOutOfMemory = 2, kNotInitialized = 3, kNotReady = 600;
+using Status = int;                    // CUresult
+constexpr Status kSuccess = 0;         // CUDA_SUCCESS
+constexpr Status kOutOfMemory = 2;     // CUDA_ERROR_OUT_OF_MEMORY
+constexpr Status kNotInitialized = 3;  // CUDA_ERROR_NOT_INITIALIZED
+constexpr Status kNotReady = 600;      // CUDA_ERROR_NOT_READY
 
-using Context = struct OpaqueContext*;
-using Module = struct OpaqueModule*;
-using Function = struct OpaqueFunction*;
-using Event = struct OpaqueEvent*;
-using Pool = struct OpaquePool*;
-using Graph = struct OpaqueGraph*;
-using GraphExec = struct OpaqueGraphExec*;
-using Node = struct OpaqueNode*;
-using UserObject = struct OpaqueUserObject*;
-using Stream = void*;
-using Condition = std::uint64_t;
+using Context = struct OpaqueContext*;            // CUcontext
+using GreenContext = struct OpaqueGreenContext*;  // CUgreenCtx
+using Module = struct OpaqueModule*;              // CUmodule
+using Function = struct OpaqueFunction*;          // CUfunction
+using Event = struct OpaqueEvent*;                // CUevent
+using Pool = struct OpaquePool*;                  // CUmemoryPool
+using Graph = struct OpaqueGraph*;                // CUgraph
+using GraphExec = struct OpaqueGraphExec*;        // CUgraphExec
+using Node = struct OpaqueNode*;                  // CUgraphNode
+using UserObject = struct OpaqueUserObject*;      // CUuserObject
+using Stream = void*;                             // CUstream
+using Condition = std::uint64_t;                  // CUgraphConditionalHandle
 
-enum class DeviceAttribute {
-  processors = 16,
-  l2_bytes = 38,
-  major = 75,
-  minor = 76,
-  cooperative_launch = 95,
-  shared_bytes = 97,
-  memory_pools = 115,
+constexpr std::uintptr_t kLastDefaultStream = 2;  // CU_STREAM_PER_THREAD
+constexpr unsigned kNonBlocking = 1;              // CU_STREAM_NON_BLOCKING
+constexpr unsigned kReplace = 1;                  // CU_STREAM_SET_CAPTURE_DEPENDENCIES
+constexpr unsigned kNoDestructorSync = 1;         // CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
+constexpr unsigned kMoveReference = 1;            // CU_GRAPH_USER_OBJECT_MOVE
+constexpr unsigned kHostMemory = 1;               // CU_MEMORYTYPE_HOST
+
+enum class DeviceAttribute {  // CUdevice_attribute
+  processors = 16,            // CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+  l2_bytes = 38,              // CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE
+  major = 75,                 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+  minor = 76,                 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+  cooperative_launch = 95,    // CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH
+  shared_bytes = 97,          // CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+  memory_pools = 115,         // CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
 };
 
-enum class FunctionAttribute { local_bytes = 3, registers = 4, max_dynamic_shared_bytes = 8 };
-enum class CaptureMode { relaxed = 2 };
-enum class CaptureStatus { none, active, invalidated };
-
-struct LaunchAttribute {
-  enum class Id { cooperative = 2, early_start = 6 };
-  Id id;
-  alignas(8) unsigned value[16];
+enum class FunctionAttribute {   // CUfunction_attribute
+  local_bytes = 3,               // CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
+  registers = 4,                 // CU_FUNC_ATTRIBUTE_NUM_REGS
+  max_dynamic_shared_bytes = 8,  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 };
 
-struct Extents {
-  unsigned grid[3];
-  unsigned block[3];
-  unsigned shared_bytes;
+enum class PointerAttribute {  // CUpointer_attribute
+  memory_type = 2,             // CU_POINTER_ATTRIBUTE_MEMORY_TYPE
 };
 
-struct LaunchConfig {
-  Extents extents;
-  Stream stream;
-  const LaunchAttribute* attributes;
-  unsigned attribute_count;
+enum class PoolAttribute {  // CUmemPool_attribute
+  release_threshold = 4,    // CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
 };
 
-struct KernelNode {
-  Function function;
-  Extents extents;
-  void** parameters;
+enum class CaptureMode {  // CUstreamCaptureMode
+  relaxed = 2,            // CU_STREAM_CAPTURE_MODE_RELAXED
 };
 
-struct WhileNode {
-  Condition condition;
-  int type = 1;
-  unsigned body_count = 1;
-  Graph* bodies;  // set by the driver
-  Context context;
+enum class CaptureStatus {  // CUstreamCaptureStatus
+  none = 0,                 // CU_STREAM_CAPTURE_STATUS_NONE
+  active = 1,               // CU_STREAM_CAPTURE_STATUS_ACTIVE
+  invalidated = 2,          // CU_STREAM_CAPTURE_STATUS_INVALIDATED
 };
 
-// CUgraphNodeParams, for each type of node that is used. The bytes after the fields must be zero.
+struct LaunchAttribute {  // CUlaunchAttribute
+  enum class Id {         // CUlaunchAttributeID
+    cooperative = 2,      // CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+    early_start = 6,      // CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+  };
+  Id id;                          // id
+  alignas(8) unsigned value[16];  // value
+};
+
+struct Extents {          // the start of CUlaunchConfig
+  unsigned grid[3];       // gridDimX
+  unsigned block[3];      // blockDimX
+  unsigned shared_bytes;  // sharedMemBytes
+};
+
+struct LaunchConfig {                 // CUlaunchConfig
+  Extents extents;                    // gridDimX
+  Stream stream;                      // hStream
+  const LaunchAttribute* attributes;  // attrs
+  unsigned attribute_count;           // numAttrs
+};
+
+struct KernelNode {   // the start of CUDA_KERNEL_NODE_PARAMS_v3
+  Function function;  // func
+  Extents extents;    // gridDimX
+  void** parameters;  // kernelParams
+};
+
+// The driver sets `bodies`.
+struct WhileNode {          // CUDA_CONDITIONAL_NODE_PARAMS
+  Condition condition;      // handle
+  int type = 1;             // type = CU_GRAPH_COND_TYPE_WHILE
+  unsigned body_count = 1;  // size = 1
+  Graph* bodies;            // phGraph_out
+  Context context;          // ctx
+};
+
+constexpr int kKernelNode = 0;        // CU_GRAPH_NODE_TYPE_KERNEL
+constexpr int kConditionalNode = 13;  // CU_GRAPH_NODE_TYPE_CONDITIONAL
+
+// The bytes after the fields must be zero.
 template <int kType, class Fields>
 struct NodeOf {
-  int type = kType;
-  int reserved[3] = {};
-  Fields fields;
+  int type = kType;      // type
+  int reserved[3] = {};  // reserved0
+  Fields fields;         // reserved1
   std::byte padding[240 - sizeof(Fields)] = {};
 };
-using KernelNodeParameters = NodeOf<0, KernelNode>;
-using WhileNodeParameters = NodeOf<13, WhileNode>;
+using KernelNodeParameters = NodeOf<kKernelNode, KernelNode>;     // CUgraphNodeParams
+using WhileNodeParameters = NodeOf<kConditionalNode, WhileNode>;  // CUgraphNodeParams
 
-struct Edge {
-  unsigned char bytes[8];
+// An edge to a kernel that may start early. Any other edge is a null pointer.
+struct Edge {                   // CUgraphEdgeData
+  unsigned char from_port = 1;  // from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
+  unsigned char to_port = 0;    // to_port
+  unsigned char type = 1;       // type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC
+  std::byte padding[5] = {};
 };
-constexpr Edge kEarlyStartEdge = {{1, 0, 1}};  // the programmatic port, and the programmatic type
+constexpr Edge kEarlyStartEdge = {};
 
-struct PoolProperties {
-  int allocation_type = 1;  // pinned
-  int handle_types = 0;
-  int location_type = 1;  // a device
-  int device = 0;
-  std::uint64_t reserved[9] = {};
+struct PoolProperties {     // CUmemPoolProps
+  int allocation_type = 1;  // allocType = CU_MEM_ALLOCATION_TYPE_PINNED
+  int handle_types = 0;     // handleTypes = CU_MEM_HANDLE_TYPE_NONE
+  int location_type = 1;    // location.type = CU_MEM_LOCATION_TYPE_DEVICE
+  int device = 0;           // location.id
+  std::uint64_t padding[9] = {};
 };
 
-struct UpdateResult {
-  int result;
-  Node node, from_node;
+struct UpdateResult {  // CUgraphExecUpdateResultInfo
+  int result;          // result
+  Node node;           // errorNode
+  Node from_node;      // errorFromNode
+};
+
+// What a driver of any age can be asked, without starting it.
+struct DriverProbe {
+  SharedLibrary library;
+  MATFUSE_IMPORT(cuDriverGetVersion, Status(int*));
+  MATFUSE_IMPORT(cuDeviceGetCount, Status(int*));
+  MATFUSE_IMPORT(cuDevicePrimaryCtxGetState, Status(int device, unsigned* flags, int* is_active));
 };
 
 struct Driver {
@@ -115,6 +166,7 @@ struct Driver {
   MATFUSE_IMPORT(cuDeviceTotalMem_v2, Status(size_t*, int device));
   MATFUSE_IMPORT(cuDevicePrimaryCtxRetain, Status(Context*, int device));
   MATFUSE_IMPORT(cuCtxGetCurrent, Status(Context*));
+  MATFUSE_IMPORT(cuCtxGetDevice, Status(int*));
   MATFUSE_IMPORT(cuCtxPushCurrent_v2, Status(Context));
   MATFUSE_IMPORT(cuCtxPopCurrent_v2, Status(Context*));
 
@@ -133,17 +185,19 @@ struct Driver {
   MATFUSE_IMPORT(cuMemHostAlloc, Status(void**, size_t, unsigned));
   MATFUSE_IMPORT(cuMemFreeHost, Status(void*));
   MATFUSE_IMPORT(cuMemPoolCreate, Status(Pool*, const PoolProperties*));
-  MATFUSE_IMPORT(cuMemPoolSetAttribute, Status(Pool, int, void*));
+  MATFUSE_IMPORT(cuMemPoolSetAttribute, Status(Pool, PoolAttribute, void*));
   MATFUSE_IMPORT(cuMemPoolTrimTo, Status(Pool, size_t));
   MATFUSE_IMPORT(cuMemAllocFromPoolAsync, Status(void**, size_t, Pool, Stream));
   MATFUSE_IMPORT(cuMemFreeAsync, Status(void*, Stream));
   MATFUSE_IMPORT(cuMemsetD8Async, Status(void*, unsigned char, size_t, Stream));
   MATFUSE_IMPORT(cuMemcpyAsync, Status(void* to, const void* from, size_t, Stream));
-  MATFUSE_IMPORT(cuPointerGetAttributes, Status(unsigned count, const int*, void**, const void*));
+  MATFUSE_IMPORT(cuPointerGetAttributes,
+                 Status(unsigned count, const PointerAttribute*, void**, const void*));
 
   MATFUSE_IMPORT(cuStreamCreate, Status(Stream*, unsigned));
   MATFUSE_IMPORT(cuStreamDestroy_v2, Status(Stream));
   MATFUSE_IMPORT(cuStreamGetId, Status(Stream, std::uint64_t*));
+  MATFUSE_IMPORT(cuStreamGetGreenCtx, Status(Stream, GreenContext*));
   MATFUSE_IMPORT(cuStreamSynchronize, Status(Stream));
   MATFUSE_IMPORT(cuEventCreate, Status(Event*, unsigned));
   MATFUSE_IMPORT(cuEventDestroy_v2, Status(Event));

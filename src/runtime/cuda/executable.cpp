@@ -69,14 +69,14 @@ class GpuExecutable final : public Executable {
 
   // A large workspace may be missed by the rest of the process, so it is worth a wait to free.
   ~GpuExecutable() override {
-    if (layout_.bytes < kLargeWorkspace) return;
+    if (layout_.bytes * static_cast<i64>(seats_.size()) < kLargeWorkspace) return;
     seats_.keep_only(nullptr);
     gpu_.collect_garbage();
   }
 
   void run(std::span<void* const> inputs, std::span<void* const> outputs,
            std::span<const double> scalars, void* stream) override {
-    const ContextScope scope(gpu_);
+    const ContextScope scope(gpu_, stream);
     const ProfilerRange range(name_);
     const Capture capture = Capture::of(stream);
     const std::shared_ptr<Seat> seat = seats_.find(gpu_, stream, capture);

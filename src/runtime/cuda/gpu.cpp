@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/check.hpp"
-#include "base/log.hpp"
+#include "base/environment.hpp"
 #include "runtime/executable.hpp"
 
 namespace matfuse::runtime::cuda {
@@ -40,16 +40,29 @@ Context primary_context(int ordinal) {
   return context;
 }
 
+// Whether `stream` stands for one that belongs to the current context, and that is on `gpu`.
+bool is_relative_to_context(Stream stream, const Gpu& gpu) {
+  int handle = 0;
+  return reinterpret_cast<std::uintptr_t>(stream) <= kLastDefaultStream &&
+         driver().cuCtxGetDevice(&handle) == kSuccess && handle == handle_of(gpu.device.ordinal);
+}
+
+std::mutex gpus_mutex;
+
+std::map<int, Gpu*>& gpus() {
+  static auto& all = *new std::map<int, Gpu*>;
+  return all;
+}
+
 }  // namespace
 
 plan::Target target_of(int ordinal) {
   const auto read = [&](DeviceAttribute attribute) { return attribute_of(ordinal, attribute); };
-  const std::string_view portable = environment("MATFUSE_PORTABLE");
   return {.architecture = 10 * read(DeviceAttribute::major) + read(DeviceAttribute::minor),
           .processors = read(DeviceAttribute::processors),
           .shared_bytes = read(DeviceAttribute::shared_bytes),
           .l2_bytes = read(DeviceAttribute::l2_bytes),
-          .portable = !portable.empty() && portable != "0",
+          .portable = flag_setting("MATFUSE_PORTABLE"),
           .cooperative = read(DeviceAttribute::cooperative_launch) != 0};
 }
 
@@ -77,21 +90,28 @@ Gpu::Gpu(int ordinal)
   if (!attribute_of(ordinal, DeviceAttribute::memory_pools)) return;
   const ContextScope scope(*this);
   const BesideCapture beside_capture;
-  constexpr int kReleaseThreshold = 4;
   const PoolProperties properties = {.device = ordinal};
   std::uint64_t reserve = kPoolReserve;
   check(driver().cuMemPoolCreate(&pool_, &properties), "making a memory pool");
-  check(driver().cuMemPoolSetAttribute(pool_, kReleaseThreshold, &reserve), "making a memory pool");
+  check(driver().cuMemPoolSetAttribute(pool_, PoolAttribute::release_threshold, &reserve),
+        "making a memory pool");
 }
 
 Gpu& Gpu::of(Device device) {
   driver();  // in a forked child, fails before taking a lock that no thread may be left to release
-  static std::mutex mutex;
-  static auto& gpus = *new std::map<int, Gpu*>;
-  const std::lock_guard lock(mutex);
-  Gpu*& gpu = gpus[device.ordinal];
+  const std::lock_guard lock(gpus_mutex);
+  Gpu*& gpu = gpus()[device.ordinal];
   if (!gpu) gpu = new Gpu(device.ordinal);
   return *gpu;
+}
+
+std::vector<Gpu*> Gpu::in_use() {
+  const std::lock_guard lock(gpus_mutex);
+  std::vector<Gpu*> made;
+  for (const auto& [ordinal, gpu] : gpus()) {
+    if (gpu) made.push_back(gpu);
+  }
+  return made;
 }
 
 void Gpu::discard(std::function<void()> destroy) {
@@ -109,32 +129,40 @@ void Gpu::collect_garbage() {
   });
 }
 
-void Gpu::tidy_up(const std::function<void()>& release) const {
-  if (is_forked() || driver().cuCtxPushCurrent_v2(context) != kSuccess) return;
-  {
+void Gpu::tidy_up(const std::function<void()>& release, std::optional<Stream> stream) const {
+  try {
+    const ContextScope scope(*this, stream);
     const BesideCapture beside_capture;
     release();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what it held has gone with CUDA
   }
-  Context ours = nullptr;
-  driver().cuCtxPopCurrent_v2(&ours);
 }
 
 std::shared_ptr<void> Gpu::new_stream() {
-  constexpr unsigned kNonBlocking = 1;
+  const ContextScope scope(*this);
   Stream stream = nullptr;
   check(driver().cuStreamCreate(&stream, kNonBlocking), "making a stream");
   return own(stream, driver().cuStreamDestroy_v2);
 }
 
-ContextScope::ContextScope(const Gpu& gpu) {
+ContextScope::ContextScope(const Gpu& gpu, std::optional<Stream> stream) {
   Context current = nullptr;
   api_.cuCtxGetCurrent(&current);
   if (current == gpu.context) return;
+  if (current && stream && is_relative_to_context(*stream, gpu)) {
+    // A green context is a part of the primary one, and can use its code and memory.
+    GreenContext green = nullptr;
+    if (api_.cuStreamGetGreenCtx(*stream, &green) == kSuccess && green) return;
+    // Any other cannot, so the work goes on our own default stream, between two waits.
+    check(api_.cuStreamSynchronize(*stream), "waiting for the GPU");
+    awaited_ = stream;
+  }
   check(api_.cuCtxPushCurrent_v2(gpu.context), "selecting a GPU");
   is_pushed_ = true;
 }
 
 ContextScope::~ContextScope() {
+  if (awaited_) api_.cuStreamSynchronize(*awaited_);
   Context ours = nullptr;
   if (is_pushed_) api_.cuCtxPopCurrent_v2(&ours);
 }
@@ -159,7 +187,6 @@ Capture Capture::of(Stream stream) {
 
 void Capture::keep(std::shared_ptr<void> resource) const {
   using Holder = std::shared_ptr<void>;
-  constexpr unsigned kNoDestructorSync = 1, kMoveReference = 1;
   auto holder = std::make_unique<Holder>(std::move(resource));
   UserObject object = nullptr;
   check(driver().cuUserObjectCreate(

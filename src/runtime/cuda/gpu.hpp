@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "plan/target.hpp"
@@ -18,6 +19,7 @@ class Gpu {
  public:
   // Made at first use, and never destroyed: the driver may be gone before static destructors run.
   static Gpu& of(Device device);
+  static std::vector<Gpu*> in_use();
 
   const Device device;
   const plan::Target facts;
@@ -40,8 +42,8 @@ class Gpu {
   // Only for calls that are slow anyway, and are not being captured.
   void collect_garbage();
 
-  // Calls `release` in this GPU's context, unless a fork or the process's exit has taken that away.
-  void tidy_up(const std::function<void()>& release) const;
+  // Calls `release` in a ContextScope, unless a fork or the process's exit has taken CUDA away.
+  void tidy_up(const std::function<void()>& release, std::optional<Stream> stream = {}) const;
 
   // A stream that does not wait for the legacy default one.
   std::shared_ptr<void> new_stream();
@@ -69,10 +71,11 @@ class Gpu {
   std::vector<std::function<void()>> garbage_;
 };
 
-// Makes a GPU's context current, and then gives the thread its own back.
+// Makes a GPU's context current, and then gives the thread its own back. Work for a caller's
+// stream must name it, because what a default stream means depends on the current context.
 class ContextScope {
  public:
-  explicit ContextScope(const Gpu& gpu);
+  explicit ContextScope(const Gpu& gpu, std::optional<Stream> stream = {});
   ~ContextScope();
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
@@ -80,6 +83,7 @@ class ContextScope {
  private:
   const Driver& api_ = driver();
   bool is_pushed_ = false;
+  std::optional<Stream> awaited_;
 };
 
 // Lets this thread allocate and load code without spoiling a capture, its own or another thread's.

@@ -51,6 +51,7 @@ GraphExec GraphCache::find_or_build(const Part& part, Call& call) {
 
 GraphCache::Exec GraphCache::build(const Part& part, Call& call, Exec spare) {
   const Driver& api = driver();
+  const ContextScope scope(call.gpu);
   const BesideCapture beside_capture;
   Graph graph = nullptr;
   check(api.cuGraphCreate(&graph, 0), "building a graph");

@@ -1,24 +1,24 @@
 #include "runtime/cuda/kernel_cache.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <vector>
 
-#include "base/log.hpp"
+#include "base/environment.hpp"
 #include "base/shape.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
+
+namespace fs = std::filesystem;
 
 // An entry is this, and then the key, the cubin and the log.
 struct Preface {
@@ -28,66 +28,53 @@ struct Preface {
 };
 
 constexpr std::string_view kPrefix = "kernel-";
-constexpr i64 kLargestEntry = i64{1} << 28;
+constexpr std::uintmax_t kLargestEntry = 1 << 28;
 
 // Empty if there is nowhere to keep a cache.
-std::string folder() {
-  if (const auto chosen = environment("MATFUSE_CACHE_DIR"); !chosen.empty()) {
-    return std::string(chosen);
+fs::path folder() {
+  if (fs::path chosen = environment("MATFUSE_CACHE_DIR"); !chosen.empty()) return chosen;
+  if (const fs::path caches = environment("XDG_CACHE_HOME"); caches.is_absolute()) {
+    return caches / "matfuse";
   }
-  if (const auto caches = environment("XDG_CACHE_HOME"); !caches.empty()) {
-    return fmt::format("{}/matfuse", caches);
-  }
-  const auto home = environment("HOME");
-  return home.empty() ? "" : fmt::format("{}/.cache/matfuse", home);
+  const fs::path home = environment("HOME");
+  return home.empty() ? home : home / ".cache/matfuse";
 }
 
-i64 capacity() {
-  const std::string_view text = environment("MATFUSE_CACHE_BYTES");
-  i64 bytes = i64{256} << 20;
-  std::from_chars(text.data(), text.data() + text.size(), bytes);
-  return bytes;
+i64 capacity() { return bytes_setting("MATFUSE_CACHE_BYTES").value_or(256 << 20); }
+
+fs::path path_for(std::string_view key) {
+  return folder() / fmt::format("{}{:016x}", kPrefix, checksum(key));
 }
 
-std::string path_for(std::string_view key) {
-  return fmt::format("{}/{}{:016x}", folder(), kPrefix, checksum(key));
-}
-
-void make_folders(const std::string& path) {
-  for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
-    mkdir(path.substr(0, end).c_str(), 0700);
-  }
-}
-
-std::string read_file(const std::string& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return {};
-  struct stat status = {};
-  std::string bytes;
-  if (fstat(file, &status) == 0 && status.st_size <= kLargestEntry) {
-    bytes.resize(status.st_size);
-    if (read(file, bytes.data(), bytes.size()) != status.st_size) bytes.clear();
-  }
-  close(file);
+std::string read_file(const fs::path& path) {
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(path, error);
+  if (error || size > kLargestEntry) return {};
+  std::string bytes(size, '\0');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
   return bytes;
 }
 
 // Readers see the whole file or none of it.
-void write_atomically(const std::string& path, std::string_view bytes) {
-  std::string draft = path + ".XXXXXX";
+void write_atomically(const fs::path& path, std::string_view bytes) {
+  std::error_code error;
+  if (fs::create_directories(path.parent_path(), error)) {
+    fs::permissions(path.parent_path(), fs::perms::owner_all, error);
+  }
+  std::string draft = path.string() + ".XXXXXX";
   const int file = mkostemp(draft.data(), O_CLOEXEC);
   if (file < 0) return;
   const bool is_whole = write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
-  if (close(file) != 0 || !is_whole || std::rename(draft.c_str(), path.c_str()) != 0) {
-    unlink(draft.c_str());
-  }
+  const bool is_saved = close(file) == 0 && is_whole;
+  if (is_saved) fs::rename(draft, path, error);
+  if (!is_saved || error) fs::remove(draft, error);
 }
 
 struct Listing {
   struct File {
-    std::string path;
+    fs::path path;
     i64 bytes;
-    double last_used;
+    fs::file_time_type last_used;
   };
   std::vector<File> files;
   i64 bytes = 0;
@@ -104,18 +91,14 @@ bool is_ours(std::string_view name) {
 
 Listing list_entries() {
   Listing listing;
-  const std::string root = folder();
-  DIR* directory = opendir(root.c_str());
-  if (!directory) return listing;
-  while (const dirent* entry = readdir(directory)) {
-    struct stat status = {};
-    std::string path = root + "/" + entry->d_name;
-    if (!is_ours(entry->d_name) || stat(path.c_str(), &status) != 0) continue;
-    const double last_used = status.st_mtim.tv_sec + 1e-9 * status.st_mtim.tv_nsec;
-    listing.files.push_back({std::move(path), status.st_size, last_used});
-    listing.bytes += status.st_size;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder(), error), end; entry != end; entry.increment(error)) {
+    if (!is_ours(entry->path().filename().native())) continue;
+    const auto bytes = static_cast<i64>(entry->file_size(error));
+    if (error) continue;
+    listing.files.push_back({entry->path(), bytes, entry->last_write_time(error)});
+    listing.bytes += bytes;
   }
-  closedir(directory);
   return listing;
 }
 
@@ -132,7 +115,8 @@ void evict_if_due(i64 written) {
             [](const auto& a, const auto& b) { return a.last_used < b.last_used; });
   for (const Listing::File& file : listing.files) {
     if (listing.bytes <= limit - limit / 16) break;
-    unlink(file.path.c_str());
+    std::error_code ignored;
+    fs::remove(file.path, ignored);
     listing.bytes -= file.bytes;
   }
 }
@@ -147,8 +131,8 @@ std::uint64_t checksum(std::string_view bytes) {
 }
 
 std::optional<Binary> find_in_cache(std::string_view key) {
-  if (folder().empty()) return std::nullopt;
-  const std::string path = path_for(key);
+  if (folder().empty() || capacity() == 0) return std::nullopt;
+  const fs::path path = path_for(key);
   const std::string entry = read_file(path);
   if (entry.size() < sizeof(Preface) + key.size()) return std::nullopt;
 
@@ -161,7 +145,8 @@ std::optional<Binary> find_in_cache(std::string_view key) {
       whole.substr(sizeof preface, key.size()) != key) {
     return std::nullopt;
   }
-  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // eviction goes by this time
+  std::error_code ignored;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);  // eviction goes by this
   return Binary{std::string(rest.substr(0, preface.cubin_bytes)),
                 std::string(rest.substr(preface.cubin_bytes))};
 }
@@ -174,16 +159,14 @@ void add_to_cache(std::string_view key, const Binary& binary) {
   preface.checksum = checksum(std::string_view(entry).substr(sizeof preface.checksum));
   std::memcpy(entry.data(), &preface, sizeof preface);
 
-  const std::string path = path_for(key);
-  make_folders(path);
-  write_atomically(path, entry);
+  write_atomically(path_for(key), entry);
   evict_if_due(std::ssize(entry));
 }
 
 std::string cache_report() {
   if (folder().empty()) return "none; set MATFUSE_CACHE_DIR to keep compiled kernels";
   const Listing listing = list_entries();
-  return fmt::format("{} ({} kernels, {} of {})", folder(), listing.files.size(),
+  return fmt::format("{} ({} kernels, {} of {})", folder().native(), listing.files.size(),
                      bytes_text(listing.bytes), bytes_text(capacity()));
 }
 

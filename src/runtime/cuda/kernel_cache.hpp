@@ -9,8 +9,8 @@
 namespace matfuse::runtime::cuda {
 
 struct Binary {
-  std::string cubin;
-  std::string log;  // the assembler's report of registers and spills
+  std::string cubin;  // or PTX, which the driver loads in the same way
+  std::string log;    // the assembler's report of registers and spills
 };
 
 std::uint64_t checksum(std::string_view bytes);

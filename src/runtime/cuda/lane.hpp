@@ -48,6 +48,7 @@ class Seats {
   explicit Seats(size_t capacity) : capacity_(capacity) {}
 
   std::shared_ptr<Seat> find(const Gpu& gpu, Stream stream, const Capture& capture);
+  size_t size() const { return recent_.size(); }  // only while no other thread has them
   void keep_only(const std::shared_ptr<Seat>& seat);
 
  private:

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/check.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
 
 constexpr int kNewestMajor = 13;
-constexpr int kOldestMajor = 12;
+constexpr int kOldestMajor = kOldestVersion / 1000;
 
 // With no driver, any version will do: kernels are only being compiled, not run.
 int newest_usable_major() {
@@ -29,12 +30,12 @@ SharedLibrary load_driver_library() {
 
 int driver_version(const SharedLibrary& driver) {
   int version = 0;
-  reinterpret_cast<int (*)(int*)>(driver.require("cuDriverGetVersion"))(&version);
+  DriverProbe{driver}.cuDriverGetVersion(&version);
   return version;
 }
 
-SharedLibrary load_toolkit_library(const std::string& title, const std::string& name,
-                                   const std::string& wheel) {
+SharedLibrary::Search toolkit_library(const std::string& title, const std::string& name,
+                                      const std::string& wheel) {
   SharedLibrary::Search search = {.title = title};
   const int newest = newest_usable_major();
   for (int major = newest; major >= kOldestMajor; --major) {
@@ -42,10 +43,10 @@ SharedLibrary load_toolkit_library(const std::string& title, const std::string& 
   }
   search.wheel_folders = {"nvidia/cu13/lib", fmt::format("nvidia/{}/lib", wheel)};
 
-  std::string package = "nvidia-" + wheel + (newest == 12 ? "-cu12" : "");
+  std::string package = "nvidia-" + wheel + (newest == 12 ? "-cu12~=12.4" : "~=13.0");
   std::replace(package.begin(), package.end(), '_', '-');
-  search.remedy = fmt::format("Run `pip install {}`, or install the CUDA toolkit.", package);
-  return SharedLibrary(search);
+  search.remedy = fmt::format("Run `pip install {}`, or set CUDA_HOME to such a toolkit.", package);
+  return search;
 }
 
 }  // namespace matfuse::runtime::cuda

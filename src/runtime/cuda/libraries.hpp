@@ -1,5 +1,8 @@
-// Finding NVIDIA's libraries. matfuse declares the little of them that it uses, and so builds
-// without the CUDA toolkit.
+// Finding NVIDIA's libraries.
+//
+// matfuse declares the little of them that it uses, and so builds without the CUDA toolkit. Each
+// type, field and constant has a line of its own in a header, and a comment with NVIDIA's name for
+// it. From those, test_declarations.py checks everything against the toolkit's headers.
 #pragma once
 
 #include <string>
@@ -14,13 +17,25 @@
 
 namespace matfuse::runtime::cuda {
 
+// CUDA 12.4, the first version whose graphs can loop.
+constexpr int kOldestVersion = 12040;
+
 // Loading the driver does not start it.
 SharedLibrary load_driver_library();
-int driver_version(const SharedLibrary& driver);  // 12040 for CUDA 12.4
+int driver_version(const SharedLibrary& driver);
 
-// lib<name>.so, in a major version that the driver can run. `wheel` is its folder in CUDA 12's
-// wheels.
-SharedLibrary load_toolkit_library(const std::string& title, const std::string& name,
-                                   const std::string& wheel);
+// The search for lib<name>.so, in a major version that the driver can run. `wheel` is its folder in
+// CUDA 12's wheels.
+SharedLibrary::Search toolkit_library(const std::string& title, const std::string& name,
+                                      const std::string& wheel);
+
+[[noreturn]] void raise_forked();
+
+// For what a LoadedOnce gives.
+template <class Library>
+const Library& unless_forked(const Library* library) {
+  if (!library) raise_forked();
+  return *library;
+}
 
 }  // namespace matfuse::runtime::cuda

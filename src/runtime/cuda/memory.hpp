@@ -4,8 +4,7 @@
 
 namespace matfuse::runtime::cuda {
 
-// Memory for the runtime's own use, which becomes the GPU's garbage when its last owner dies. The
-// GPU's context must be current.
+// Memory for the runtime's own use, which becomes the GPU's garbage when its last owner dies.
 std::shared_ptr<void> reserve(Gpu& gpu, i64 bytes);
 
 }  // namespace matfuse::runtime::cuda

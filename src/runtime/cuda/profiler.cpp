@@ -1,24 +1,17 @@
 #include "runtime/cuda/profiler.hpp"
 
-#include "base/log.hpp"
+#include "base/environment.hpp"
 #include "matfuse/error.hpp"
-#include "runtime/cuda/libraries.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
 
-struct Nvtx {
-  SharedLibrary library{{.title = "NVTX",
-                         .files = {"libnvtx3interop.so.1", "libnvToolsExt.so.1"},
-                         .wheel_folders = {"nvidia/cu13/lib", "nvidia/nvtx/lib"}}};
-  MATFUSE_IMPORT(nvtxRangePushA, int(const char*));
-  MATFUSE_IMPORT(nvtxRangePop, int());
-};
-
 const Nvtx* load_if_profiled() {
   if (environment("NVTX_INJECTION64_PATH").empty()) return nullptr;  // profilers set it
   try {
-    return new Nvtx;
+    return new Nvtx{SharedLibrary({.title = "NVTX",
+                                   .files = {"libnvtx3interop.so.1", "libnvToolsExt.so.1"},
+                                   .wheel_folders = {"nvidia/cu13/lib", "nvidia/nvtx/lib"}})};
   } catch (const Error&) {
     return nullptr;
   }

@@ -2,7 +2,15 @@
 
 #include <string>
 
+#include "runtime/cuda/libraries.hpp"
+
 namespace matfuse::runtime::cuda {
+
+struct Nvtx {
+  SharedLibrary library;
+  MATFUSE_IMPORT(nvtxRangePushA, int(const char*));
+  MATFUSE_IMPORT(nvtxRangePop, int());
+};
 
 // An NVTX range. Outside a profiler it does nothing.
 class ProfilerRange {

@@ -127,7 +127,6 @@ Graph StreamQueue::graph() {
 }
 
 void StreamQueue::add_node(WhileNodeParameters& node) {
-  constexpr unsigned kReplace = 1;
   const Capture capture = Capture::of(stream_);
   Node added = append(capture.graph, capture.last_nodes, nullptr, &node);
   check(driver().cuStreamUpdateCaptureDependencies_v2(stream_, &added, nullptr, 1, kReplace),

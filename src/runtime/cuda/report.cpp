@@ -44,7 +44,7 @@ std::string report() {
     text += line(device_text(Device::cuda(ordinal)), [=] { return describe_gpu(ordinal); });
   }
   text += line("NVRTC", compiler_version);
-  text += line("cuBLAS", [] { return cublas_library().path(); });
+  text += line("cuBLAS", [] { return cublas().library.path(); });
   return text + line("kernel cache", cache_report);
 }
 

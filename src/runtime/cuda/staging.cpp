@@ -57,6 +57,11 @@ std::shared_ptr<Staging> Staging::borrow(i64 bytes, Device device) {
   return {staging ? staging.release() : new Staging(gpu, round_up(bytes, kGranule)), give_back};
 }
 
+void Staging::drop_idle() {
+  const std::lock_guard lock(idle_mutex);
+  idle().clear();
+}
+
 void Staging::give_back(Staging* staging) {
   std::unique_ptr<Staging> owned(staging);
   try {

@@ -16,6 +16,7 @@ class Staging {
  public:
   // It waits for its stream when it is let go.
   static std::shared_ptr<Staging> borrow(i64 bytes, Device device);
+  static void drop_idle();
 
   std::byte* host() const { return static_cast<std::byte*>(host_.get()); }
   std::byte* device() const { return static_cast<std::byte*>(device_.get()); }
