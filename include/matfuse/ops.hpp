@@ -100,7 +100,14 @@ Expr pad(const Expr& x, const PadWidths& widths, PadMode mode = PadMode::constan
 Expr concat(const Exprs& arrays, std::optional<int> axis = 0);
 Expr stack(const Exprs& arrays, int axis = 0);
 Expr roll(const Expr& x, const std::vector<std::int64_t>& shift, const Axes& axis = {});
-Expr take(const Expr& x, const Expr& indices, std::optional<int> axis = {});
+
+// What becomes of an index outside its axis. With `raise`, a negative one counts from the end, and
+// any other fails the call. With `clip`, the nearest end is taken, which is 0 for all negative
+// ones.
+enum class TakeMode { raise, clip, wrap };
+
+Expr take(const Expr& x, const Expr& indices, std::optional<int> axis = {},
+          TakeMode mode = TakeMode::raise);
 
 // Products
 

@@ -89,7 +89,12 @@ void bind_building(nb::module_& module) {
   module.def("pad", &pad);
   module.def("concat", &concat, given, optional);
   module.def("stack", &stack);
-  module.def("take", &take, given, given, optional);
+  module.def(
+      "take",
+      [](const Expr& x, const Expr& indices, std::optional<int> axis) {
+        return take(x, indices, axis);
+      },
+      given, given, optional);
   module.def(
       "roll",
       [](const Expr& x, const std::vector<Integer>& shift, const OptionalAxes& axes) {

@@ -84,6 +84,7 @@ Program Trace::finish(const Exprs& results, const Options& options) const {
   state->scalars = scalars_;
   std::vector<ArraySpec> inputs = inputs_;
   graph = plan::share_subexpressions(plan::drop_fixed_states(graph));
+  graph = plan::move_checks_out_of_rules(plan::drop_needless_checks(graph));
   graph = lift_captured(graph, id_, inputs, state->captured);
   state->home = common_device(inputs);
   for (const Expr& result : results) {

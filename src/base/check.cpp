@@ -18,6 +18,8 @@ void raise_formatted(ErrorKind kind, fmt::string_view format, fmt::format_args v
 
 void set_interrupt_check(bool (*should_stop)()) { interrupt_check = should_stop; }
 
+bool has_interrupt_check() { return interrupt_check.load() != nullptr; }
+
 void poll_interrupt() {
   // The check may have to wait for a lock, such as Python's, so it is made only now and then.
   using Clock = std::chrono::steady_clock;

@@ -20,5 +20,6 @@ inline void invariant(bool holds, const char* what) {
 
 // Throws if the check given to set_interrupt_check says so. Cheap enough to call at every block.
 void poll_interrupt();
+bool has_interrupt_check();
 
 }  // namespace matfuse

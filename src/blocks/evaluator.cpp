@@ -113,6 +113,7 @@ Operand Evaluator::compute(int position, const Box& box, std::byte* place) {
       return load(instruction, routine_.slots_[position].reach, bindings_, box, block);
     case Kind::gather:
       return gather(instruction, bindings_, box, values_[instruction.operands[0]], block);
+    case Kind::check: return check(instruction, routine_.formula_, box, values_, block);
     default: break;
   }
   Operand operands[3];

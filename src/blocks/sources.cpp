@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/check.hpp"
 #include "blocks/copy.hpp"
 
 namespace matfuse::blocks {
@@ -62,16 +61,9 @@ template <class Bits>
 void gather_part(const plan::Instruction& instruction, const std::byte* buffer, const Box& part,
                  i64 first, const PerAxis& strides, Operand indices, std::byte* block) {
   const ir::Affine& element = instruction.access.element;
-  const i64 extent = instruction.extent;
   const i64 stride = instruction.stride;
   const auto fetch = [=](i64 offset, i64 base) {
-    const i64 index = *indices.chunk<i64>(offset);
-    if (index < -extent || index >= extent) {
-      fail(ErrorKind::index,
-           "take: index {} is out of range for an axis of size {}. Use indices from {} to {}.",
-           index, extent, -extent, extent - 1);
-    }
-    const i64 source = base + stride * (index < 0 ? index + extent : index);
+    const i64 source = base + stride * *indices.chunk<i64>(offset);
     std::memcpy(block + offset * sizeof(Bits), buffer + source * i64{sizeof(Bits)}, sizeof(Bits));
   };
   for_each_index(part, 0, first, strides.data(), part.first(element), element.coefficients.data(),
@@ -165,6 +157,31 @@ Operand gather(const plan::Instruction& instruction, const plan::Bindings& bindi
          offset_in(box, strides, part), strides, indices, block);
   });
   return {block};
+}
+
+Operand check(const plan::Instruction& instruction, const plan::Formula& formula, const Box& box,
+              std::span<const Operand> values, std::byte* block) {
+  const Operand passed = values[instruction.operands[0]], holds = values[instruction.operands[1]];
+  const auto inspect = [&](i64 offset, i64 /*value*/) {
+    if (*holds.chunk<std::uint8_t>(offset)) return;
+    const plan::Failure failure = formula.failure_of(instruction);
+    const int bytes = size_of(failure.shown);
+    ir::Constant shown;
+    std::memcpy(&shown.bits, values[instruction.operands[2]].chunk<std::byte>(offset * bytes),
+                bytes);
+    failure.raise(shown);
+  };
+  if (std::memchr(holds.data, 0, holds.uniform ? 1 : box.count())) {
+    const PerAxis strides = box.dense_strides();
+    for_each_inside(box, instruction.guards, [&](const Box& part) {
+      for_each_index(part, 0, offset_in(box, strides, part), strides.data(), 0, strides.data(),
+                     inspect);
+    });
+  }
+  // The operand's register may be given to another value before this one's last use.
+  std::memcpy(block, passed.data,
+              (passed.uniform ? kChunk : box.count()) * size_of(instruction.dtype));
+  return {block, passed.uniform};
 }
 
 }  // namespace matfuse::blocks

@@ -29,6 +29,10 @@ Operand load(const plan::Instruction& instruction, const Reach& reach,
 Operand gather(const plan::Instruction& instruction, const plan::Bindings& bindings, const Box& box,
                Operand indices, std::byte* block);
 
+// Gives the first of the check's operands, or throws.
+Operand check(const plan::Instruction& instruction, const plan::Formula& formula, const Box& box,
+              std::span<const Operand> values, std::byte* block);
+
 // Where an access has the first element of a box.
 inline std::byte* address_of(const plan::Access& access, const plan::Bindings& bindings,
                              const Box& box) {

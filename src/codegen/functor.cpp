@@ -277,6 +277,8 @@ class Printer {
       case Kind::inside: return format("{}({})", test_of(instruction.guards), lane_index());
       case Kind::load: return load(instruction);
       case Kind::gather: return gather(instruction);
+      case Kind::check:
+        return format("v{} ? v{} : 0", instruction.operands[1], instruction.operands[0]);
       default: return apply(instruction);
     }
   }

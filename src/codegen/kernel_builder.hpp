@@ -59,6 +59,9 @@ class KernelBuilder {
   void updates(std::string_view name, std::string_view element_type, plan::BufferId buffer,
                i64 offset = 0);
 
+  // `const Mailbox* name`, by which a kernel that may run for long is told to halt. It may be null.
+  void mailbox(std::string_view name);
+
   // A member `name`, and its type `Name` (so "load" gives `p.load` and `P::Load`):
   //
   //   static constexpr int kRank, kWidth;
@@ -92,6 +95,7 @@ class KernelBuilder {
   std::string functors_;
   std::string members_;
   std::vector<plan::Word> parameter_;
+  std::vector<plan::Failure> checks_;
   std::vector<plan::BufferId> reads_;
   std::vector<plan::BufferId> writes_;
   bool kernel_waits_ = false;

@@ -113,13 +113,12 @@ MATFUSE_INLINE T floored_quotient(T x, T y) {
   }
 }
 
-// A negative integer exponent gives the quotient 1 / x^-y, rounded towards zero.
+// An integer exponent has been checked not to be negative.
 template <class T>
 MATFUSE_INLINE T power(T x, T y) {
   if constexpr (kIsFloat<T>) {
     return libm::pow(x, y);
   } else {
-    if (is_negative(y) && magnitude(x) != 1) return 0;
     auto base = wrapping(x);
     decltype(base) result = 1;
     for (auto bits = wrapping(y); bits != 0; bits >>= 1, base *= base) {

@@ -5,12 +5,14 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <string>
 #include <variant>
 #include <vector>
 
 #include "ir/affine.hpp"
 #include "ir/function.hpp"
 #include "matfuse/array.hpp"
+#include "matfuse/error.hpp"
 
 namespace matfuse::ir {
 
@@ -75,6 +77,14 @@ struct Apply {  // function(inputs[0][i], ...); every input has the node's shape
   bool operator==(const Apply&) const = default;
 };
 
+// inputs[0][i] where inputs[1][i] is true. To read it elsewhere fails the call, and gives 0 to
+// whatever still runs. A "{}" in the message stands for inputs[2][i].
+struct Check {
+  ErrorKind kind = ErrorKind::value;
+  std::string message;
+  bool operator==(const Check&) const = default;
+};
+
 struct View {  // inputs[0][map(i)]; it may be out of range only where a Splice does not read it
   IndexMap map;
   bool operator==(const View&) const = default;
@@ -92,7 +102,7 @@ struct Splice {
 };
 
 // inputs[0] with the index along `axis` taken from inputs[1], which is int64 and has the node's
-// shape. The indices' own axes stand where `axis` stood. Negative indices count from the end.
+// shape. The indices' own axes stand where `axis` stood. Each is from 0 to the size less 1.
 struct Take {
   int axis;
   bool operator==(const Take&) const = default;
@@ -166,8 +176,8 @@ struct Result {  // one of the values of a Scan or Loop, which nothing else read
   bool operator==(const Result&) const = default;
 };
 
-using Op = std::variant<Input, Captured, ScalarInput, Constant, Index, Parameter, Apply, View,
-                        Reshape, Splice, Take, Product, Reduce, Scan, Sweep, Loop, Result>;
+using Op = std::variant<Input, Captured, ScalarInput, Constant, Index, Parameter, Apply, Check,
+                        View, Reshape, Splice, Take, Product, Reduce, Scan, Sweep, Loop, Result>;
 
 struct Node;
 using NodePtr = std::shared_ptr<const Node>;
@@ -184,6 +194,9 @@ struct Node {
   ~Node();  // without recursion, so that a graph may have any depth
 
   int rank() const { return static_cast<int>(shape.size()); }
+
+  // Whether its value at an index is made from its inputs' values at that index alone.
+  bool is_pointwise() const { return as<Apply>() || as<Check>(); }
 
   template <class T>
   const T* as() const {

@@ -89,7 +89,7 @@ void require_elementwise(Name op, const Expr& result, ir::Scope scope, const Sha
   }
   rebuild(
       result.node(),
-      [&](const ir::Node& node) { return node.as<ir::Apply>() && depends_on(node, scope); },
+      [&](const ir::Node& node) { return node.is_pointwise() && depends_on(node, scope); },
       [&](const ir::NodePtr& node) {
         if (node->as<ir::Parameter>() || !depends_on(*node, scope)) return node;
         fail(ErrorKind::value,

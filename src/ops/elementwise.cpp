@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "device/scalar.hpp"
+#include "ops/checks.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse {
@@ -12,6 +13,9 @@ using ir::Function;
 namespace {
 
 constexpr int kNamedFunctions = static_cast<int>(Function::cast);
+
+constexpr const char* kNegativePower =
+    "pow: integers cannot be raised to a negative power: got {}. Convert them to floats.";
 
 // The type in which a function works on operands whose common type is `dtype`.
 DType working_type(const ir::FunctionRow& row, DType dtype) {
@@ -72,11 +76,7 @@ Expr broadcast_and_apply(Function function, Type result, Exprs operands) {
 
 // NumPy's short cuts, which also decide its results: x ** 0.5 is sqrt(x), even for -inf.
 std::optional<Expr> simple_power(const Expr& base, double exponent) {
-  if (exponent < 0 && !is_float(base.dtype())) {
-    fail(ErrorKind::value,
-         "pow: integers cannot be raised to a negative power: got {}. Convert them to floats.",
-         exponent);
-  }
+  if (exponent < 0 && !is_float(base.dtype())) fail(ErrorKind::value, kNegativePower, exponent);
   if (exponent == 1) return base;
   if (exponent == 2) return square(base);
   if (exponent == 0.5) return sqrt(base);
@@ -98,6 +98,9 @@ Expr promote_and_apply(Function function, const Exprs& given) {
   if (function == Function::pow && y) {
     const Expr base = type.weak ? first : astype(first, type.dtype);
     if (const auto power = simple_power(base, to_double(*y))) return *power;
+  }
+  if (function == Function::pow && !y && is_signed_integer(type.dtype)) {
+    operands[1] = checked(last, last >= 0, ErrorKind::value, kNegativePower);
   }
   if (type.weak && x && y) {
     if (is_float(type.dtype)) return evaluate(function, to_double(*x), to_double(*y));

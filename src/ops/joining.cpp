@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <span>
 
+#include "ops/checks.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse {
@@ -53,7 +54,8 @@ Expr pad_axis(const Expr& x, int axis, i64 before, i64 after, PadMode mode) {
          shape_text(x.shape()));
   }
   if (mode == PadMode::wrap) {
-    if (std::max(before, after) > size) return take(x, arange(-before, size + after) % size, axis);
+    if (std::max(before, after) > size)
+      return take(x, arange(-before, size + after), axis, TakeMode::wrap);
     return concat({span(x, axis, size - before, before), x, span(x, axis, 0, after)}, axis);
   }
   const auto repeated = [&](i64 position, i64 times) {
@@ -62,32 +64,6 @@ Expr pad_axis(const Expr& x, int axis, i64 before, i64 after, PadMode mode) {
     return broadcast_to(span(x, axis, position, 1), shape);
   };
   return concat({repeated(0, before), x, repeated(size - 1, after)}, axis);
-}
-
-// The least and greatest index, where tracing can see them.
-std::optional<std::pair<i64, i64>> known_range(const Expr& indices) {
-  const ir::Node& node = *indices.node();
-  if (const auto* index = node.as<ir::Index>()) {
-    return std::pair(index->value.lowest(node.shape), index->value.highest(node.shape));
-  }
-  if (const auto number = number_in(cast(indices, DType::int64))) {
-    return std::pair(std::get<i64>(*number), std::get<i64>(*number));
-  }
-  const auto* held = node.as<ir::Captured>();
-  if (!held || held->array.device().is_cuda() || !held->array.is_dense()) return {};
-  return with_type(node.dtype, [&]<class T>(T) {
-    const T* values = held->array.data<T>();
-    const auto [low, high] = std::minmax_element(values, values + indices.size());
-    return std::pair(static_cast<i64>(*low), static_cast<i64>(*high));
-  });
-}
-
-void require_in_range(const Expr& indices, int axis, i64 size) {
-  if (size == 0) fail(ErrorKind::index, "take: axis {} is empty, so no index is in range.", axis);
-  const auto range = known_range(indices);
-  if (!range || (range->first >= -size && range->second < size)) return;
-  fail(ErrorKind::index, "take: index {} is out of range for axis {}, whose size is {}.",
-       range->first < -size ? range->first : range->second, axis, size);
 }
 
 }  // namespace
@@ -166,8 +142,8 @@ Expr roll(const Expr& x, const std::vector<std::int64_t>& shift, const Axes& axi
   return result;
 }
 
-Expr take(const Expr& x, const Expr& indices, std::optional<int> axis) {
-  if (!axis) return take(reshape(x, {x.size()}), indices, 0);
+Expr take(const Expr& x, const Expr& indices, std::optional<int> axis, TakeMode mode) {
+  if (!axis) return take(reshape(x, {x.size()}), indices, 0, mode);
   const int along = checked_axis("take", *axis, x.ndim());
   if (!is_integer(indices.dtype())) {
     fail(ErrorKind::type,
@@ -177,15 +153,14 @@ Expr take(const Expr& x, const Expr& indices, std::optional<int> axis) {
   Shape shape = x.shape();
   shape.insert(shape.erase(shape.begin() + along), indices.shape().begin(), indices.shape().end());
   require_shape("take", shape);
-  if (indices.size() != 0) require_in_range(indices, along, x.shape()[along]);
+  const Expr positions = in_range("take", indices, along, x.shape()[along], mode);
   if (element_count(shape) == 0) return zero(type_of(x), shape);
 
   IndexMap own_axes{.rank = static_cast<int>(shape.size())};
   for (int i = 0; i < indices.ndim(); ++i) {
     own_axes.axes.push_back(Affine::axis(own_axes.rank, along + i));
   }
-  return make(ir::Take{along}, type_of(x), shape,
-              {x, view(cast(indices, DType::int64), own_axes, shape)});
+  return make(ir::Take{along}, type_of(x), shape, {x, view(positions, own_axes, shape)});
 }
 
 }  // namespace matfuse

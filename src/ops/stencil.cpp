@@ -38,7 +38,7 @@ Expr instantiate(const Rule& rule, const Expr& result, const Offsets& corner, co
                  const std::function<Expr(const Read&)>& neighbour) {
   return Expr(rebuild(
       result.node(),
-      [&](const ir::Node& node) { return node.as<ir::Apply>() && depends_on(node, rule.scope); },
+      [&](const ir::Node& node) { return node.is_pointwise() && depends_on(node, rule.scope); },
       [&](const ir::NodePtr& node) {
         if (!depends_on(*node, rule.scope)) return window(Expr(node), corner, box).node();
         return neighbour(rule.reads[node->as<ir::Parameter>()->slot]).node();

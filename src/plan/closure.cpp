@@ -11,7 +11,7 @@ namespace {
 int own_work(const ir::Node& node) {
   if (const auto* apply = node.as<ir::Apply>()) return ir::row_of(apply->function).cost;
   if (node.as<ir::Take>()) return kLoadWork;
-  return node.as<ir::Splice>() || node.as<ir::Index>() ? 2 : 0;
+  return node.as<ir::Check>() || node.as<ir::Splice>() || node.as<ir::Index>() ? 2 : 0;
 }
 
 }  // namespace
@@ -19,7 +19,7 @@ int own_work(const ir::Node& node) {
 Key key_of(const ir::Node& node) { return reinterpret_cast<std::uintptr_t>(&node); }
 
 Key seen_through(Key key, const ir::Node& reader) {
-  return reader.as<ir::Apply>() ? key : mix(key, key_of(reader));
+  return reader.is_pointwise() ? key : mix(key, key_of(reader));
 }
 
 Closure Closure::of_load(const ir::Node& node) {
@@ -32,7 +32,7 @@ Closure Closure::of_load(const ir::Node& node) {
 
 Closure Closure::of(const ir::Node& node, const std::vector<const Closure*>& inputs) {
   Closure closure;
-  closure.computes = node.as<ir::Apply>() || node.as<ir::Take>();
+  closure.computes = node.is_pointwise() || node.as<ir::Take>();
   auto& all = closure.instructions_;
   if (const int work = own_work(node); work > 0) all = {{key_of(node), work}};
   for (const Closure* input : inputs) {
@@ -48,7 +48,7 @@ Closure Closure::of(const ir::Node& node, const std::vector<const Closure*>& inp
     key = seen_through(key, node);
     closure.work += work;
   }
-  if (!node.as<ir::Apply>()) std::sort(all.begin(), all.end());
+  if (!node.is_pointwise()) std::sort(all.begin(), all.end());
   if (node.as<ir::Reshape>()) ++closure.reshapes;
   return closure;
 }

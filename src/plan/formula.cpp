@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/check.hpp"
+
 namespace matfuse::plan {
 namespace {
 
@@ -32,6 +34,11 @@ bool share_any(const std::vector<BufferId>& a, const std::vector<BufferId>& b) {
 
 Access Access::dense(BufferId buffer, DType dtype, const Shape& shape) {
   return {buffer, dtype, {0, dense_strides(shape)}};
+}
+
+void Failure::raise(ir::Constant value) const {
+  fail(check.kind, fmt::runtime(check.message),
+       with_type(shown, [&]<class T>(T) { return fmt::format("{}", value.as<T>()); }));
 }
 
 Formula Formula::loading(Shape domain, Access source) {
@@ -66,6 +73,28 @@ std::optional<Access> Formula::as_plain_store() const {
   const Instruction& result = code[results[0]];
   if (result.kind != Kind::argument || result.slot != 0) return {};
   return destinations[0];
+}
+
+bool Formula::can_fail() const {
+  return std::ranges::find(code, Kind::check, &Instruction::kind) != code.end();
+}
+
+bool Formula::checks_arguments() const {
+  const std::vector<bool> depends = depends_on_arguments();
+  return std::ranges::any_of(code, [&](const Instruction& instruction) {
+    return instruction.kind == Kind::check && depends[instruction.operands[1]];
+  });
+}
+
+std::vector<bool> Formula::depends_on_arguments() const {
+  std::vector<bool> depends;
+  depends.reserve(code.size());
+  for (const Instruction& instruction : code) {
+    depends.push_back(
+        instruction.kind == Kind::argument ||
+        std::ranges::any_of(instruction.operands, [&](int operand) { return depends[operand]; }));
+  }
+  return depends;
 }
 
 std::vector<BufferId> Formula::reads() const {
@@ -120,6 +149,7 @@ int Formula::cost() const {
   for (const Instruction& instruction : code) {
     total += static_cast<int>(instruction.guards.size());
     if (instruction.kind == Kind::apply) total += ir::row_of(instruction.function).cost;
+    if (instruction.kind == Kind::check) total += 2;
     if (instruction.kind == Kind::index || instruction.reads_memory()) total += 1;
   }
   return total;

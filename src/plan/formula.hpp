@@ -35,8 +35,9 @@ struct Instruction {
     index,     // `index` at this point, as int64
     inside,    // whether all `guards` hold
     load,      // from `access` where all `guards` hold; a `where` discards what it gives elsewhere
-    gather,  // a load moved by `stride` times operands[0], or times that plus `extent` if negative
-    apply,   // function(operands...)
+    gather,    // a load moved by `stride` times operands[0], which is from 0 to `extent` - 1
+    apply,     // function(operands...)
+    check,     // as ir::Check on its three operands, but only where all `guards` hold
   };
 
   Kind kind = Kind::constant;
@@ -49,10 +50,20 @@ struct Instruction {
   Access access;
   ir::Guards guards;
   i64 stride = 0;
-  i64 extent = 0;  // a gather outside it is an error on the CPU, and NaN or 0 on the GPU
+  i64 extent = 0;
+  ir::Check check;
 
   bool reads_memory() const { return kind == Kind::load || kind == Kind::gather; }
   bool operator==(const Instruction&) const = default;
+};
+
+// What it takes to report a check that has failed.
+struct Failure {
+  ir::Check check;
+  DType shown;
+
+  [[noreturn]] void raise(ir::Constant value) const;
+  bool operator==(const Failure&) const = default;
 };
 
 struct Formula {
@@ -75,6 +86,18 @@ struct Formula {
   // What it loads, if it is one load with no guard; where it stores, if it only stores argument 0.
   std::optional<Access> as_plain_load() const;
   std::optional<Access> as_plain_store() const;
+
+  // Whether it has a check, and whether the condition of one depends on its arguments. Kernels may
+  // pass arguments that mean nothing, for lanes that they discard, so they must not be given those.
+  bool can_fail() const;
+  bool checks_arguments() const;
+
+  Failure failure_of(const Instruction& check) const {
+    return {check.check, code[check.operands[2]].dtype};
+  }
+
+  // For each instruction, whether it is made from an argument.
+  std::vector<bool> depends_on_arguments() const;
 
   std::vector<BufferId> reads() const;
   std::vector<BufferId> writes() const;

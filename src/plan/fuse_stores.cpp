@@ -59,7 +59,7 @@ class StoreFuser {
     if (std::any_of(writes.begin(), writes.end(), needed)) return {};
     const std::optional<Formula> aligned = align(map, producer, buffer);
     const std::optional<Formula> both = aligned ? join(producer.store, *aligned) : std::nullopt;
-    if (!both || both->cost() > kLargestStore) return {};
+    if (!both || both->cost() > kLargestStore || both->checks_arguments()) return {};
     return keep_results(*both, needed);
   }
 

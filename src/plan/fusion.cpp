@@ -19,7 +19,7 @@ constexpr int kMostReshapes = 64;      // the inliner builds a formula again at 
 bool is_view(const Node& node) { return node.as<ir::View>() || node.as<ir::Reshape>(); }
 
 bool is_elementwise(const Node& node) {
-  return node.as<ir::Apply>() || node.as<ir::Splice>() || node.as<ir::Take>();
+  return node.is_pointwise() || node.as<ir::Splice>() || node.as<ir::Take>();
 }
 
 bool is_free(const Node& node) {
@@ -105,7 +105,7 @@ void Fusion::store_epilogues() {
     for (const Node* node = end; !is_stored(*node);) {
       const Node* reader = sole_reader[node];
       if (!reader || home(*reader) != home(*heavy)) break;
-      if (reader->as<ir::Apply>()) {
+      if (reader->is_pointwise()) {
         end = reader;
       } else if (!is_relabelling(*reader)) {
         break;

@@ -92,7 +92,7 @@ class Inliner {
     }
     if (node.as<ir::Take>()) return {{inputs[1].get(), &at}};
     std::vector<Use> uses;
-    if (node.as<ir::Apply>()) {
+    if (node.is_pointwise()) {
       uses.reserve(inputs.size());
       for (const ir::NodePtr& input : inputs) uses.push_back({input.get(), &at});
     }
@@ -102,7 +102,7 @@ class Inliner {
   // Adds an instruction that is written in terms of the index of the node at `at`.
   int place(Instruction instruction, const Position& at) {
     instruction = reindex(std::move(instruction), at.map);
-    if (instruction.reads_memory()) {
+    if (instruction.reads_memory() || instruction.kind == Kind::check) {
       instruction.guards.insert(instruction.guards.end(), at.guards.begin(), at.guards.end());
     }
     return builder_.add(std::move(instruction));
@@ -116,6 +116,13 @@ class Inliner {
     if (const Access* access = memory_.find(node)) return load(*access, at);
     if (const auto* apply = node.as<ir::Apply>()) {
       return builder_.apply(apply->function, node.dtype, std::move(operands));
+    }
+    if (const auto* check = node.as<ir::Check>()) {
+      return place({.kind = Kind::check,
+                    .dtype = node.dtype,
+                    .operands = std::move(operands),
+                    .check = *check},
+                   at);
     }
     if (node.as<ir::Splice>()) {
       return builder_.apply(ir::Function::where, node.dtype, std::move(operands));

@@ -89,6 +89,11 @@ BufferId Lowering::add_buffer(Buffer::Kind kind, i64 bytes) {
 BufferId Lowering::temporary(i64 bytes) { return add_buffer(Buffer::Kind::temporary, bytes); }
 BufferId Lowering::persistent(i64 bytes) { return add_buffer(Buffer::Kind::persistent, bytes); }
 
+BufferId Lowering::alias_like(BufferId alias) {
+  schedule_.buffers.push_back(buffer(alias));
+  return static_cast<BufferId>(schedule_.buffers.size()) - 1;
+}
+
 void Lowering::emit(Step step) {
   const auto varying = [&](BufferId id) { return varies(id); };
   if (in_loop_ && std::any_of(step.reads.begin(), step.reads.end(), varying)) {

@@ -46,6 +46,7 @@ class Lowering {
 
   BufferId temporary(i64 bytes);
   BufferId persistent(i64 bytes);
+  BufferId alias_like(BufferId alias);  // another, of the same size and alignment
 
   void emit(Step step);
   void note(std::string text);  // a line for explain

@@ -19,6 +19,14 @@ ir::Nodes drop_fixed_states(const ir::Nodes& results);
 // Makes equal nodes one node.
 ir::Nodes share_subexpressions(const ir::Nodes& results);
 
+// Drops each check whose condition is true for all that its operands can be, so that a call waits
+// for a GPU only if it may really fail.
+ir::Nodes drop_needless_checks(const ir::Nodes& results);
+
+// Kernels apply the rule of a scan or a sweep to padding too, and in an order of their own. So its
+// checks are made afterwards instead, on the arguments that a serial loop would have given it.
+ir::Nodes move_checks_out_of_rules(const ir::Nodes& results);
+
 // Marks symmetric and banded products, turns diagonal factors into scalings, narrows products of
 // which only a part is read and, if `reorder`, gives chains their cheapest order. Each choice adds
 // a line to `notes`.

@@ -42,10 +42,17 @@ struct HostCall {
 
 // Eight bytes of a kernel's one parameter.
 struct Word {
-  enum class Kind { literal, address, scalar };
+  enum class Kind {
+    literal,
+    address,  // of the buffer `source`
+    scalar,   // the call's float64 argument number `source`
+    latch,    // the address of a word in device memory, which is 0 until a check fails
+    mailbox,  // the address of the call's device::Mailbox, or null if nobody attends to one
+    check,    // the number by which the call knows the launch's check number `source`
+  };
   Kind kind = Kind::literal;
-  int source = 0;  // a buffer, or the slot of a scalar
-  i64 value = 0;   // the literal, or bytes to add to the address
+  int source = 0;
+  i64 value = 0;  // the literal, or bytes to add to the address
 };
 
 struct LaunchShape {
@@ -56,10 +63,14 @@ struct LaunchShape {
 };
 
 struct KernelLaunch {
+  // The most that a launch can carry. A kernel takes the address of a longer parameter instead.
+  static constexpr std::size_t kMostWords = 4095;
+
   std::string name;
   std::string source;
   std::vector<Word> parameter;
   LaunchShape shape;
+  std::vector<Failure> checks;
 };
 
 // Work that a library such as cuBLAS queues on a stream.
@@ -83,6 +94,7 @@ struct Step {
   std::string detail;  // the sizes, and the method chosen
   double flops = 0;    // for one run of the step
   double bytes = 0;
+  double seconds = 0;  // a generous guess, if work done in sequence makes it longer than those say
   std::vector<BufferId> reads;  // a buffer that is updated is in both lists
   std::vector<BufferId> writes;
   std::variant<HostCall, KernelLaunch, LibraryCall, Repeat> action;

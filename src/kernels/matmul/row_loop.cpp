@@ -191,6 +191,7 @@ std::optional<RowLoop> RowLoop::of(const plan::Task& task) {
     next_state.push_back(trace.values[value.next]);
   }
   loop.after = trace.builder.finish(next_state);
+  if (loop.before.checks_arguments() || loop.after.checks_arguments()) return std::nullopt;
   return loop;
 }
 

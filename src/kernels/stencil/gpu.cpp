@@ -248,7 +248,7 @@ plan::Step build(const Formula& whole, const Interior& interior, const Window& w
 }  // namespace
 
 bool stencil_on_gpu(const plan::Task& task, Lowering& lowering) {
-  if (!task.as<plan::Map>()) return false;
+  if (!task.as<plan::Map>() || task.store.can_fail()) return false;
   const std::ptrdiff_t loads = count_loads(task.store);
   if (loads < 2 || element_count(task.store.domain) < kFewestReads / loads) return false;
   Formula whole = collapse(task.store);

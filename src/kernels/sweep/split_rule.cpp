@@ -1,6 +1,5 @@
 #include "kernels/sweep/split_rule.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 namespace matfuse::kernels {
@@ -10,17 +9,6 @@ using plan::Formula;
 using plan::FormulaBuilder;
 using plan::Instruction;
 using Kind = Instruction::Kind;
-
-std::vector<bool> depends_on_arguments(const Formula& formula) {
-  std::vector<bool> depends;
-  depends.reserve(formula.code.size());
-  for (const Instruction& instruction : formula.code) {
-    depends.push_back(instruction.kind == Kind::argument ||
-                      std::any_of(instruction.operands.begin(), instruction.operands.end(),
-                                  [&](int operand) { return depends[operand]; }));
-  }
-  return depends;
-}
 
 // The types of before, here, after and the others.
 std::vector<DType> own_arguments(const Formula& operand) {
@@ -34,7 +22,7 @@ std::vector<DType> own_arguments(const Formula& operand) {
 SplitRule split_rule(const Sweeps& sweeps) {
   const Formula& rule = sweeps.rule;
   std::vector<DType> arguments = own_arguments(sweeps.first_input);
-  const std::vector<bool> varies = depends_on_arguments(rule);
+  const std::vector<bool> varies = rule.depends_on_arguments();
   FormulaBuilder invariants(rule.domain);
   Formula everything = rule;
   everything.results.resize(rule.code.size());

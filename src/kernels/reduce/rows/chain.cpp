@@ -25,6 +25,8 @@ bool RowChain::add(const plan::Task& task) {
   const std::vector<BufferId> writes = task.store.writes();
   if (!touched_.empty() && !plan::share_any(reads, touched_)) return false;
   if (plan::share_any(writes, touched_)) return false;  // a conditional loop copies back
+  if (task.store.can_fail() || (!task.operands.empty() && task.operands[0].can_fail()))
+    return false;
 
   const auto* reduce = task.as<ir::Reduce>();
   if (!(reduce ? add_reduction(task, *reduce) : task.as<plan::Map>() && add_map(task.store))) {
