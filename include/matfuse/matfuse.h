@@ -56,12 +56,12 @@ typedef struct matfuse_array {
 
 /* Start from MATFUSE_OPTIONS_INIT. Zero is every other field's default. */
 typedef struct matfuse_options {
-  size_t size;        /* sizeof(matfuse_options), which lets later versions add fields */
+  size_t size;        /* sizeof(matfuse_options), which shows that it was initialised */
   void* stream;       /* a cudaStream_t */
   int32_t precision;  /* a matfuse_precision */
   int32_t device;     /* a matfuse_device: where to compute */
   int32_t keep_order; /* not zero: products stay in the order written */
-  int32_t reserved;   /* zero */
+  int32_t reserved;   /* in place of padding */
 } matfuse_options;
 
 #define MATFUSE_OPTIONS_INIT {sizeof(matfuse_options), NULL, 0, 0, 0, 0}

@@ -1,7 +1,5 @@
 // matfuse.h: checks what C's types cannot, and turns exceptions into status codes.
-#include <algorithm>
 #include <cstdio>
-#include <cstring>
 #include <new>
 
 #include "base/check.hpp"
@@ -68,27 +66,15 @@ struct Arguments {
     }
   }
 
-  // An older caller's struct is shorter. A newer one's is longer, and must leave the rest unset.
   Options operator()(const matfuse_options* given) const {
     if (!given) return {};
-    constexpr std::size_t kLargestSize = 1024;
-    if (given->size < sizeof given->size || given->size > kLargestSize) {
+    const matfuse_options& options = *given;
+    if (options.size != sizeof options) {
       fail(ErrorKind::value,
            "{}: options->size is {}, not sizeof(matfuse_options). Start from "
            "MATFUSE_OPTIONS_INIT.",
-           function, given->size);
+           function, options.size);
     }
-    constexpr std::size_t kKnownSize = offsetof(matfuse_options, reserved);
-    const std::size_t shared = std::min(given->size, kKnownSize);
-    const auto* bytes = reinterpret_cast<const char*>(given);
-    if (std::any_of(bytes + shared, bytes + given->size, [](char byte) { return byte != 0; })) {
-      fail(ErrorKind::value,
-           "{}: the options set a field that matfuse {} lacks. Leave it zero, or "
-           "use a newer library.",
-           function, version());
-    }
-    matfuse_options options = MATFUSE_OPTIONS_INIT;
-    std::memcpy(&options, given, shared);
     require_range("options", "precision", options.precision, 0, MATFUSE_PRECISION_PLAIN);
     require_range("options", "device", options.device, 0, MATFUSE_DEVICE_CUDA);
     return {.precision = static_cast<Precision>(options.precision),

@@ -25,10 +25,10 @@ class Array(ctypes.Structure):
     )
 
 
-class NewerOptions(ctypes.Structure):
+class Options(ctypes.Structure):
     _fields_ = (
         *(("size", c_size_t), ("stream", c_void_p), ("precision", c_int32), ("device", c_int32)),
-        *(("keep_order", c_int32), ("reserved", c_int32), ("future", c_int64)),
+        *(("keep_order", c_int32), ("reserved", c_int32)),
     )
 
 
@@ -109,17 +109,14 @@ def test_each_thread_has_its_own_last_error(library):
 @pytest.mark.parametrize(
     ("fields", "status"),
     [
-        ({"size": 32, "precision": 1, "device": 1, "keep_order": 1, "future": 1}, OK),
-        ({"size": 16, "precision": 99}, OK),
-        ({"size": 40}, OK),
-        ({"size": 40, "future": 1}, ERROR_VALUE),
+        ({"size": 32, "precision": 1, "device": 1, "keep_order": 1}, OK),
         ({"size": 32, "precision": 99}, ERROR_VALUE),
         ({"size": 0}, ERROR_VALUE),
     ],
 )
-def test_options_are_read_by_their_size(library, fields, status):
+def test_options_are_checked(library, fields, status):
     a = np.ones((2, 2))
-    assert library.matfuse_gram(view(a), view(a), byref(NewerOptions(**fields))) == status
+    assert library.matfuse_gram(view(a), view(a), byref(Options(**fields))) == status
     assert (a == (2 if status == OK else 1)).all()
 
 
