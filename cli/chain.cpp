@@ -71,9 +71,7 @@ Array exact_product(const Matrices& inputs, const Request& request) {
 }  // namespace
 
 ExitStatus chain(const Request& request) {
-  Request as_text = request;
-  as_text.writing.format = io::Format::text;
-  io::check_save(request.output, {}, as_text.writing);
+  io::check_save(request.output, {}, request.writing);
 
   Matrices inputs;
   read_file(request, request.inputs[0], [&](const io::ReadOptions& options) {
@@ -83,7 +81,7 @@ ExitStatus chain(const Request& request) {
   Array x;
   const double milliseconds =
       stage(request, "computing", [&] { x = exact_product(inputs, request); });
-  write_result(as_text, x);
+  write_result(request, x);
   if (request.output != "-") print(fmt::format("Time taken (ms): {:.3f}\n", milliseconds));
   return kSuccess;
 }

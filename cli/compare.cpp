@@ -24,7 +24,7 @@ Shape as_matrices(Shape shape) {
 }  // namespace
 
 ExitStatus compare(const Request& request) {
-  const std::vector<io::Loaded> files = read_files(request, request.inputs);
+  const std::vector<io::Loaded> files = read_arrays(request, request.inputs);
   const Array inputs[] = {files[0].array, files[1].array};
   const Shape shape = as_matrices(inputs[0].shape());
   if (shape != as_matrices(inputs[1].shape())) {

@@ -33,6 +33,8 @@ class Script {
     }
   }
 
+  const std::vector<std::string_view>& names() const { return names_; }
+
   // What follows each NAME=.
   const std::vector<std::string>& values() const { return values_; }
 
@@ -99,7 +101,7 @@ ExitStatus eval(const Request& request) {
   const Script script(request);
   std::vector<Array> inputs;
   bool has_guessed_integers = false;
-  for (const io::Loaded& file : read_files(request, script.values())) {
+  for (const io::Loaded& file : read_arrays(request, script.values(), script.names())) {
     inputs.push_back(file.array);
     has_guessed_integers |= !request.reading.dtype && file.format != io::Format::npy &&
                             file.array.dtype() == DType::int64;
@@ -135,8 +137,9 @@ ExitStatus explain(const Request& request) {
   const Script script(request);
   std::vector<ArraySpec> specs;
   for (const std::string& value : script.values()) {
+    const std::string_view name = script.names()[specs.size()];
     const auto spec = spec_from(value, request.reading.dtype.value_or(DType::float32));
-    specs.push_back(spec ? *spec : read_files(request, {value})[0].array.spec());
+    specs.push_back(spec ? *spec : read_array(request, value, name).array.spec());
   }
   const std::string table =
       trace(std::cref(script), specs, request.options).explain(request.target).str();

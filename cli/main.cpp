@@ -1,9 +1,5 @@
-#include <glob.h>
-#include <unistd.h>
-
-#include <climits>
 #include <csignal>
-#include <cstdio>
+#include <filesystem>
 #include <new>
 
 #include "base/environment.hpp"
@@ -16,18 +12,18 @@ namespace {
 
 // pip puts this program in PREFIX/bin, and OpenBLAS, NVRTC and cuBLAS under PREFIX/lib.
 void find_python_packages() {
-  char path[PATH_MAX];
-  const std::string_view program(
-      path, std::max<ssize_t>(readlink("/proc/self/exe", path, sizeof path), 0));
-  const std::string own_prefix = std::string(program.substr(0, program.rfind('/') + 1)) + "..";
-  for (const std::string_view prefix : {std::string_view(own_prefix), environment("VIRTUAL_ENV")}) {
-    if (!prefix.starts_with('/')) continue;
-    std::string pattern;
-    for (const char c : prefix) pattern += c == '/' ? "/" : std::string{'\\', c};
-    glob_t folders{};
-    glob((pattern + "/lib/python3*/*-packages").c_str(), 0, nullptr, &folders);
-    for (std::size_t i = 0; i < folders.gl_pathc; ++i) add_library_root(folders.gl_pathv[i]);
-    globfree(&folders);
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  const fs::path own_prefix =
+      fs::read_symlink("/proc/self/exe", absent).parent_path().parent_path();
+  for (const fs::path& prefix : {own_prefix, fs::path(environment("VIRTUAL_ENV"))}) {
+    if (!prefix.is_absolute()) continue;
+    for (const fs::path& python : fs::directory_iterator(prefix / "lib", absent)) {
+      if (!python.filename().string().starts_with("python3")) continue;
+      for (const fs::path& folder : {python / "site-packages", python / "dist-packages"}) {
+        if (fs::is_directory(folder, absent)) add_library_root(folder.string());
+      }
+    }
   }
 }
 

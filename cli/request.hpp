@@ -21,7 +21,8 @@ struct Request {
   ExitStatus (*command)(const Request&) = nullptr;
 
   std::string expression;
-  std::vector<std::string> inputs;  // paths; for eval and explain, NAME=VALUE
+  std::vector<std::string> inputs;        // paths; for eval and explain, NAME=VALUE
+  std::vector<std::string> column_lists;  // "a,b" for every input, or "NAME=a,b" for one
   std::string output = "-";
   std::int64_t repeats = 1;
   std::string target;

@@ -1,16 +1,17 @@
 #include "stages.hpp"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 
 #include "base/limits.hpp"
 #include "io/output.hpp"
 #include "io/source.hpp"
+#include "io/table/cells.hpp"
 #include "matfuse/system.hpp"
 #include "progress.hpp"
 
@@ -43,8 +44,22 @@ class DeferredSignals {
 
 // Whether writing there could wait for a reader, or appear on the screen.
 bool is_stream(const std::string& path) {
-  struct stat status = {};
-  return path == "-" || (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode));
+  std::error_code unknown;
+  return path == "-" || std::filesystem::is_other(path, unknown);
+}
+
+// The columns that were chosen for the array of this name, or else for every array.
+std::vector<std::string> columns_of(const Request& request, std::string_view name) {
+  std::vector<std::string> own, common;
+  for (std::string_view list : request.column_lists) {
+    const std::string_view prefix = list.substr(0, list.find('=') + 1);  // empty without one
+    const auto is_named = [&](const std::string& input) { return input.starts_with(prefix); };
+    const bool is_for_one = !prefix.empty() && std::ranges::any_of(request.inputs, is_named);
+    if (is_for_one && prefix.substr(0, prefix.size() - 1) != name) continue;
+    const io::Cells cells(list.substr(is_for_one ? prefix.size() : 0), ',');
+    for (i64 i = 0; i < cells.size(); ++i) (is_for_one ? own : common).emplace_back(cells[i].text);
+  }
+  return own.empty() ? common : own;
 }
 
 double timed(const Request& request, const std::string& title, bool may_show,
@@ -81,15 +96,24 @@ void read_file(const Request& request, const std::string& path,
   });
 }
 
-std::vector<io::Loaded> read_files(const Request& request, const std::vector<std::string>& paths) {
+io::Loaded read_array(const Request& request, const std::string& path, std::string_view name) {
+  io::Loaded file;
+  read_file(request, path, [&](io::ReadOptions options) {
+    options.columns = columns_of(request, name);
+    file = io::load(path, options);
+  });
+  for (const std::string& note : file.notes) say(note);
+  return file;
+}
+
+std::vector<io::Loaded> read_arrays(const Request& request, const std::vector<std::string>& paths,
+                                    std::span<const std::string_view> names) {
   if (std::count(paths.begin(), paths.end(), "-") > 1) {
     throw UsageError("only one array can come from standard input.");
   }
   std::vector<io::Loaded> files;
-  for (const std::string& path : paths) {
-    read_file(request, path,
-              [&](const auto& options) { files.push_back(io::load(path, options)); });
-    for (const std::string& note : files.back().notes) say(note);
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    files.push_back(read_array(request, paths[i], names.empty() ? "" : names[i]));
   }
   return files;
 }

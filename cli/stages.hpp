@@ -20,8 +20,12 @@ double stage(const Request& request, const std::string& title, const std::functi
 void read_file(const Request& request, const std::string& path,
                const std::function<void(const io::ReadOptions&)>& read);
 
-// Says what was skipped in each.
-std::vector<io::Loaded> read_files(const Request& request, const std::vector<std::string>& paths);
+// Says what was skipped in it. `name` is that of its array, if it has one.
+io::Loaded read_array(const Request& request, const std::string& path, std::string_view name = {});
+
+// The same for several, of which only one may be standard input.
+std::vector<io::Loaded> read_arrays(const Request& request, const std::vector<std::string>& paths,
+                                    std::span<const std::string_view> names = {});
 
 // Traces a function of arrays like `inputs`.
 Program trace(const std::function<Expr(const Exprs&)>& function, std::span<const ArraySpec> inputs,

@@ -1,4 +1,3 @@
-#include "io/encoding.hpp"
 #include "io/lines.hpp"
 #include "io/source.hpp"
 #include "language/syntax.hpp"
@@ -42,7 +41,9 @@ Token first_token(std::string_view text) {
   for (const std::string_view symbol : kSymbols) {
     if (text.starts_with(symbol)) return {Token::symbol, text.substr(0, symbol.size())};
   }
-  const auto character = text.substr(0, std::max<std::size_t>(io::printable_length(text), 1));
+  std::size_t length = 1;
+  while (length < text.size() && (text[length] & 0xC0) == 0x80) ++length;  // the rest of its UTF-8
+  const std::string_view character = text.substr(0, length);
   throw Fault(character,
               fmt::format("the character {} has no meaning here.", io::excerpt(character)));
 }

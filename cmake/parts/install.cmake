@@ -28,9 +28,6 @@ install(TARGETS matfuse matfuse_shared EXPORT matfuse-targets
 install(TARGETS matfuse_cli)
 install(DIRECTORY include/matfuse TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-foreach(library CLI)
-  install(FILES third_party/${library}/LICENSE TYPE DOC RENAME LICENSE.${library})
-endforeach()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/matfuse)
 write_basic_package_version_file(matfuse-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -1,2 +1,2 @@
 # The loops that turn text into numbers and back.
-set_property(SOURCE src/io/table_reader.cpp src/io/table_writer.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE src/io/table/reader.cpp src/io/table/writer.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)

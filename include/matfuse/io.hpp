@@ -28,6 +28,13 @@ struct ReadOptions {
 
   std::optional<std::int64_t> max_bytes = {};  // of the array; by default, the machine's memory
   Progress progress = {};
+
+  // For delimited text too. These columns are read, in this order. Each is a name in the header,
+  // or else a number from "1". By default it is all but those of text, dates and row numbers.
+  std::vector<std::string> columns = {};
+  std::optional<char> thousands = {};  // ',', '.', '\'' or ' '
+  // By default a row of empty cells is NaN inside the table, and is skipped at its ends.
+  std::optional<bool> keep_empty_rows = {};
 };
 
 struct Loaded {
@@ -36,7 +43,8 @@ struct Loaded {
   std::vector<std::string> notes;  // what was skipped, assumed or rounded, for people to read
 };
 
-// The contents decide the format. Text gives a matrix: int64 if it is all integers, else float64.
+// The contents decide the format. Text gives a matrix: int64 if it is all integers, else float64,
+// in which a missing value is NaN.
 Loaded load(const std::string& path, const ReadOptions& options = {});
 
 struct WriteOptions {

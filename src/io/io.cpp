@@ -42,6 +42,10 @@ Loaded read_any(Source& source) {
   } else {
     loaded.array = read_table(source, loaded.format);
   }
+  const bool is_table = loaded.format != Format::npy && loaded.format != Format::matrix_market;
+  if (!is_table && !source.options().columns.empty()) {
+    source.note("read every column, since only those of delimited text can be chosen.");
+  }
   if (const auto dtype = source.options().dtype)
     loaded.array = converted(source, loaded.array, *dtype);
   loaded.notes = source.notes();
@@ -52,6 +56,10 @@ Loaded load(const std::string& path, const ReadOptions& options) {
   if (options.skip_rows.value_or(0) < 0 || options.skip_columns.value_or(0) < 0) {
     fail(ErrorKind::value, "load: the rows and columns to skip cannot be negative: got {} and {}.",
          options.skip_rows.value_or(0), options.skip_columns.value_or(0));
+  }
+  if (options.thousands && options.thousands == options.decimal) {
+    fail(ErrorKind::value, "load: the decimal and thousands marks must differ, but both are '{}'.",
+         *options.thousands);
   }
   Source source(path, options);
   return read_any(source);

@@ -6,8 +6,6 @@
 #include <sys/vfs.h>
 
 #include <cerrno>
-#include <climits>
-#include <cstdio>
 #include <cstring>
 #include <tuple>
 
@@ -16,18 +14,18 @@
 namespace matfuse::io {
 namespace {
 
+namespace fs = std::filesystem;
+
 [[noreturn]] void fail_to_write(const std::string& name, int error = errno) {
   fail(ErrorKind::io, "{}: cannot be written: {}.", name, std::strerror(error));
 }
 
-// With its final slash.
-std::string folder_of(const std::string& path) {
-  const std::size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+fs::path folder_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
 }
 
 struct Destination {
-  std::string path;
+  fs::path path;
   bool exists = false;
   bool is_direct = false;
   struct stat status = {};
@@ -44,19 +42,17 @@ Destination find_destination(const std::string& name) {
   to.is_direct = to.exists && !S_ISREG(to.status.st_mode);
 
   // stat has shown that the links have no loop. The last may point at a file that is yet to be.
-  char target[PATH_MAX];
-  while (!to.is_direct) {
-    const ssize_t length = readlink(to.path.c_str(), target, sizeof target);
-    if (length <= 0) break;
+  std::error_code absent;
+  while (!to.is_direct && fs::is_symlink(to.path, absent)) {
     // /dev/stdout and its like lead through /proc to a file that someone else holds open.
     struct statfs system = {};
-    const std::string folder = folder_of(to.path);
+    const fs::path folder = folder_of(to.path);
     to.is_direct = statfs(folder.c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
-    if (!to.is_direct) to.path = (target[0] == '/' ? "" : folder) + std::string(target, length);
+    if (!to.is_direct) to.path = folder / fs::read_symlink(to.path);
   }
   if (!to.is_direct && access(folder_of(to.path).c_str(), W_OK | X_OK) != 0) {
-    fail(ErrorKind::io, "{}: cannot be written in the folder {}: {}.", name, folder_of(to.path),
-         std::strerror(errno));
+    fail(ErrorKind::io, "{}: cannot be written in the folder {}: {}.", name,
+         folder_of(to.path).string(), std::strerror(errno));
   }
   return to;
 }
@@ -88,7 +84,7 @@ Output::Output(const std::string& path, Progress progress)
   destination_ = to.path;
   const mode_t mode = to.exists ? to.status.st_mode & 0777 : 0666;
   for (int attempt = 0; !file_; ++attempt) {
-    temporary_ = fmt::format("{}.matfuse-{}-{}.tmp", folder_of(to.path), getpid(), attempt);
+    temporary_ = folder_of(to.path) / fmt::format(".matfuse-{}-{}.tmp", getpid(), attempt);
     file_ = Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (!file_ && errno != EEXIST) fail_to_write(name_);
   }
@@ -100,7 +96,8 @@ Output::Output(const std::string& path, Progress progress)
 }
 
 Output::~Output() {
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  std::error_code ignored;
+  if (!temporary_.empty()) fs::remove(temporary_, ignored);
 }
 
 void Output::write(std::string_view bytes) {
@@ -120,7 +117,9 @@ void Output::commit() {
   // A network file system may report a full disk only on closing.
   if (close(file_.release()) != 0) fail_to_write(name_);
   if (temporary_.empty()) return;
-  if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write(name_);
+  std::error_code error;
+  fs::rename(temporary_, destination_, error);
+  if (error) fail_to_write(name_, error.value());
   temporary_.clear();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -26,8 +27,8 @@ class Output {
 
  private:
   std::string name_;
-  std::string destination_;
-  std::string temporary_;  // empty when writing directly
+  std::filesystem::path destination_;
+  std::filesystem::path temporary_;  // empty when writing directly
   Descriptor file_;
   Progress progress_;
 };

@@ -1,24 +1,67 @@
 #include "io/source.hpp"
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
 #include "base/limits.hpp"
 #include "io/descriptor.hpp"
-#include "io/encoding.hpp"
 
 namespace matfuse::io {
 namespace {
 
 [[noreturn]] void fail_to_read(const std::string& name) {
   fail(ErrorKind::io, "{}: cannot be read: {}.", name, std::strerror(errno));
+}
+
+// A description such as "a gzip file", if `bytes` start as a well-known binary format does.
+std::string_view binary_kind(std::string_view bytes) {
+  constexpr std::pair<std::string_view, std::string_view> kSignatures[] = {
+      {"PK\3\4", "a zip archive, such as .npz or .xlsx"},
+      {"\x1F\x8B", "a gzip file"},
+      {"\xD0\xCF\x11\xE0", "an Excel workbook"},
+      {"\x89HDF", "an HDF5 file"},
+      {"MATLAB 5.0 MAT", "a MATLAB file"},
+      {"MATLAB 7.3 MAT", "a MATLAB file"},
+  };
+  for (const auto& [signature, kind] : kSignatures) {
+    if (bytes.starts_with(signature)) return kind;
+  }
+  return {};
+}
+
+// The bytes in the first character of `text`, or 0 if it is a control or is not UTF-8.
+std::size_t printable_length(std::string_view text) {
+  const auto first = static_cast<std::uint8_t>(text[0]);
+  if (first < 0x80) return first >= ' ' && first != 0x7F ? 1 : 0;
+  const std::size_t length = std::countl_one(first);
+  if (first < 0xC2 || first > 0xF4 || length > text.size()) return 0;
+  for (std::size_t i = 1; i < length; ++i) {
+    if (std::countl_one(static_cast<std::uint8_t>(text[i])) != 1) return 0;
+  }
+  return length;
+}
+
+// Nothing if it is not valid, or the system has no converter.
+std::optional<std::string> from_utf16(std::string_view bytes) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return {};
+  const std::shared_ptr<void> closer(converter, iconv_close);
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char *from = const_cast<char*>(bytes.data()), *to = text.data();
+  std::size_t left = bytes.size(), room = text.size();
+  iconv(converter, &from, &left, &to, &room);
+  text.resize(text.size() - room);
+  if (left > 0) return {};
+  return text;
 }
 
 }  // namespace
@@ -88,17 +131,24 @@ void Source::decode_text() {
   if (const std::string_view kind = binary_kind(bytes_); !kind.empty()) {
     refuse("this is {}. Save the array as .npy, Matrix Market or delimited text.", kind);
   }
-  if (is_utf16(bytes_)) {
-    if (bytes_.size() % 2 != 0) refuse("the UTF-16 text is cut off inside a character.");
-    const auto text = std::make_shared<std::string>(utf16_to_utf8(bytes_));
-    bytes_ = *text;
-    owner_ = text;
-    is_mapped_ = false;
+  if (bytes_.starts_with("\xFF\xFE") || bytes_.starts_with("\xFE\xFF")) {
+    std::optional<std::string> text = from_utf16(bytes_);
+    if (!text) refuse("its UTF-16 cannot be decoded, and may be cut off. Save it as UTF-8.");
+    replace_bytes(std::move(*text));
   }
-  if (bytes_.starts_with(kByteOrderMark)) bytes_.remove_prefix(kByteOrderMark.size());
+  if (bytes_.starts_with("\xEF\xBB\xBF")) bytes_.remove_prefix(3);
   if (bytes_.substr(0, 4096).find('\0') != std::string_view::npos) {
-    refuse("this is neither .npy nor text in UTF-8 or UTF-16. Save the array as one of those.");
+    refuse(
+        "this is neither .npy nor text in UTF-8, or in UTF-16 with a byte-order mark. Save the "
+        "array as one of those.");
   }
+}
+
+void Source::replace_bytes(std::string text) {
+  const auto held = std::make_shared<std::string>(std::move(text));
+  bytes_ = *held;
+  owner_ = held;
+  is_mapped_ = false;
 }
 
 void Source::release(std::string_view part) const {

@@ -30,6 +30,8 @@ class Source {
   // Makes `bytes` UTF-8 with no byte-order mark, and refuses what is not text.
   void decode_text();
 
+  void replace_bytes(std::string text);
+
   // Lets part of a mapped file leave this process's memory. It can still be read again.
   void release(std::string_view part) const;
 

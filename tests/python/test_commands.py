@@ -23,9 +23,18 @@ def chain_input(a, b, c, d):
 
 def test_chain_to_a_file(tmp_path):
     (tmp_path / "in").write_text(SAMPLE)
-    done = run("chain", tmp_path / "in", tmp_path / "out.csv")
+    done = run("chain", tmp_path / "in", tmp_path / "out.txt")
     assert re.fullmatch(rb"Time taken \(ms\): \d+\.\d{3}\n", done.stdout)
-    assert (tmp_path / "out.csv").read_text() == ANSWER
+    assert (tmp_path / "out.txt").read_text() == ANSWER
+
+
+def test_chain_writes_the_format_of_the_extension(tmp_path):
+    for name in ["x.npy", "x.csv", "x.mtx"]:
+        run("chain", "-", tmp_path / name, stdin=SAMPLE)
+    assert np.load(tmp_path / "x.npy").tolist() == [[275, 112], [180, 132]]
+    assert (tmp_path / "x.csv").read_text() == ANSWER.replace(" ", ",")
+    assert (tmp_path / "x.mtx").read_text().startswith("%%MatrixMarket")
+    assert "cannot be written" in run("chain", "-", tmp_path / "x.xlsx", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -142,6 +151,8 @@ def test_warnings():
         (["eval", "1", "--device", "tpu"], "auto cpu cuda"),
         (["eval", "1", "--repeat", "-1"], "at least 1"),
         (["eval", "1", "--colour"], "--colour"),
+        (["eval", "1", "--repaet=2"], "--repaet"),
+        (["eval", "1", "-o"], "-o needs a value"),
         (["explain", "A", "A=3x3:complex"], "dtype"),
         (["compare", "a", "b", "--atol", "nan"], "at least 0"),
         (["chain", "a", "b", "c"], "not expected"),
@@ -149,6 +160,11 @@ def test_warnings():
 )
 def test_bad_usage(words, cause):
     assert cause in run(*words, status=2).stderr
+
+
+def test_options_go_anywhere_and_two_dashes_end_them():
+    for words in [["-A", "A=-", "--dtype=int8"], ["--dtype", "int8", "-o-", "--", "-A", "A=-"]]:
+        assert run("eval", *words, stdin="3").stdout == b"-3\n"
 
 
 def test_help_and_info():

@@ -29,13 +29,12 @@ class Cells {
   std::vector<Cell> cells_;
 };
 
-// Whether a line is blank, has only separators, or is a comment.
-bool is_filler(std::string_view line);
+// Where the quote that opens `text` closes, or npos. Two quotes together stand for one.
+std::size_t closing_quote(std::string_view text);
 
-// Whether a cell is what programs write for no value, such as NA or #DIV/0!.
-bool marks_missing(std::string_view text);
-
-// Whether a cell is a name. A number that is damaged or missing is not, so it is never skipped.
-bool is_word(std::string_view text);
+// Whether a line has nothing but blanks, separators and quotes.
+inline bool is_blank(std::string_view line) {
+  return line.find_first_not_of(" \t\v\f,;|\"") == std::string_view::npos;
+}
 
 }  // namespace matfuse::io
