@@ -4,6 +4,7 @@
 #include "io/number.hpp"
 #include "language/interpreter.hpp"
 #include "matfuse/ops.hpp"
+#include "overflow.hpp"
 #include "stages.hpp"
 
 namespace matfuse::cli {
@@ -63,20 +64,48 @@ bool is_finite(const Array& array) {
   return !is_float(array.dtype()) || std::isfinite(largest_magnitude(array));
 }
 
-// Text that happens to hold only integers is int64 by nobody's choice, so its user does not expect
-// arithmetic to wrap. The same work in float64 shows whether the result outgrew int64.
-bool seems_to_have_wrapped(const Script& script, std::span<const Array> inputs,
-                           const Options& options) {
+using Function = std::function<Expr(const Exprs&)>;
+
+Array compute(const Request& request, const Function& function, std::span<const Array> inputs) {
+  const Program program = trace(function, inputs, request.options);
+  io::check_save(request.output, program.results()[0].shape, request.writing);
+  return run(program, inputs);
+}
+
+// Nobody chose the `guessed` dtypes of text that happens to hold only whole numbers, so their
+// limits must not show in the answer. It is exact where they can give it, and otherwise is made in
+// floats.
+Array compute_from_text(const Request& request, const Script& script, std::span<const Array> inputs,
+                        const std::set<DType>& guessed, std::string& remark) {
+  IntegerUse use;
+  const auto in_integers = [&](const Exprs& arrays) {
+    const Expr result = script(arrays);
+    use = integer_use(result);
+    return checked_for_overflow(result, guessed);
+  };
   const auto in_floats = [&](Exprs arrays) {
     for (Expr& array : arrays) {
-      if (array.dtype() == DType::int64) array = astype(array, DType::float64);
+      if (guessed.contains(array.dtype())) array = astype(array, DType::float64);
     }
-    return script(arrays);
+    return checked_for_overflow(script(arrays), guessed);
   };
+
   try {
-    return !(largest_magnitude(run(trace(in_floats, inputs, options), inputs)) <= 0x1p63);
-  } catch (const Error&) {
-    return false;  // it has operations, such as bitwise ones, that are meant for integers
+    return compute(request, in_integers, inputs);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::value) throw;
+    if (use.has_bit_operations) {
+      remark = "warning: a value wrapped around in 64 bits. If that is meant, pass --dtype int64.";
+      return compute(request, std::cref(script), inputs);
+    }
+    if (use.has_remainders) throw;  // those of rounded values mean nothing
+    try {
+      remark = "64-bit integers cannot hold a step of this work, so it was done in float64.";
+      return compute(request, in_floats, inputs);
+    } catch (const Error& again) {
+      if (again.kind() == ErrorKind::type) throw error;  // such as for an index, which is no float
+      throw;
+    }
   }
 }
 
@@ -100,30 +129,24 @@ std::optional<ArraySpec> spec_from(std::string_view text, DType dtype) {
 ExitStatus eval(const Request& request) {
   const Script script(request);
   std::vector<Array> inputs;
-  bool has_guessed_integers = false;
+  std::set<DType> guessed;
   for (const io::Loaded& file : read_arrays(request, script.values(), script.names())) {
     inputs.push_back(file.array);
-    has_guessed_integers |= !request.reading.dtype && file.format != io::Format::npy &&
-                            file.array.dtype() == DType::int64;
+    if (!request.reading.dtype && file.format != io::Format::npy &&
+        is_integer(file.array.dtype())) {
+      guessed.insert(file.array.dtype());
+    }
   }
 
   Array result;
-  bool has_wrapped = false;
+  std::string remark;
   stage(request, "computing", [&] {
-    const Program program = trace(std::cref(script), inputs, request.options);
-    io::check_save(request.output, program.results()[0].shape, request.writing);
-    result = run(program, inputs);
+    result = guessed.empty() ? compute(request, std::cref(script), inputs)
+                             : compute_from_text(request, script, inputs, guessed, remark);
   });
-  if (has_guessed_integers && result.dtype() == DType::int64) {
-    stage(request, "checking for overflow",
-          [&] { has_wrapped = seems_to_have_wrapped(script, inputs, request.options); });
-  }
   write_result(request, result);
 
-  if (has_wrapped) {
-    say("warning: the result seems to have wrapped around in int64. For floats, pass --dtype "
-        "float64.");
-  }
+  if (!remark.empty()) say(remark);
   if (!is_finite(result) && std::all_of(inputs.begin(), inputs.end(), is_finite)) {
     say(
         fmt::format("warning: the result has Inf or NaN, though the inputs are finite. Look for a "

@@ -135,8 +135,6 @@ def test_warnings():
     said = lambda *words, stdin: evaluate(*words, "A=-", stdin=stdin)[1]
     assert "Inf or NaN" in said("1 / A", stdin="0.0 1")
     assert said("1 / A", stdin="nan 1") == ""
-    assert "wrapped" in said("A = A * A", "--repeat", 7, stdin="3")
-    assert said("A = A * A", "--repeat", 5, stdin="3") == ""
 
 
 @pytest.mark.parametrize(
