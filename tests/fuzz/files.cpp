@@ -12,6 +12,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     --size;
     if (choice % 16 <= static_cast<int>(DType::float64))
       options.dtype = static_cast<DType>(choice % 16);
+    if (choice % 16 == 13) options.columns = {"a", "1"};
+    if (choice % 16 == 14) options.thousands = ' ';
+    if (choice % 16 == 15) options.keep_empty_rows = true;
     if (choice & 0x10) options.decimal = ',';
     if (choice & 0x20) options.skip_rows = 1;
     if (choice & 0x40) options.skip_columns = 1;

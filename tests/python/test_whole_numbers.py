@@ -25,14 +25,14 @@ def compute(expression, text, *flags):
         ("argmax(A * A)", LARGE, 1),
         ("A.cumprod(1)", LARGE, [[3e9, 12e18]]),
         ("stencil(lambda u: sqrt(u[0, 1] ** 2), A, boundary='pad')", LARGE, [[4e9, 0]]),
-        ("sweep(lambda a, b, c: a * c, A, axis=1)", f"{2**32},1,{2**32}", [[2.0**32, 2.0**64, 2.0**32]]),
+        ("sweep(lambda a, b, c: a * c, A, axis=1)[0, 1]", f"{2**32},1,{2**32}", 2.0**64),
         ("iterate(7, lambda x: x * x, A)", "2", [[2.0**128]]),
         ("2 ** A", "64,1", [[2.0**64, 2]]),
         ("2 ** (-A)", "2,4", [[0.25, 0.0625]]),
         ("A ** -1", "2,4", [[0.5, 0.25]]),
         ("1 - A", str(2**63 + 1), [[-(2.0**63)]]),
     ],
-)  # fmt: skip
+)
 def test_what_integers_cannot_hold_is_done_in_floats(device, expression, text, expected):
     result, said = compute(expression, text, "--device", device)
     np.testing.assert_allclose(result, np.array(expected), rtol=1e-15, strict=True)

@@ -6,6 +6,10 @@
 namespace matfuse::io {
 namespace {
 
+bool read_integer(std::string_view text, i64& value) {
+  return scan(text.begin(), text.end(), value) == text.end();
+}
+
 // What most rows with numbers look like.
 struct Pattern {
   explicit Pattern(Rows rows) {
@@ -45,12 +49,12 @@ struct Numbering {
     for (i64 column = 0; column < row.cells.size(); ++column) {
       if (row.content(column) != Content::number) continue;
       const Cell& cell = row.cells[column];
-      are_integers &= parse(cell.text, values.emplace_back()) == Verdict::good;
+      are_integers &= read_integer(cell.text, values.emplace_back());
       is_quoted_alone &= cell.is_quoted && cell.text.find(',') == std::string_view::npos;
       for (const Row& below : rows.subspan(1)) {
         if (below.content(column) != Content::number) continue;
         i64 value = 0;
-        const bool is_integer = parse(below.text(column), value) == Verdict::good;
+        const bool is_integer = read_integer(below.text(column), value);
         ++beneath;
         integers_beneath += is_integer;
         years_beneath += is_integer && value >= 1500 && value <= 2500;

@@ -8,6 +8,7 @@ constexpr auto kNone = std::string_view::npos;
 
 // Whether `mark` stands between cells, outside quotes.
 bool separates(std::string_view line, char mark) {
+  if (line.find(mark) == kNone) return false;
   // A tab beside another separator is only padding.
   for (const char* padded : {",\t", ";\t", " \t", "\t "}) {
     if (mark == '\t' && line.find(padded) != kNone) return false;
