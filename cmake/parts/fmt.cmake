@@ -4,7 +4,8 @@ if(Python_EXECUTABLE)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(*sys.path, sep=';', end='')"
                   OUTPUT_VARIABLE python_folders)
 endif()
-find_path(FMT_INCLUDE_DIR fmt/format-inl.h PATHS ${python_folders}
+# xchar.h came with fmt 8, the first that checks formats as they compile.
+find_path(FMT_INCLUDE_DIR fmt/xchar.h PATHS ${python_folders}
           PATH_SUFFIXES cmeel.prefix/include torch/include NO_CACHE)
 if(NOT FMT_INCLUDE_DIR)
   message(STATUS "Fetching fmt. Installing libfmt-dev would avoid that.")
