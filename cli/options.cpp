@@ -37,6 +37,7 @@ std::vector<std::string> OptionTable::parse(std::vector<std::string> words) cons
   }
   table.emplace_back();
   std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
   for (std::string& word : words) pointers.push_back(word.data());
   const int count = static_cast<int>(pointers.size());
   pointers.push_back(nullptr);
@@ -59,6 +60,7 @@ std::vector<std::string> OptionTable::parse(std::vector<std::string> words) cons
 
 void OptionTable::refuse(const std::string& command, const std::string& word) const {
   std::vector<std::string> flags;
+  flags.reserve(options_.size());
   for (const Option& option : options_) flags.push_back("--" + option.name);
   const std::vector<std::string_view> known(flags.begin(), flags.end());
   throw UsageError(fmt::format("'{}' is not an option.{} See 'matfuse {} --help'.", word,

@@ -112,6 +112,7 @@ std::vector<io::Loaded> read_arrays(const Request& request, const std::vector<st
     throw UsageError("only one array can come from standard input.");
   }
   std::vector<io::Loaded> files;
+  files.reserve(paths.size());
   for (std::size_t i = 0; i < paths.size(); ++i) {
     files.push_back(read_array(request, paths[i], names.empty() ? "" : names[i]));
   }

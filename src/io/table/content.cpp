@@ -82,7 +82,7 @@ std::string plainly_written(std::string_view text, Marks marks) {
 
   std::string_view rest = text.substr(start);
   const std::string_view leading = take_digits(rest);
-  std::string plain(text.data(), rest.data());
+  std::string plain(text.substr(0, start + leading.size()));
   if (leading.size() > 3 || plain.find(marks.decimal) != kNone) return std::string(text);
   while (take_thousands_mark(rest, *marks.thousands)) {
     const std::string_view group = take_digits(rest);
