@@ -1,5 +1,5 @@
 #include "blocks/each_element.hpp"
-#include "device/scalar.hpp"
+#include "device/wide.hpp"
 #include "runtime/cpu/simd.hpp"
 
 namespace matfuse::blocks {
@@ -37,6 +37,9 @@ Loop loop_for(ir::Function function) {
 #define MATFUSE_FUNCTION_2(name, accepts, gives, cost, code) MATFUSE_CASE(name, accepts, cost, T, T)
   switch (function) {
 #include "matfuse/elementwise.def"
+    MATFUSE_CASE(significand, real, 4, T)
+    MATFUSE_CASE(exponent, real, 4, T)
+    MATFUSE_CASE(scale, real, 8, T, T)
     default: return nullptr;
   }
 #undef MATFUSE_CASE

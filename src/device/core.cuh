@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/scalar.hpp"
+#include "device/wide.hpp"
 
 namespace matfuse::device {
 

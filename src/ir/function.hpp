@@ -13,6 +13,10 @@ enum class Function : std::uint8_t {
   // These two fit no row, because their operands and results differ in type.
   cast,
   where,
+  // These are the planner's own, on floats. See device/wide.hpp.
+  significand,
+  exponent,
+  scale,
 };
 
 enum class Accepts { any, number, widened, real, ratio, bits, shiftable, truth };
@@ -34,6 +38,9 @@ inline constexpr FunctionRow kFunctions[] = {
 #include "matfuse/elementwise.def"
     {"cast", 1, Accepts::any, Gives::same, 1},
     {"where", 3, Accepts::any, Gives::same, 1},
+    {"significand", 1, Accepts::real, Gives::same, 4},
+    {"exponent", 1, Accepts::real, Gives::same, 4},
+    {"scale", 2, Accepts::real, Gives::same, 8},
 };
 
 constexpr const FunctionRow& row_of(Function function) {

@@ -121,6 +121,15 @@ struct Band {
   bool operator==(const Band&) const = default;
 };
 
+// What a float product does about the range of its type, which a reordered chain may leave where
+// the written one does not. Such a value is NaN, and has a spill: a significand and an exponent, in
+// two more arrays of its type, which mean nothing where the value is not NaN.
+enum class Range {
+  plain,
+  mended,   // four more inputs give the left spill and the right, and no term overflows
+  spilled,  // nor does any underflow, and Results 1 and 2 are the product's own spill
+};
+
 // [batch..., m, k] by [batch..., k, n], all of one dtype. An operand is zero outside its band,
 // and those zeros add no term, even against Inf or NaN. If `symmetric`, the right operand is the
 // left one transposed, and the result must be exactly symmetric.
@@ -128,6 +137,7 @@ struct Product {
   Band left;
   Band right;
   bool symmetric = false;
+  Range range = Range::plain;
   bool operator==(const Product&) const = default;
 };
 
@@ -168,10 +178,11 @@ struct Loop {
   int carried;
   int sliced;
   bool conditional;
+  bool is_fallback = false;  // on ordinary data it takes no step
   bool operator==(const Loop&) const = default;
 };
 
-struct Result {  // one of the values of a Scan or Loop, which nothing else reads directly
+struct Result {  // a product's spill, or a value of a Scan or Loop, which nothing else reads
   int slot;
   bool operator==(const Result&) const = default;
 };

@@ -15,6 +15,10 @@ bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 bool resident_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 bool split_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
+// A product whose range is not plain: an ordinary one, and a step that checks it and mends it.
+bool mend_on_cpu(const plan::Task& task, plan::Lowering& lowering);
+bool mend_on_gpu(const plan::Task& task, plan::Lowering& lowering);
+
 bool reduce_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool reduce_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
@@ -32,10 +36,10 @@ bool sweep_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 // The special before the general.
 inline plan::Methods methods_for(const plan::Target& target) {
   static constexpr plan::Method kCpu[] = {
-      matmul_on_cpu, reduce_on_cpu, scan_on_cpu, sweep_on_cpu, map_on_cpu,
+      matmul_on_cpu, mend_on_cpu, reduce_on_cpu, scan_on_cpu, sweep_on_cpu, map_on_cpu,
   };
   static constexpr plan::Method kGpu[] = {
-      resident_loop_on_gpu, split_loop_on_gpu, matmul_on_gpu,  reduce_on_gpu,
+      resident_loop_on_gpu, split_loop_on_gpu, matmul_on_gpu,  mend_on_gpu, reduce_on_gpu,
       scan_on_gpu,          sweep_on_gpu,      stencil_on_gpu, map_on_gpu,
   };
   static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu};

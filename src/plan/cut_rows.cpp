@@ -61,7 +61,9 @@ class Rules {
     const int from_end = node_.rank() - axis_;
     if (from_end > 2) return all(axis_);
     if (product.symmetric || !(from_end == 2 ? product.left : product.right).is_full()) return {};
-    return from_end == 2 ? std::vector{axis_, kWhole} : std::vector{kWhole, axis_};
+    const int left = from_end == 2 ? axis_ : kWhole, right = from_end == 2 ? kWhole : axis_;
+    if (product.range == ir::Range::plain) return std::vector{left, right};
+    return std::vector{left, right, left, left, right, right};
   }
 
   Axes operator()(const ir::Scan& scan) const {

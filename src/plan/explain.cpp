@@ -15,7 +15,7 @@ void list_steps(const std::vector<Step>& steps, i64 repeats, Plan& plan) {
       if (__builtin_mul_overflow(repeats, repeat->control.count, &inner)) {
         inner = std::numeric_limits<i64>::max();
       }
-      list_steps(repeat->body, inner, plan);
+      list_steps(repeat->body, repeat->control.is_fallback ? 0 : inner, plan);
       continue;
     }
     const auto times = static_cast<double>(repeats);

@@ -11,7 +11,7 @@ namespace {
 using ir::Node;
 using ir::NodePtr;
 
-// One of the values that a node gives. Only scans and loops give more than one.
+// One of the values that a node gives. Scans, loops and spilled products give more than one.
 using Value = std::pair<const Node*, int>;
 
 Value value_of(const Node& node) {
@@ -132,6 +132,10 @@ class TaskFormer final : Memory {
     std::vector<const Node*> values = {&node};
     if (const auto* product = node.as<ir::Product>()) {
       task = {*product, {inline_inputs(node, 0, 1), inline_inputs(node, 1, 1)}};
+      for (std::size_t spill = 2; spill < node.inputs.size(); spill += 2) {
+        task.operands.push_back(inline_inputs(node, spill, 2));
+      }
+      if (product->range == ir::Range::spilled) values.resize(3, &node);
     } else if (const auto* reduce = node.as<ir::Reduce>()) {
       task = {*reduce, {inline_inputs(node, 0, 1)}};
     } else if (const auto* sweep = node.as<ir::Sweep>()) {
@@ -159,6 +163,7 @@ class TaskFormer final : Memory {
   void open_loop(const Node& node, const ir::Loop& loop) {
     Block& block = blocks_[loop.scope];
     block.control.count = loop.count;
+    block.control.is_fallback = loop.is_fallback;
     for (int i = 0; i < loop.carried; ++i) {
       const Node& initial = *node.inputs[i];
       const BufferId result = (places_[{&node, i}] = destination({&node, i}, initial)).buffer;

@@ -52,6 +52,7 @@ struct LoopControl {
   // The count is then only a limit, so `current` is always `result` and `next` always `spare`, and
   // the body ends by copying one to the other.
   BufferId stop = -1;
+  bool is_fallback = false;  // as in ir::Loop
 
   bool is_conditional() const { return stop >= 0; }
 
@@ -80,7 +81,8 @@ struct Map {};
 // A scan's two operands each have `count` results, and its identities and rule have a domain of no
 // axes. A sweep's one operand has a result for x and for each other, and its rule's domain is x's
 // shape without the swept axis. The domain of `store` is the shape of the operation's result, and
-// is never empty. An operand's may be: a product with k = 0, or a sum of nothing.
+// is never empty. An operand's may be: a product with k = 0, or a sum of nothing. A product whose
+// range is not plain has the two spills as further operands, and may pass its own to the store.
 struct Task {
   std::variant<Map, ir::Product, ir::Reduce, ir::Scan, ir::Sweep, LoopControl> op;
   std::vector<Formula> operands;

@@ -343,3 +343,12 @@ def test_random_expressions_keep_their_values(seed):
         parts = [random_matrix(rng, rows, columns, 4, made) for rows, columns in sizes]
         fn = lambda x, parts=parts: tuple(part(x) for part in parts)
         np.testing.assert_equal(mf.fuse(fn)(x), fn(x))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_expressions_keep_their_values_as_floats(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(-2, 3, (3, 16, 16)).astype(float)  # small enough for every order to be exact
+    for _ in range(15):
+        fn = random_matrix(rng, *rng.choice([1, 2, 5, 8], 2).tolist(), 4, {})
+        assert_array_equal(mf.fuse(fn)(x), fn(x))

@@ -50,7 +50,7 @@ double overlap(i64 first, i64 last, i64 size) {
 
 std::optional<Problem> Problem::of(const plan::Task& task) {
   const auto* product = task.as<ir::Product>();
-  if (!product) return {};
+  if (!product || product->range != ir::Range::plain) return {};
   const Shape batch = fewest_batch_axes(task);
   return Problem{.dtype = task.operands[0].result_dtype(),
                  .batch = batch,

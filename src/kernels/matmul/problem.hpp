@@ -9,7 +9,7 @@
 namespace matfuse::kernels::matmul {
 
 struct Problem {
-  // Nothing, if the task is not a product.
+  // Nothing, if the task is not a product of plain range.
   static std::optional<Problem> of(const plan::Task& task);
 
   DType dtype;

@@ -15,9 +15,9 @@ ir::Nodes apply_algebra(const ir::Nodes& results, bool reorder, std::vector<std:
   algebra::Notes choices;
   ir::Nodes graph = algebra::mark_bands(results);
   graph = share_subexpressions(algebra::narrow_products(graph, choices));
-  graph = algebra::mark_symmetry(graph, reorder);
-  if (reorder) graph = algebra::order_chains(graph, choices);
-  graph = algebra::settle_structure(graph, choices);
+  graph = algebra::mark_symmetry(graph);
+  if (reorder) graph = algebra::uncover_symmetry(algebra::order_chains(graph, choices), choices);
+  graph = algebra::defer_mending(algebra::settle_structure(graph, choices));
 
   for (const std::string& choice : choices) {
     if (std::find(notes.begin(), notes.end(), choice) == notes.end()) notes.push_back(choice);

@@ -1,7 +1,6 @@
 #include "plan/algebra/chain.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 namespace matfuse::plan::algebra {
@@ -29,36 +28,38 @@ Chain written_out(Chain chain, const ir::Node& product, const Chain& own) {
   return chain;
 }
 
-Expr multiply_out(const Chain& chain, std::vector<Operand> runs, const Copies& copies) {
-  Exprs values;
-  std::vector<Weights> waiting;
-  for (const Factor& factor : chain.factors) {
-    values.push_back(factor.value(copies.at(factor.node.get())));
-    waiting.push_back(factor.own);
+Expr multiply_out(const Chain& chain, std::vector<Operand> runs, const Copies& copies,
+                  Notes& notes) {
+  // Only a factor at an end can be left for the last product, whose result may be the largest.
+  const int count = static_cast<int>(chain.factors.size());
+  std::vector<Wide> values;
+  std::vector<Weights> waiting(count);
+  for (int i = 0; i < count; ++i) {
+    const Factor& factor = chain.factors[i];
+    values.push_back({factor.value(copies.at(factor.node.get()))});
+    append(waiting[std::clamp(i, 1, count - 2)], factor.own);
+    append(waiting[std::clamp(i, 1, count - 2)], factor.joining);
   }
-  const auto weigh = [&](int run, double most_runs) {
-    for (Weight weight : std::exchange(waiting[run], {})) {
-      if (weight.runs > most_runs) {
-        waiting[run].push_back(weight);
+  for (const Multiplication& step : chain.order->steps) {
+    const auto [left, right] = step;
+    const bool is_last = &step == &chain.order->steps.back();
+    append(waiting[left], waiting[right]);
+    const ir::Product structure = {
+        runs[left].outline.band, runs[right].outline.band, is_symmetric(runs[left], runs[right]),
+        range_for(values[left].value.dtype(), is_last && waiting[left].empty())};
+    values[left] = settled_product(values[left], values[right], structure, notes);
+    runs[left] = runs[left] * runs[right];
+
+    for (Weight weight : std::exchange(waiting[left], {})) {
+      if (weight.runs > runs[left].most_runs && !is_last) {
+        waiting[left].push_back(weight);
         continue;
       }
       if (ir::NodePtr& scalar = weight.scaling.scalar) scalar = copies.at(scalar.get());
-      values[run] = scaled(values[run], weight.scaling);
+      values[left] = scaled(values[left], weight.scaling);
     }
-  };
-  for (const auto [left, right] : chain.order->steps) {
-    const bool symmetric = is_symmetric(runs[left], runs[right]);
-    for (const int run : {left, right}) {
-      if (!symmetric) weigh(run, runs[run].most_runs);
-    }
-    values[left] = product_of(values[left], values[right],
-                              {runs[left].outline.band, runs[right].outline.band, symmetric});
-    runs[left] = runs[left] * runs[right];
-    append(waiting[left], waiting[right]);
-    append(waiting[left], chain.factors[right].joining);
   }
-  weigh(0, std::numeric_limits<double>::infinity());
-  return values[0];
+  return values[0].rounded();
 }
 
 std::string describe(const Chain& chain) {

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "plan/algebra/chain_order.hpp"
-#include "plan/algebra/matrices.hpp"
+#include "plan/algebra/rules.hpp"
 
 namespace matfuse::plan::algebra {
 
-// A scalar factor is often there to keep a long chain in range, so in any order it stays with its
+// A scalar factor is often there to keep a long chain in range, so in any order it stays near its
 // own `@`. It waits only if it changes more often than the value that it would scale.
 struct Weight {
   Scaling scaling;
@@ -47,7 +47,8 @@ Chain written_out(Chain chain, const ir::Node& product, const Chain& own);
 
 // Builds the products in the chain's order. `runs` starts as the factors' operands.
 using Copies = std::unordered_map<const ir::Node*, ir::NodePtr>;  // what each node has become
-Expr multiply_out(const Chain& chain, std::vector<Operand> runs, const Copies& copies);
+Expr multiply_out(const Chain& chain, std::vector<Operand> runs, const Copies& copies,
+                  Notes& notes);
 
 std::string describe(const Chain& chain);  // its new order, for explain
 

@@ -84,15 +84,6 @@ Scaling scaling_of(const Node& node, int scaled) {
           node.inputs.size() == 2 ? node.inputs[1 - scaled] : nullptr};
 }
 
-Expr scaled(const Expr& x, const Scaling& scaling) {
-  Exprs operands = {x};
-  if (scaling.scalar) {
-    const std::vector<ir::Affine> origin(scaling.scalar->rank(), ir::Affine::fixed(x.ndim(), 0));
-    operands.push_back(ops::view(Expr(scaling.scalar), {x.ndim(), origin}, x.shape()));
-  }
-  return ops::make(ir::Apply{scaling.function}, {x.dtype()}, x.shape(), operands);
-}
-
 Peeled peel(const ir::NodePtr& operand) {
   for (Peeled peeled{operand};;) {
     const Node& node = *peeled.base;

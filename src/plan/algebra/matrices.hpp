@@ -18,7 +18,6 @@ struct Scaling {
 // If `node` is a scaling of one of its inputs, which one.
 std::optional<int> scaled_input(const ir::Node& node);
 Scaling scaling_of(const ir::Node& node, int scaled);
-Expr scaled(const Expr& x, const Scaling& scaling);
 
 // An operand as some `base`, perhaps transposed, scaled, and repeated over a batch.
 struct Peeled {

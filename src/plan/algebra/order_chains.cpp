@@ -210,7 +210,7 @@ ir::Nodes order_chains(const ir::Nodes& results, Notes& notes) {
   return ir::rewrite(results, [&](const NodePtr& old, NodePtr node) {
     if (const Chain* chain = finder.reordered(*old)) {
       notes.push_back(describe(*chain));
-      const Expr product = multiply_out(*chain, finder.operands_of(*chain), copies);
+      const Expr product = multiply_out(*chain, finder.operands_of(*chain), copies, notes);
       node = broadcast_to(product, old->shape).node();
     }
     return copies[old.get()] = node;

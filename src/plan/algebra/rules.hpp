@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/node.hpp"
+#include "plan/algebra/wide.hpp"
 
 namespace matfuse::plan::algebra {
 
@@ -16,12 +16,21 @@ ir::Nodes mark_bands(const ir::Nodes& results);
 // Replaces a product of which only a part is read by the product of parts of its operands.
 ir::Nodes narrow_products(const ir::Nodes& results, Notes& notes);
 
-// Marks x.T @ x. If `reorder`, modest constants that hide the likeness move outside the product.
-ir::Nodes mark_symmetry(const ir::Nodes& results, bool reorder);
+// Marks x.T @ x.
+ir::Nodes mark_symmetry(const ir::Nodes& results);
 
 ir::Nodes order_chains(const ir::Nodes& results, Notes& notes);
 
+// Moves modest constants that hide a symmetry outside their product.
+ir::Nodes uncover_symmetry(const ir::Nodes& results, Notes& notes);
+
+// Keeps the checks of a reordered chain out of loops that could otherwise be one kernel.
+ir::Nodes defer_mending(const ir::Nodes& results);
+
 // Turns products with a single diagonal into scalings, and notes the structure of the others.
+// The rules that build new products do so for each as they go.
 ir::Nodes settle_structure(const ir::Nodes& results, Notes& notes);
+Wide settled_product(const Wide& left, const Wide& right, const ir::Product& structure,
+                     Notes& notes);
 
 }  // namespace matfuse::plan::algebra

@@ -67,16 +67,18 @@ Support support_of(const Node& operand) {
   }
 }
 
-// Applies `rule` to each product, once its inputs have been rewritten.
+// Applies `rule` to each product of plain range, once its inputs have been rewritten.
 ir::Nodes rewrite_products(const ir::Nodes& results,
                            const std::function<Expr(const NodePtr&, ir::Product)>& rule) {
   return ir::rewrite(results, [&](const NodePtr&, const NodePtr& node) {
     const auto* structure = node->as<ir::Product>();
-    return structure ? rule(node, *structure).node() : node;
+    const bool is_plain = structure && structure->range == ir::Range::plain;
+    return is_plain ? rule(node, *structure).node() : node;
   });
 }
 
-// A factor that is far from 1, or that tracing cannot see, may be there to keep the sums in range.
+// A factor that is far from 1, or that tracing cannot see, may be there to keep the sums in range,
+// and mending them would cost more than symmetry saves.
 bool can_move(const Scaling& scaling) {
   constexpr double kFurthest = 0x1p24;
   if (!scaling.scalar || !is_float(scaling.scalar->dtype)) return true;
@@ -90,7 +92,8 @@ Expr unscaled(const Peeled& peeled) {
 }
 
 // With a single diagonal on one side, each element of the result has one term at most.
-Expr as_scaling(const Node& product, int side) {
+Wide as_scaling(const Node& product, const Wide& left_operand, const Wide& right_operand,
+                int side) {
   const ir::Product& structure = *product.as<ir::Product>();
   const int rank = product.rank();
   Affine inner = side == 0 ? row_of(rank) : column_of(rank);
@@ -109,23 +112,31 @@ Expr as_scaling(const Node& product, int side) {
   const i64 first = std::max<i64>(-inner.constant, 0);
   Shape lines = product.shape;
   lines[axis] = std::min(lines[axis], room.constant + 1) - first;
-  const auto read = [&](int operand, const IndexMap& map) {
-    return ops::span(ops::view(Expr(product.inputs[operand]), map, product.shape), axis, first,
-                     lines[axis]);
+  const auto read = [&](const Wide& operand, int input, const IndexMap& map) {
+    return operand.viewed([&](const Expr& x) {
+      const Expr stack = broadcast_to(x, product.inputs[input]->shape);
+      return ops::span(ops::view(stack, map, product.shape), axis, first, lines[axis]);
+    });
   };
-  const ops::Type type{product.dtype};
-  const Expr terms =
-      ops::make(ir::Apply{ir::Function::multiply}, type, lines, {read(0, left), read(1, right)});
-  return ops::splice(guards, ops::span(terms, axis, -first, product.shape[axis]),
-                     ops::zero(type, product.shape));
+  const Wide terms = termwise(ir::Function::multiply, read(left_operand, 0, left),
+                              read(right_operand, 1, right), structure.range);
+  return terms.viewed([&](const Expr& x) {
+    return ops::splice(guards, ops::span(x, axis, -first, product.shape[axis]),
+                       ops::zero({product.dtype}, product.shape));
+  });
 }
 
 // Kernels may rely on an operand being zero outside its band.
-Expr with_true_zeros(const NodePtr& operand, const ir::Band& band) {
-  Expr x(operand);
-  const Support support = support_of(*operand);
-  if (intersection(support.band, band) == support.band && !support.is_scaled) return x;
-  return ops::splice(guards_on(x.ndim(), band), x, zeros_like(x));
+Wide with_true_zeros(const Wide& operand, const ir::Band& band) {
+  const Expr& x = operand.value;
+  const Support support = support_of(*x.node());
+  if (intersection(support.band, band) == support.band && !support.is_scaled) return operand;
+  return {ops::splice(guards_on(x.ndim(), band), x, zeros_like(x)), operand.spill};
+}
+
+bool could_be_symmetric(const Node& product) {
+  const ir::Product& structure = *product.as<ir::Product>();
+  return product.shape.back() > 1 && structure.left.transposed() == structure.right;
 }
 
 }  // namespace
@@ -137,49 +148,63 @@ ir::Nodes mark_bands(const ir::Nodes& results) {
   });
 }
 
-ir::Nodes mark_symmetry(const ir::Nodes& results, bool reorder) {
+ir::Nodes mark_symmetry(const ir::Nodes& results) {
   return rewrite_products(results, [&](const NodePtr& node, ir::Product structure) {
-    if (node->shape.back() == 1 || structure.left.transposed() != structure.right)
-      return Expr(node);
-    structure.symmetric = true;
     const Expr left(node->inputs[0]), right(node->inputs[1]);
-    if (mirrors(left, right)) return product_of(left, right, structure);
-    if (!reorder) return Expr(node);
-
-    const Peeled first = peel(left.node()), second = peel(right.node());
-    if (!mirrors(unscaled(first), unscaled(second))) return Expr(node);
-    Expr result = product_of(unscaled(first), unscaled(second), structure);
-    for (const Peeled* peeled : {&first, &second}) {
-      for (const Scaling& scaling : peeled->scalings) {
-        if (!can_move(scaling)) return Expr(node);
-        result = scaled(result, scaling);
-      }
-    }
-    return broadcast_to(result, node->shape);
+    structure.symmetric = could_be_symmetric(*node) && mirrors(left, right);
+    return structure.symmetric ? product_of(left, right, structure) : Expr(node);
   });
+}
+
+ir::Nodes uncover_symmetry(const ir::Nodes& results, Notes& notes) {
+  return rewrite_products(results, [&](const NodePtr& node, ir::Product structure) {
+    if (structure.symmetric || !could_be_symmetric(*node)) return Expr(node);
+    const Peeled first = peel(node->inputs[0]), second = peel(node->inputs[1]);
+    std::vector<Scaling> scalings = first.scalings;
+    scalings.insert(scalings.end(), second.scalings.begin(), second.scalings.end());
+    if (!mirrors(unscaled(first), unscaled(second)) ||
+        !std::all_of(scalings.begin(), scalings.end(), can_move)) {
+      return Expr(node);
+    }
+    structure.symmetric = true;
+    for (const Scaling& scaling : scalings) {
+      if (scaling.scalar) structure.range = range_for(node->dtype, false);
+    }
+    Wide result = settled_product({unscaled(first)}, {unscaled(second)}, structure, notes);
+    for (const Scaling& scaling : scalings) result = scaled(result, scaling);
+    return broadcast_to(result.rounded(), node->shape);
+  });
+}
+
+Wide settled_product(const Wide& left, const Wide& right, const ir::Product& structure,
+                     Notes& notes) {
+  if (structure == ir::Product{.range = structure.range}) return product_of(left, right, structure);
+  const NodePtr node = product_of(left.value, right.value, structure).node();
+  const Outline first = operand_outline(*node, 0), second = operand_outline(*node, 1);
+  const auto note = [&](const char* finding) {
+    const double dense = product_flops({first.rows, first.columns}, {second.rows, second.columns});
+    notes.push_back(fmt::format("{} {}: about {} flops instead of {}", sizes_of(*node), finding,
+                                count_text(flops_of(*node)),
+                                count_text(dense * batch_count(node->shape))));
+  };
+  if ((first * second).is_zero()) {
+    note("has no terms");
+    return {ops::zero({node->dtype}, node->shape)};
+  }
+  if (first.is_diagonal() || second.is_diagonal()) {
+    note("has a diagonal factor, so it is a scaling");
+    return as_scaling(*node, left, right, first.is_diagonal() ? 0 : 1);
+  }
+  note(structure.symmetric ? "is symmetric" : "has a triangular factor");
+  return product_of(with_true_zeros(left, structure.left), with_true_zeros(right, structure.right),
+                    structure);
 }
 
 ir::Nodes settle_structure(const ir::Nodes& results, Notes& notes) {
   return rewrite_products(results, [&](const NodePtr& node, const ir::Product& structure) {
     if (structure == ir::Product{}) return Expr(node);
-    const Outline left = operand_outline(*node, 0), right = operand_outline(*node, 1);
-    const auto note = [&](const char* finding) {
-      const double dense = product_flops({left.rows, left.columns}, {right.rows, right.columns});
-      notes.push_back(fmt::format("{} {}: about {} flops instead of {}", sizes_of(*node), finding,
-                                  count_text(flops_of(*node)),
-                                  count_text(dense * batch_count(node->shape))));
-    };
-    if ((left * right).is_zero()) {
-      note("has no terms");
-      return ops::zero({node->dtype}, node->shape);
-    }
-    if (left.is_diagonal() || right.is_diagonal()) {
-      note("has a diagonal factor, so it is a scaling");
-      return as_scaling(*node, left.is_diagonal() ? 0 : 1);
-    }
-    note(structure.symmetric ? "is symmetric" : "has a triangular factor");
-    return product_of(with_true_zeros(node->inputs[0], structure.left),
-                      with_true_zeros(node->inputs[1], structure.right), structure);
+    return settled_product({Expr(node->inputs[0])}, {Expr(node->inputs[1])}, structure, notes)
+        .value;
   });
 }
 
