@@ -112,8 +112,8 @@ Problem describe(const plan::Task& task, const ir::Reduce& reduce) {
       .bytes = input.bytes() + store.bytes()};
 
   DType answer_dtype = input.result_dtype();
-  int value_bytes = size_of(answer_dtype);
-  std::string op = row.operator_on(answer_dtype);
+  auto [op, value_bytes] =
+      device_operator(reduce.reduction, answer_dtype, elements / element_count(store.domain));
   if (row.gives_position) {
     answer_dtype = elements < i64{1} << 31 ? DType::int32 : DType::int64;
     value_bytes = 2 * std::max(value_bytes, size_of(answer_dtype));

@@ -37,6 +37,14 @@ struct ProductOf {
   static MATFUSE_INLINE T combine(T a, T b) { return scalar::multiply(a, b); }
 };
 
+// A thread's share of the floats may be far out of range while their running product never is.
+template <class T, class Exponent>
+struct WideProductOf {
+  using Value = scalar::Wide<T, Exponent>;
+  static MATFUSE_INLINE Value identity() { return {1, 0}; }
+  static MATFUSE_INLINE Value combine(Value a, Value b) { return a * b; }
+};
+
 template <class T>
 struct MaximumOf {
   using Value = T;
@@ -93,7 +101,7 @@ MATFUSE_INLINE typename Op::Value operand_at(const Results& results, int i) {
   if constexpr (Results::kSize == 2) {
     return {get<0>(results)[i], get<1>(results)[i]};
   } else {
-    return get<0>(results)[i];
+    return typename Op::Value(get<0>(results)[i]);
   }
 }
 
@@ -102,6 +110,8 @@ template <class Value>
 MATFUSE_INLINE auto answer_in(const Value& total) {
   if constexpr (requires { total.position; }) {
     return total.position;
+  } else if constexpr (requires { total.exponent; }) {
+    return total.rounded();
   } else {
     return total;
   }

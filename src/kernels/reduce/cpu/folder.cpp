@@ -83,7 +83,9 @@ std::unique_ptr<Folder> Folder::make(ir::Reduction reduction, DType input, i64 m
   };
   switch (reduction) {
     case ir::Reduction::sum: return halving(ir::Function::add);
-    case ir::Reduction::prod: return halving(ir::Function::multiply);
+    case ir::Reduction::prod:
+      return is_float(input) ? make_product_folder(input, most_lanes)
+                             : halving(ir::Function::multiply);
     case ir::Reduction::max: return halving(ir::Function::maximum);
     case ir::Reduction::min: return halving(ir::Function::minimum);
     case ir::Reduction::all: return halving(ir::Function::logical_and);

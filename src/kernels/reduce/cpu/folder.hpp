@@ -25,6 +25,9 @@ class Folder {
                     i64 lanes) const = 0;
 };
 
+// For prod of floats.
+std::unique_ptr<Folder> make_product_folder(DType input, i64 most_lanes);
+
 // For argmax and argmin.
 std::unique_ptr<Folder> make_position_folder(bool largest, DType input, i64 most_lanes);
 

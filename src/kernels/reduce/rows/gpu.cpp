@@ -148,12 +148,14 @@ Formula taking_as_arguments(const Formula& code, const Formula& held) {
 }
 
 void emit(const Problem& problem, Lowering& lowering) {
+  const i64 length =
+      element_count(problem.element_code.domain) / element_count(problem.row_code.domain);
   std::vector<DType> totals;
   std::vector<std::string> operators;
   std::vector<std::string_view> names;
   for (const RowChain::Stage& stage : problem.stages) {
     totals.push_back(stage.operand.result_dtype());
-    operators.push_back(row_of(stage.reduction).operator_on(totals.back()));
+    operators.push_back(device_operator(stage.reduction, totals.back(), length).type);
     names.push_back(row_of(stage.reduction).name);
   }
   const Formula held = early_loads(problem);

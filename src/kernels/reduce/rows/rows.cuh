@@ -64,10 +64,12 @@ class HeldRow {
     const auto share = combine_pairwise<Op, P::kUnroll>([&](int u) {
       const Results results = evaluate(u, Loaded{});
       const auto operands = get<kFirstOperand + kStage>(results);
-      const auto total = combine_pairwise<Op, V>([&](int lane) { return operands[lane]; });
+      const auto total =
+          combine_pairwise<Op, V>([&](int lane) { return typename Op::Value(operands[lane]); });
       return exists(u) ? total : Op::identity();
     });
-    get<kStage>(totals_) = Op::combine(Op::identity(), combine_members<kStage, Op>(share));
+    get<kStage>(totals_) =
+        answer_in(Op::combine(Op::identity(), combine_members<kStage, Op>(share)));
     if constexpr (sizeof...(Later) > 0) reduce<kStage + 1, Later...>();
   }
 
@@ -111,7 +113,7 @@ class HeldRow {
   bool has_row_;  // the last block's spare teams repeat row 0, and store nothing
   Position row_;
   typename P::Load::template Results<V> held_[P::kUnroll];
-  Tuple<typename Ops::Value...> totals_ = {};
+  Tuple<decltype(answer_in(Ops::identity()))...> totals_ = {};
 };
 
 template <class P>
