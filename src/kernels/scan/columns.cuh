@@ -5,6 +5,23 @@
 
 namespace matfuse::device {
 
+// Adds the total of run number `earlier_runs` to a binary tree, and returns the total of all its
+// runs. `subtrees` has a total for each set bit of their number, as when one is added to it.
+template <class P>
+MATFUSE_INLINE Item<P> add_run(const P& p, Item<P>* subtrees, u64 earlier_runs, Item<P> total) {
+  int level = 0;
+#pragma unroll 1
+  for (; earlier_runs >> level & 1; ++level) total = join(p, subtrees[level], total);
+  subtrees[level] = total;
+#pragma unroll 1
+  while (earlier_runs >> ++level != 0) {
+    if (earlier_runs >> level & 1) total = join(p, subtrees[level], total);
+  }
+  return total;
+}
+
+// With kLevels above 0, the totals start again after each kRun steps, so that errors grow as in a
+// pairwise sum.
 template <class P>
 __device__ void scan_columns(const P& p) {
   using Position = typename P::Position;
@@ -13,9 +30,11 @@ __device__ void scan_columns(const P& p) {
   const Position length = p.length;
   if (column >= static_cast<Position>(p.columns)) return;
 
-  Item<P> totals[V];
+  constexpr bool kRestarts = P::kLevels > 0;
+  Item<P> subtrees[V][kRestarts ? P::kLevels : 1];
+  Item<P> earlier_runs[V], in_run[V], totals[V];
 #pragma unroll
-  for (Item<P>& total : totals) total = identity_item(p);
+  for (int i = 0; i < V; ++i) earlier_runs[i] = in_run[i] = totals[i] = identity_item(p);
 
 #pragma unroll 1
   for (Position first = 0; first < length; first += P::kUnroll) {
@@ -25,6 +44,13 @@ __device__ void scan_columns(const P& p) {
       if (first + u < length)
         loaded[u] = p.load.template fetch<V>(load_index(p, first + u, column));
     }
+    const bool starts_run = kRestarts ? first % P::kRun == 0 : first == 0;
+    if (starts_run && first > 0) {
+#pragma unroll
+      for (int i = 0; i < V; ++i) {
+        earlier_runs[i] = add_run(p, subtrees[i], first / P::kRun - 1, in_run[i]);
+      }
+    }
 #pragma unroll
     for (int u = 0; u < P::kUnroll; ++u) {
       const Position step = first + u;
@@ -33,7 +59,8 @@ __device__ void scan_columns(const P& p) {
       store_items<V>(p, store_index(p, step, column), [&](int i) {
         const Item<P> before = totals[i];
         const Item<P> next = item_at<P>(results, i);
-        totals[i] = step == 0 ? next : join(p, before, next);
+        in_run[i] = starts_run && u == 0 ? next : join(p, in_run[i], next);
+        totals[i] = kRestarts && first >= P::kRun ? join(p, earlier_runs[i], in_run[i]) : in_run[i];
         return P::kExclusive ? before : totals[i];
       });
     }

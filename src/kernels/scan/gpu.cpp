@@ -4,6 +4,7 @@
 #include "base/check.hpp"
 #include "kernels/axis_groups.hpp"
 #include "kernels/methods.hpp"
+#include "kernels/scan/rule.hpp"
 
 namespace matfuse::kernels {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 using codegen::KernelBuilder;
 using plan::Formula;
 using plan::Lowering;
+using scan::Grouping;
+using scan::kLongestRun;
 
 constexpr int kSteps = 0;  // the two groups of axes
 constexpr int kColumns = 1;
@@ -24,6 +27,7 @@ constexpr int kSectorBytes = 32;
 struct Problem {
   const plan::Task& task;
   const ir::Scan& scan;
+  Grouping grouping;
   std::vector<DType> dtypes;
   int item_bytes = 0;  // at most, with padding
   std::vector<i64> load_spacings;
@@ -32,13 +36,18 @@ struct Problem {
   Problem(const plan::Task& task, const ir::Scan& scan)
       : task(task),
         scan(scan),
+        grouping(kernels::scan::grouping_for(task.rule)),
         load_spacings(spacings(input())),
         store_spacings(spacings(task.store)) {
     for (int i = 0; i < scan.count; ++i) {
       dtypes.push_back(input().result_dtype(i));
       item_bytes = std::max(item_bytes, scan.count * size_of(dtypes[i]));
     }
+    if (is_wide_in_tiles()) item_bytes *= 2;
   }
+
+  // Tiles cannot keep to the written order, so their items have exponents of their own.
+  bool is_wide_in_tiles() const { return grouping == Grouping::written; }
 
   const Formula& input() const { return task.operands[0]; }
   i64 length() const { return input().domain[scan.axis]; }
@@ -115,7 +124,14 @@ void scan_in_columns(const Problem& problem, Lowering& lowering) {
   width = store.even_width(kColumns, load.even_width(kColumns, width));
 
   KernelBuilder kernel = problem.start(lowering, "columns");
-  kernel.constant("kUnroll", loads_in_flight(load.formula(), width));
+  const int unroll = std::min(loads_in_flight(load.formula(), width), kLongestRun);
+  const bool restarts =
+      problem.grouping == Grouping::pairwise && problem.length() > 2 * kLongestRun;
+  const int levels = std::bit_width<std::uint64_t>(problem.length() / kLongestRun);
+  kernel.flag("kWide", false);
+  kernel.constant("kUnroll", unroll);
+  kernel.constant("kRun", kLongestRun);
+  kernel.constant("kLevels", restarts ? static_cast<int>(round_up(levels, 16)) : 0);
   kernel.constant("kThreads", kThreads);
   kernel.value("columns", columns);
   load.add_to(kernel, "load", kColumns, width);
@@ -216,6 +232,8 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
   const bool is_rule_cheap = problem.task.rule.cost() <= 8;
 
   KernelBuilder kernel = problem.start(lowering, "tiles");
+  kernel.flag("kWide", problem.is_wide_in_tiles());
+  kernel.type("Element", problem.dtypes[0]);
   kernel.constant("kThreads", tiling.threads());
   kernel.constant("kColumns", tiling.columns);
   kernel.constant("kChunk", tiling.chunk);

@@ -1,5 +1,7 @@
 #include "kernels/scan/cpu/block_scanner.hpp"
 
+#include <bit>
+
 #include "blocks/copy.hpp"
 
 namespace matfuse::kernels::scan {
@@ -7,28 +9,22 @@ namespace {
 
 using blocks::Extents;
 
-// The loop for a rule that is just one function of its two arguments, if there is one.
-RunningLoop running_loop_for(const plan::Formula& rule) {
-  using Kind = plan::Instruction::Kind;
-  const plan::Instruction& last = rule.code[rule.results[0]];
-  if (rule.results.size() != 1 || last.kind != Kind::apply || last.operands.size() != 2) return {};
-  const plan::Instruction& x = rule.code[last.operands[0]];
-  const plan::Instruction& y = rule.code[last.operands[1]];
-  if (x.kind != Kind::argument || y.kind != Kind::argument || x.slot == y.slot) return {};
-  return running_loop(last.function, last.dtype);
-}
+constexpr i64 kShortestRun = kLongestRun / 2;
 
-// A member has two carries, and two blocks with room before each for an exclusive scan's first row.
+// A block has room before it for an exclusive scan's first row.
 i64 room_for(const Operator& op) { return blocks::padded_bytes(op.rule.capacity(), sizeof(i64)); }
-constexpr int kRoomsPerMember = 6;
+int rooms_per_member(const Operator& op) { return 7 + 2 * op.levels; }
 
 }  // namespace
 
-Operator::Operator(const plan::Formula& rule, plan::Formula identities, i64 capacity)
+Operator::Operator(const plan::Formula& rule, plan::Formula identities, i64 capacity, i64 length)
     : rule(plan::reindex(rule, {capacity}, {.rank = 1}), capacity),
       identities(std::move(identities), 1),
-      running(running_loop_for(rule)) {
+      grouping(grouping_for(rule)) {
   for (const int result : rule.results) bytes.push_back(size_of(rule.code[result].dtype));
+  if (const auto function = sole_function(rule))
+    running = running_loop(*function, rule.result_dtype());
+  if (grouping == Grouping::pairwise) levels = std::bit_width<std::uint64_t>(length / kShortestRun);
 }
 
 BlockScanner::BlockScanner(const Operator& op, const plan::Bindings& bindings, bool exclusive)
@@ -36,16 +32,22 @@ BlockScanner::BlockScanner(const Operator& op, const plan::Bindings& bindings, b
       exclusive_(exclusive),
       rule_(op.rule, bindings),
       identities_(op.identities, bindings),
-      memory_(op.members() * kRoomsPerMember * room_for(op)),
+      memory_(op.members() * rooms_per_member(op) * room_for(op)),
+      subtrees_(op.levels),
       arguments_(2 * op.members()),
       results_(op.members()) {
-  const i64 room = room_for(op);
+  std::byte* free = memory_.data();
+  const auto take_room = [&] { return std::exchange(free, free + room_for(op)); };
   for (int member = 0; member < op.members(); ++member) {
-    std::byte* rooms = memory_.data() + member * kRoomsPerMember * room;
-    values_.push_back(rooms + room);
-    spare_.push_back(rooms + 3 * room);
-    carry_.push_back(rooms + 4 * room);
-    next_carry_.push_back(rooms + 5 * room);
+    for (Tuple* block : {&values_, &spare_}) {
+      take_room();
+      block->push_back(take_room());
+    }
+    for (Tuple* row : {&carry_, &earlier_runs_, &earlier_row_}) row->push_back(take_room());
+    for (Subtree& subtree : subtrees_) {
+      subtree.total.push_back(take_room());
+      subtree.prefix.push_back(take_room());
+    }
   }
   if (exclusive) identities_.run({});
 }
@@ -77,7 +79,7 @@ void BlockScanner::scan_row_by_row(Extents extents) {
     const At here = {values_, row * width};
     if (row % extents.middle != 0) {
       combine({spare_}, {values_, here.offset - width}, here, width);
-    } else if (has_carry_) {
+    } else if (has_carry()) {
       combine({spare_}, {carry_}, here, width);
     } else {
       continue;
@@ -89,7 +91,7 @@ void BlockScanner::scan_row_by_row(Extents extents) {
 // Hillis and Steele's scan. It does more work, but all of it in long element-wise loops.
 void BlockScanner::scan_by_doubling(Extents extents) {
   const i64 pitch = extents.middle * extents.inner;
-  if (has_carry_) {
+  if (has_carry()) {
     combine({spare_}, {carry_}, {values_}, extents.inner);
     copy({values_}, {spare_}, extents.inner);
   }
@@ -100,10 +102,32 @@ void BlockScanner::scan_by_doubling(Extents extents) {
   }
 }
 
+// As in adding one to a binary number, subtrees of equal size merge.
+void BlockScanner::end_run(i64 width) {
+  int top = std::popcount(runs_);
+  for (int merges = std::countr_one(runs_); merges > 0; --merges) {
+    combine({spare_}, {subtrees_[--top].total}, {carry_}, width);
+    copy({carry_}, {spare_}, width);
+  }
+  Subtree& last = subtrees_[top];
+  std::swap(last.total, carry_);
+  if (top == 0) {
+    copy({last.prefix}, {last.total}, width);
+  } else {
+    combine({last.prefix}, {subtrees_[top - 1].prefix}, {last.total}, width);
+  }
+  for (int member = 0; member < op_.members(); ++member) {
+    blocks::copy_rows(earlier_runs_[member], width, last.prefix[member], 0,
+                      op_.rule.capacity() / width, width, op_.bytes[member]);
+  }
+  ++runs_;
+  rows_in_run_ = 0;
+}
+
 // Seen from one row earlier, each segment then starts with what came before it.
 void BlockScanner::shift_in_prefix(Extents extents) {
   const i64 width = extents.inner;
-  if (has_carry_) return copy({values_, -width}, {carry_}, width);
+  if (has_carry() || runs_ > 0) return copy({values_, -width}, {earlier_row_}, width);
   const i64 shape[] = {extents.outer, width};
   const i64 strides[] = {extents.middle * width, 1};
   const i64 fixed[] = {0, 0};
@@ -116,18 +140,28 @@ void BlockScanner::shift_in_prefix(Extents extents) {
 blocks::Evaluator::Blocks BlockScanner::scan(Extents extents) {
   constexpr i64 kNarrowestRow = 16;
   const i64 width = extents.inner;
-  if (op_.running && width == 1) {
-    op_.running(values_[0], extents.outer, extents.middle, has_carry_ ? carry_[0] : nullptr);
-  } else if (width >= kNarrowestRow) {
+  const bool is_pairwise = op_.grouping == Grouping::pairwise;
+  if (is_pairwise && rows_in_run_ >= kShortestRun) end_run(width);
+
+  if (width >= kNarrowestRow && (!is_pairwise || extents.middle <= kLongestRun)) {
     scan_row_by_row(extents);
+  } else if (op_.running && (width == 1 || !is_pairwise)) {
+    op_.running(values_[0], extents, has_carry() ? carry_[0] : nullptr);
   } else {
     scan_by_doubling(extents);
   }
+  last_row_ = (extents.middle - 1) * width;
+  copy({carry_}, {values_, last_row_}, width);
+  if (runs_ > 0) {
+    combine({spare_}, {earlier_runs_}, {values_}, extents.middle * width);
+    std::swap(values_, spare_);
+  }
+  if (exclusive_) {
+    shift_in_prefix(extents);
+    copy({earlier_row_}, {values_, last_row_}, width);
+  }
+  rows_in_run_ += extents.middle;
 
-  copy({next_carry_}, {values_, (extents.middle - 1) * width}, width);
-  if (exclusive_) shift_in_prefix(extents);
-  std::swap(carry_, next_carry_);
-  has_carry_ = true;
   for (int member = 0; member < op_.members(); ++member) {
     arguments_[member] = address({values_, exclusive_ ? -width : 0}, member);
   }

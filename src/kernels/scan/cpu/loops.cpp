@@ -5,38 +5,45 @@
 namespace matfuse::kernels::scan {
 namespace {
 
-using i64 = std::int64_t;
+using blocks::Extents;
 
 template <class T, T (*kFunction)(T, T)>
-void run_in_order(std::byte* values, i64 segments, i64 length, const std::byte* carry) {
-  for (T* x = reinterpret_cast<T*>(values); segments > 0; --segments, x += length) {
-    T total = carry ? kFunction(*reinterpret_cast<const T*>(carry), x[0]) : x[0];
-    x[0] = total;
+void run_in_order(std::byte* values, Extents extents, const std::byte* carry) {
+  const i64 width = extents.inner, pitch = extents.middle * width;
+  for (i64 segment = 0; segment < extents.outer; ++segment) {
+    for (i64 lane = 0; lane < width; ++lane) {
+      T* x = reinterpret_cast<T*>(values) + segment * pitch + lane;
+      T total = carry ? kFunction(reinterpret_cast<const T*>(carry)[lane], x[0]) : x[0];
+      x[0] = total;
 #pragma GCC unroll 4
-    for (i64 i = 1; i < length; ++i) x[i] = total = kFunction(total, x[i]);
+      for (i64 i = width; i < pitch; i += width) x[i] = total = kFunction(total, x[i]);
+    }
   }
 }
 
-// Each group is summed from zero, and so is the block. The additions then overlap in the
-// processor, and small terms are not lost against a large total.
+// Each group is summed from zero, and so is each stretch of groups. The additions then overlap in
+// the processor, and small terms are not lost against a large total.
 template <class T>
-void add_in_groups(std::byte* values, i64 segments, i64 length, const std::byte* carry) {
-  constexpr int kGroup = 8;
+void add_in_groups(std::byte* values, Extents extents, const std::byte* carry) {
+  constexpr int kGroup = 8, kStretch = 16 * kGroup;
   constexpr T kNothing = -0.0;  // unlike 0.0, it leaves every number as it is
-  const T before_block = carry ? *reinterpret_cast<const T*>(carry) : kNothing;
-  for (T* x = reinterpret_cast<T*>(values); segments > 0; --segments, x += length) {
-    T before_group = kNothing;
-    i64 first = 0;
-    for (; first + kGroup <= length; first += kGroup) {
-      T in_group = kNothing;
+  const i64 length = extents.middle;
+  for (i64 segment = 0; segment < extents.outer; ++segment) {
+    T* x = reinterpret_cast<T*>(values) + segment * length;
+    T before_stretch = carry ? *reinterpret_cast<const T*>(carry) : kNothing;
+    for (i64 first = 0; first < length;) {
+      const i64 end = std::min(first + kStretch, length);
+      T in_stretch = kNothing;
+      for (; first + kGroup <= end; first += kGroup) {
+        const T before_group = before_stretch + in_stretch;
+        T in_group = kNothing;
 #pragma GCC unroll 8
-      for (int i = 0; i < kGroup; ++i) {
-        in_group += x[first + i];
-        x[first + i] = before_block + (before_group + in_group);
+        for (int i = 0; i < kGroup; ++i) x[first + i] = before_group + (in_group += x[first + i]);
+        in_stretch += in_group;
       }
-      before_group += in_group;
+      for (; first < end; ++first) x[first] = before_stretch + (in_stretch += x[first]);
+      before_stretch += in_stretch;
     }
-    for (; first < length; ++first) x[first] = before_block + (before_group += x[first]);
   }
 }
 

@@ -44,7 +44,8 @@ class Worker {
     scanner_.restart();
     scan_blocks(lanes, part, false);
     for (int member = 0; member < plan_.op.members(); ++member) {
-      std::memcpy(total(tile, part, member), scanner_.carry()[member], plan_.total_bytes());
+      std::memcpy(total(tile, part, member), scanner_.total(member),
+                  lanes.count() * plan_.op.bytes[member]);
     }
   }
 
@@ -125,14 +126,14 @@ Scanner plan_scan(const plan::Task& task, const ir::Scan& op, plan::Lowering& lo
       .arrangement = arranged,
       .input = {input, capacity},
       .store = {arranged(task.store), capacity},
-      .op = {task.rule, task.operands[1], capacity},
+      .op = {task.rule, task.operands[1], capacity, input.domain[middle]},
       .exclusive = op.exclusive,
       .lanes = {arranged.lanes_of(input.domain), arranged.lanes_of(tile)},
       .axis = {arranged.middle_of(input.domain), arranged.middle_of(tile)},
   };
   const i64 parts =
       std::min(threads / scanner.lanes.count(), scanner.axis.count() / kFewestBlocksInPart);
-  if (parts >= kFewestParts) {
+  if (parts >= kFewestParts && scanner.op.grouping != scan::Grouping::written) {
     scanner.parts = parts;
     scanner.totals =
         lowering.temporary(scanner.lanes.count() * parts * op.count * scanner.total_bytes());
