@@ -128,8 +128,9 @@ void Lowering::lower(std::span<const Task> tasks) {
 void Lowering::lower_loop(const Task& task, const LoopControl& control) {
   for (std::size_t i = 0; i < control.carried.size(); ++i) {
     const Formula& initial = task.operands[i];
-    const BufferId start = control.holder(control.carried[i], 0);
-    lower(Task::map(initial.into({Access::dense(start, initial.result_dtype(), initial.domain)})));
+    const Access start = Access::dense(control.holder(control.carried[i], 0),
+                                       initial.result_dtype(), initial.domain);
+    if (initial != Formula::loading(initial.domain, start)) lower(Task::map(initial.into({start})));
   }
   lower(task.test);
 

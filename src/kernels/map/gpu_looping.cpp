@@ -5,6 +5,7 @@
 
 #include "codegen/kernel_builder.hpp"
 #include "codegen/layout.hpp"
+#include "kernels/long_loops.hpp"
 #include "kernels/map/gpu.hpp"
 
 namespace matfuse::kernels::map {
@@ -14,11 +15,6 @@ using plan::Access;
 using plan::Formula;
 using plan::Instruction;
 using Carried = plan::LoopControl::Carried;
-
-// A kernel cannot be interrupted, so a loop that would take more than about a second is launched
-// step by step. These count instructions: those of one thread, and those of all.
-constexpr double kMostInSequence = 2e8;
-constexpr double kMostInAll = 1e13;
 
 bool is_own_element(const Access& access, const Shape& domain) {
   return access.element.constant == 0 && is_dense(domain, access.element.coefficients);
@@ -61,10 +57,7 @@ bool emit_looping(const plan::Task& loop, plan::Lowering& lowering) {
   }
   const Formula& one_step = loop.body.front().store;
   const i64 elements = element_count(one_step.domain);
-  const double in_sequence = static_cast<double>(control.count) * std::max(one_step.cost(), 1);
-  if (elements == 0 || in_sequence > kMostInSequence || in_sequence * elements > kMostInAll) {
-    return false;
-  }
+  if (elements == 0) return false;
   const std::optional<Formula> body = as_recurrence(one_step, control.carried);
   if (!body) return false;
 
@@ -78,6 +71,10 @@ bool emit_looping(const plan::Task& loop, plan::Lowering& lowering) {
   }
   const Formula initial = builder.finish(values);
 
+  const plan::Target& target = lowering.target();
+  const double step_seconds = seconds_for(instructions_in(*body, target), elements, target);
+  if (lower_in_stages(loop, step_seconds, lowering)) return true;
+
   codegen::KernelBuilder kernel(lowering, "kernels/map/looping_map.cuh", "looping_map");
   kernel.constant("kThreads", kThreads);
   kernel.functor("initial", initial);
@@ -89,7 +86,8 @@ bool emit_looping(const plan::Task& loop, plan::Lowering& lowering) {
       {.kind = "map",
        .detail = fmt::format("{}, {} steps in registers", shape_text(body->domain), control.count),
        .flops = initial.flops() + one_step.flops() * control.count,
-       .bytes = initial.bytes() + body->bytes()},
+       .bytes = initial.bytes() + body->bytes(),
+       .seconds = step_seconds * static_cast<double>(control.count)},
       {.grid = {ceil_div(elements, kThreads), 1, 1}, .threads = kThreads}));
   return true;
 }

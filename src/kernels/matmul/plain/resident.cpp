@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/check.hpp"
+#include "kernels/long_loops.hpp"
 #include "kernels/matmul/plain/common.hpp"
 #include "kernels/matmul/row_loop.hpp"
 #include "kernels/methods.hpp"
@@ -66,6 +67,16 @@ Layout lay_out(const matmul::Problem& product, const plan::Target& target) {
   return layout;
 }
 
+double step_seconds(const matmul::RowLoop& loop, const Layout& layout, const plan::Target& target) {
+  constexpr double kExchange = 40;  // the barrier and the shuffles
+  const matmul::Problem& product = loop.product;
+  const double row = static_cast<double>(product.k) * weight_of(product.dtype, target) +
+                     instructions_in(loop.before, target) + instructions_in(loop.after, target);
+  const auto rounds = static_cast<double>(ceil_div(product.m, layout.teams * layout.rows));
+  return seconds_for(rounds * (layout.rows * row + kExchange),
+                     product.batch_count() * layout.teams * layout.team_threads, target);
+}
+
 void emit(const matmul::RowLoop& loop, const Layout& layout, plan::Lowering& lowering) {
   const matmul::Problem& product = loop.product;
   codegen::KernelBuilder kernel(lowering, "kernels/matmul/plain/resident.cuh", "resident_loop");
@@ -92,6 +103,7 @@ void emit(const matmul::RowLoop& loop, const Layout& layout, plan::Lowering& low
 
   plan::Step step = product.describe(fmt::format("{} steps on the chip", loop.count));
   step.flops *= static_cast<double>(loop.count);
+  step.seconds = step_seconds(loop, layout, lowering.target()) * static_cast<double>(loop.count);
   const i64 blocks =
       ceil_div(product.batch_count() * layout.teams, layout.threads / layout.team_threads);
   lowering.emit(std::move(kernel).finish(
@@ -111,6 +123,7 @@ bool resident_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
 
   const Layout layout = lay_out(product, lowering.target());
   if (layout.shared_bytes > lowering.target().shared_bytes) return false;
+  if (lower_in_stages(task, step_seconds(*loop, layout, lowering.target()), lowering)) return true;
   emit(*loop, layout, lowering);
   return true;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/long_loops.hpp"
 #include "kernels/matmul/row_loop.hpp"
 #include "kernels/matmul/split/common.hpp"
 #include "kernels/methods.hpp"
@@ -39,6 +40,15 @@ bool can_fetch_early(const plan::Formula& after, const BlockShape& shape) {
   return bytes * shape.columns <= 4 * 96;
 }
 
+double step_seconds(const matmul::RowLoop& loop, const BlockShape& shape,
+                    const plan::Target& target) {
+  constexpr double kMeetingSeconds = 3e-6, kTermsPerSecond = 5e11;  // of one multiprocessor
+  const i64 tile = i64{kBlockM} * shape.columns;
+  const double fused = instructions_in(loop.before, target) + instructions_in(loop.after, target);
+  return kMeetingSeconds + static_cast<double>(tile * loop.product.k) / kTermsPerSecond +
+         seconds_for(fused, tile * target.processors, target);
+}
+
 }  // namespace
 
 bool split_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
@@ -52,6 +62,8 @@ bool split_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
   }
   const std::optional<BlockShape> shape = choose(problem, lowering.target());
   if (!shape) return false;
+  const double seconds = step_seconds(*loop, *shape, lowering.target());
+  if (lower_in_stages(task, seconds, lowering)) return true;
 
   const split::Packed fixed(problem.transposed().left, shape->columns, shape->depth, lowering);
   split::pack({&fixed}, lowering);
@@ -85,6 +97,7 @@ bool split_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
                                    kBlockM, shape->columns, loop->count));
   step.flops *= static_cast<double>(loop->count);
   step.bytes *= static_cast<double>(loop->count);
+  step.seconds = seconds * static_cast<double>(loop->count);
   lowering.emit(std::move(kernel).finish(std::move(step), launch));
   return true;
 }
