@@ -45,8 +45,8 @@ class Printer {
   Functor print(std::string_view type) && {
     for (size_t i = 0; i < formula_.code.size(); ++i) {
       const Instruction& instruction = formula_.code[i];
-      body_ += format("      const {} v{} = {};\n", type_name(instruction.dtype), i,
-                      expression(instruction));
+      const std::string value = expression(instruction);
+      body_ += format("      const {} v{} = {};\n", type_name(instruction.dtype), i, value);
     }
 
     std::string results, stores;
@@ -67,6 +67,11 @@ class Printer {
       parameters += format(", Vec<{}, V> argument{}", type_name(arguments_[i]), i);
       passed += format(", argument{}", i);
     }
+    const bool can_fail = !checks_.empty();
+    if (can_fail) {
+      add_member("u32* latch", {Word::Kind::latch});
+      add_member("Intercom* intercom", {Word::Kind::intercom});
+    }
     if (members_.empty()) add_word("unused", 0);
 
     std::string text = format(
@@ -86,10 +91,10 @@ class Printer {
 
   template <int V> MATFUSE_INLINE Results<V> finish(Index at, const Loaded<V>& loaded{9}) const {{
     Results<V> results;
-#pragma unroll
+{13}#pragma unroll
     for (int lane = 0; lane < V; ++lane) {{
 {10}    }}
-    return results;
+{14}    return results;
   }}
 
   template <int V> MATFUSE_INLINE Results<V> compute(Index at{9}) const {{
@@ -102,8 +107,10 @@ class Printer {
 
 )",
         type, formula_.rank(), width_, fits_32_bits(formula_) ? "int" : "i64", results, loaded_,
-        declarations_, functions_, fetches_, parameters, body_, passed, stores);
-    return {std::move(text), std::move(members_)};
+        declarations_, functions_, fetches_, parameters, body_, passed, stores,
+        can_fail ? "    Verdict verdict;\n" : "",
+        can_fail ? "    verdict.report(latch, intercom);\n" : "");
+    return {std::move(text), std::move(members_), std::move(checks_)};
   }
 
  private:
@@ -246,6 +253,17 @@ class Printer {
     return format("{}({}) ? {} : 0", test_of(gather.guards), lane_index(), value);
   }
 
+  std::string check(const Instruction& check) {
+    const std::string number = format("check{}", checks_.size());
+    add_member("u64 " + number, {Word::Kind::check, static_cast<int>(checks_.size())});
+    checks_.push_back(formula_.failure_of(check));
+    const std::vector<int>& operands = check.operands;
+    std::string fails = format("!v{}", operands[1]);
+    if (!check.guards.empty()) fails += format(" && {}({})", test_of(check.guards), lane_index());
+    body_ += format("      verdict.note({}, {}, v{});\n", fails, number, operands[2]);
+    return format("v{} ? v{} : 0", operands[1], operands[0]);
+  }
+
   std::string scalar(int slot) {
     std::string name = format("scalar{}", members_.size());
     add_member("double " + name, {Word::Kind::scalar, slot});
@@ -277,8 +295,7 @@ class Printer {
       case Kind::inside: return format("{}({})", test_of(instruction.guards), lane_index());
       case Kind::load: return load(instruction);
       case Kind::gather: return gather(instruction);
-      case Kind::check:
-        return format("v{} ? v{} : 0", instruction.operands[1], instruction.operands[0]);
+      case Kind::check: return check(instruction);
       default: return apply(instruction);
     }
   }
@@ -290,6 +307,7 @@ class Printer {
   const int width_;
 
   std::vector<Word> members_;
+  std::vector<plan::Failure> checks_;
   std::vector<Linear> linears_;
   std::vector<ir::Guards> tests_;
   int sources_ = 0;

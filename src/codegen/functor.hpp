@@ -15,6 +15,7 @@ namespace matfuse::codegen {
 struct Functor {
   std::string text;
   std::vector<plan::Word> members;  // never empty
+  std::vector<plan::Failure> checks;
 };
 
 Functor print_functor(std::string_view type, const plan::Formula& formula,

@@ -115,6 +115,11 @@ void KernelBuilder::updates(std::string_view name, std::string_view element_type
   merge(reads_, {buffer});
 }
 
+void KernelBuilder::intercom(std::string_view name) {
+  members_ += format("  const Intercom* {};\n", name);
+  parameter_.push_back({Word::Kind::intercom});
+}
+
 void KernelBuilder::functor(std::string_view name, const plan::Formula& formula,
                             Vectorization vectorization, const std::vector<DType>& arguments) {
   const std::string type = type_for_member(name);
@@ -122,7 +127,11 @@ void KernelBuilder::functor(std::string_view name, const plan::Formula& formula,
       print_functor(type + "Functor", formula, lowering_, vectorization, arguments);
   functors_ += functor.text;
   members_ += format("  using {0} = {0}Functor;\n  {0} {1};\n", type, name);
-  parameter_.insert(parameter_.end(), functor.members.begin(), functor.members.end());
+  for (Word word : functor.members) {
+    if (word.kind == Word::Kind::check) word.source += static_cast<int>(checks_.size());
+    parameter_.push_back(word);
+  }
+  checks_.insert(checks_.end(), functor.checks.begin(), functor.checks.end());
   merge(reads_, formula.reads());
   merge(writes_, formula.writes());
 }
@@ -131,6 +140,7 @@ plan::Step KernelBuilder::finish(plan::Step step, const plan::LaunchShape& shape
                                  int min_blocks_per_processor) && {
   if (parameter_.empty()) value("unused", 0);
   const bool waits = lowering_.target().is_hopper() && !kernel_waits_;
+  const bool is_passed = parameter_.size() <= plan::KernelLaunch::kMostWords;
   std::string source = format(
       R"(#include "device/access.cuh"
 #include "device/index.cuh"
@@ -147,18 +157,20 @@ static_assert(sizeof(Params) == {4});
 using matfuse::device::generated::Params;
 
 extern "C" __global__ void __launch_bounds__({5}, {6})
-matfuse_{7}(const __grid_constant__ Params p) {{
-{8}  matfuse::device::{7}(p);
+matfuse_{7}({9}) {{
+{8}  matfuse::device::{7}({10});
 }}
 )",
       waits ? "#include \"device/dependent_launch.cuh\"\n" : "", header_, functors_, members_,
       parameter_.size() * sizeof(i64), shape.threads, min_blocks_per_processor, name_,
-      waits ? "  matfuse::device::follow_previous_kernel();\n" : "");
+      waits ? "  matfuse::device::follow_previous_kernel();\n" : "",
+      is_passed ? "const __grid_constant__ Params p" : "const Params* __restrict__ p",
+      is_passed ? "p" : "*p");
 
   merge(step.reads, reads_);
   merge(step.writes, writes_);
-  step.action =
-      plan::KernelLaunch{"matfuse_" + name_, std::move(source), std::move(parameter_), shape};
+  step.action = plan::KernelLaunch{"matfuse_" + name_, std::move(source), std::move(parameter_),
+                                   shape, std::move(checks_)};
   return step;
 }
 

@@ -59,8 +59,9 @@ class KernelBuilder {
   void updates(std::string_view name, std::string_view element_type, plan::BufferId buffer,
                i64 offset = 0);
 
-  // `const Mailbox* name`, by which a kernel that may run for long is told to halt. It may be null.
-  void mailbox(std::string_view name);
+  // `const Intercom* name`, by which a kernel that may run for long is told to halt. It may be
+  // null.
+  void intercom(std::string_view name);
 
   // A member `name`, and its type `Name` (so "load" gives `p.load` and `P::Load`):
   //

@@ -5,6 +5,7 @@
 // has just written.
 #pragma once
 
+#include "device/intercom.cuh"
 #include "device/vector.cuh"
 
 namespace matfuse::device {
@@ -86,14 +87,11 @@ MATFUSE_INLINE Vec<T, V> load_where(Guard holds, Layout layout, const T* first) 
   return values;
 }
 
-// Element `index` of `extent`, counted from the end if negative. A kernel cannot raise an error, so
-// an index outside them gives NaN, or 0 for a type without one.
-template <class T, class I>
-MATFUSE_INLINE T gather(const T* first, I index, i64 stride, i64 extent) {
-  const u64 position = scalar::is_negative(index) ? i64(index) + extent : u64(index);
-  if (position < u64(extent)) return first[i64(position) * stride];
-  if constexpr (scalar::kIsFloat<T>) return T(bit_cast<float>(0x7fc00000U));
-  return T(0);
+// Element `index` of `extent`. Only a lane that its kernel will discard can ask for any other, and
+// it must still stay inside the array.
+template <class T>
+MATFUSE_INLINE T gather(const T* first, i64 index, i64 stride, i64 extent) {
+  return first[i64(min(u64(index), u64(extent - 1))) * stride];
 }
 
 // The index `lane` places further along an axis.

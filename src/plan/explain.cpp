@@ -2,11 +2,21 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
 
 namespace matfuse {
 namespace plan {
 namespace {
+
+void note_checks(const KernelLaunch& launch, std::vector<std::string>& notes) {
+  for (const Failure& failure : launch.checks) {
+    const std::string message = fmt::format(fmt::runtime(failure.check.message), "...");
+    const std::string note =
+        "check: a call waits for the GPU, because it may fail with: " + message;
+    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+  }
+}
 
 void list_steps(const std::vector<Step>& steps, i64 repeats, Plan& plan) {
   for (const Step& step : steps) {
@@ -22,6 +32,7 @@ void list_steps(const std::vector<Step>& steps, i64 repeats, Plan& plan) {
     plan.steps.push_back({step.kind, step.detail, step.flops * times, step.bytes * times, repeats});
     if (const auto* launch = std::get_if<KernelLaunch>(&step.action)) {
       plan.steps.back().sources.push_back(launch->source);
+      note_checks(*launch, plan.notes);
     }
     plan.flops += plan.steps.back().flops;
   }

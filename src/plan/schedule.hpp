@@ -44,11 +44,11 @@ struct HostCall {
 struct Word {
   enum class Kind {
     literal,
-    address,  // of the buffer `source`
-    scalar,   // the call's float64 argument number `source`
-    latch,    // the address of a word in device memory, which is 0 until a check fails
-    mailbox,  // the address of the call's device::Mailbox, or null if nobody attends to one
-    check,    // the number by which the call knows the launch's check number `source`
+    address,   // of the buffer `source`
+    scalar,    // the call's float64 argument number `source`
+    latch,     // the address of a word in device memory, which is 0 until a check fails
+    intercom,  // the address of the call's device::Intercom, or null if nobody attends to one
+    check,     // the number by which the call knows the launch's check number `source`
   };
   Kind kind = Kind::literal;
   int source = 0;

@@ -44,8 +44,11 @@ bool seems_present();
 int device_count();  // 0 with no driver
 plan::Target target(Device device);
 
-// Compiles the kernels, in parallel. It gives nothing if the device cannot hold all the blocks of
-// a cooperative launch at once; a plan for a target that is not `cooperative` always works.
+// False for a green context's stream, where a cooperative launch that fills the device cannot run.
+bool has_whole_device(Device device, void* stream);
+
+// Compiles the kernels, in parallel. It gives nothing if the device or the driver cannot make one
+// of the cooperative launches; a plan for a target that is not `cooperative` always works.
 std::unique_ptr<Executable> prepare(plan::Schedule schedule, Device device);
 
 // Memory that may be used on any stream, and memory that is taken and freed in a stream's order.

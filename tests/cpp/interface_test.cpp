@@ -124,6 +124,20 @@ TEST(Expr, ComputesWhenItBecomesAnArray) {
   EXPECT_EQ(values(mf::stencil(difference, x, mf::Boundary::wrap)), (Floats{-1, 2, -1}));
 }
 
+TEST(Fuse, TakesInEachMode) {
+  const auto take = mf::fuse([](mf::Expr x, mf::Expr indices, int mode) {
+    return mf::take(x, indices, 0, static_cast<mf::TakeMode>(mode));
+  });
+  const auto in_mode = [&](mf::TakeMode mode) {
+    const mf::Array indices = mf::Array::of(std::vector<int>{-1, 1, 3}, {3});
+    return values(take(vector({5, 6, 7}), indices, static_cast<int>(mode)));
+  };
+  EXPECT_EQ(in_mode(mf::TakeMode::clip), (Floats{5, 6, 7}));
+  EXPECT_EQ(in_mode(mf::TakeMode::wrap), (Floats{7, 6, 5}));
+  EXPECT_TRUE(
+      message_of([&] { in_mode(mf::TakeMode::raise); }).starts_with("take: index 3 is out"));
+}
+
 TEST(Pipelines, RunOnArrays) {
   const mf::Array a = matrix({1, 2, 3, 4}), identity = matrix({1, 0, 0, 1});
   EXPECT_EQ(values(mf::process_matrices(a, identity, identity, 1)), (Floats{4, 4, 9, 25}));

@@ -105,6 +105,24 @@ def assert_compiles_cleanly(plan):
         assert not re.search(r"C751[0-7]|serialized", report), f"{step} serializes:\n{report}"
 
 
+def captured(cupy, work):
+    """Returns what `work` does, and a function that replays it."""
+    stream = cupy.cuda.Stream(non_blocking=True)
+    with stream:
+        stream.begin_capture()
+        try:
+            result = work()
+        finally:
+            graph = stream.end_capture()
+
+    def replay():
+        cupy.cuda.Device().synchronize()
+        graph.launch(stream)
+        stream.synchronize()
+
+    return result, replay
+
+
 def delay_stream(stream, milliseconds=50):
     """Keeps a CuPy stream busy, so that work which does not wait its turn shows."""
     _delay_kernel()((1,), (1,), (np.int64(milliseconds * 10**6),), stream=stream)

@@ -1,11 +1,20 @@
 """Errors that only the data can reveal: indices out of range, and negative integer powers."""
 
+import concurrent.futures
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import matfuse as mf
-from support import assert_equals_numpy, fused, whole_numbers
+from support import (
+    assert_compiles_cleanly,
+    assert_equals_numpy,
+    captured,
+    delay_stream,
+    fused,
+    whole_numbers,
+)
 
 X = np.arange(10, 20, dtype=np.float32)
 
@@ -129,3 +138,169 @@ def test_until_does_not_test_the_state_that_the_last_step_leaves(backend, steps)
         search(flags, start, steps + 1)
     flags[-1] = True
     assert_array_equal(backend.numpy(search(flags, start, steps)), [steps - 1])
+
+
+def counted(x, first, step, steps, until=None):
+    def body(state):
+        i, total = state
+        return i + step, total + mf.take(x, i)
+
+    return mf.iterate(steps, body, (first, x[0]), until=until)[1]
+
+
+def waits(function):
+    """Whether a GPU's plan for `function` of 300 floats and some int64 says that it must wait."""
+    plan = mf.fuse(function).explain(np.ones(300), np.ones(8, np.int64), target="sm_90")
+    return any("waits for the GPU" in note for note in plan.notes)
+
+
+@pytest.mark.parametrize(
+    ("expression", "may_fail"),
+    [
+        ("i", True),
+        ("mf.argmin(x)", False),
+        ("mf.argmax(x) + 1", True),
+        ("-1 - mf.argmax(x)", False),
+        ("i % 300", False),
+        ("i % 301", True),
+        ("i % -300", False),
+        ("i % 150 * 2 + 1", False),
+        ("i % 600 // 2", False),
+        ("(i % 1200) >> 2", False),
+        ("i & 255", False),
+        ("i & -4", True),
+        ("(i & 255) ^ 7", False),
+        ("mf.clip(i, 0, 299)", False),
+        ("mf.minimum(i, 299)", True),
+        ("mf.minimum(abs(i), 299)", True),  # the least int64 is its own magnitude
+        ("mf.maximum(mf.minimum(i, 299), -300)", False),
+        ("mf.clip(x, 0, 299.5).astype(np.int32)", False),
+        ("mf.clip(x, 0, 300).astype(np.int32)", True),
+        ("i.astype(np.uint8)", False),
+        ("i.astype(np.int8)", False),
+        ("i.astype(np.int16)", True),
+        ("(i % 200).astype(np.int8).astype(np.int64) - 200", True),  # it wraps
+        ("mf.arange(299) + 1", False),
+        ("mf.arange(300)[::-1]", False),
+        ("mf.where(i > 0, i % 7, mf.argmax(x))", False),
+        ("mf.sum(i > 0)", False),
+        ("mf.take(i % 300, i % 8)", False),
+    ],
+)
+def test_only_indices_that_may_be_out_of_range_make_a_call_wait(expression, may_fail):
+    assert waits(lambda x, i: mf.take(x, eval(expression, globals(), {"x": x, "i": i}))) == may_fail
+
+
+@pytest.mark.parametrize(
+    ("function", "may_fail"),
+    [
+        (lambda x, i: counted(x, 0, 1, 300), False),
+        (lambda x, i: counted(x, 0, 1, 301), True),
+        (lambda x, i: counted(x, 299, -2, 300), False),
+        (lambda x, i: counted(x, 0, 1, 300, until=lambda state: state[1] > 5), False),
+        (lambda x, i: counted(x, i[0], 1, 2), True),
+        (lambda x, i: mf.iterate(300, mf.add, x[0], over=x, until=lambda s: s > 5), False),
+        (
+            lambda x, i: mf.iterate(9, lambda s, t: s + mf.take(x, t), x[0], over=mf.arange(9)),
+            False,
+        ),
+        (lambda x, i: i**i, True),
+        (lambda x, i: i ** (i % 5), False),
+        (lambda x, i: i ** i.astype(np.uint32), False),
+        (lambda x, i: x[:8] ** i, False),
+    ],
+)
+def test_only_loops_and_powers_that_may_fail_make_a_call_wait(function, may_fail):
+    assert waits(function) == may_fail
+
+
+def test_no_check_is_dropped_that_could_fail():
+    rng = np.random.default_rng(0)
+    names = ["add", "subtract", "multiply", "floor_divide", "remainder", "minimum", "maximum"]
+    names += [
+        "bitwise_and",
+        "bitwise_or",
+        "bitwise_xor",
+        "bitwise_left_shift",
+        "bitwise_right_shift",
+    ]
+    a, b = np.mgrid[-128:128, -128:128].astype(np.int8)
+    for _ in range(300):
+        name, bounds = rng.choice(names), np.sort(rng.integers(-9, 14, (2, 2))).tolist()
+
+        def indices(xp, a, b, name=name, bounds=bounds):
+            return getattr(xp, name)(xp.clip(a, *bounds[0]), xp.clip(b, *bounds[1]))
+
+        with np.errstate(all="ignore"):
+            values = indices(np, a, b).astype(int)
+        too_few = max(values.max(), -values.min() - 1)
+        with pytest.raises(IndexError):
+            mf.fuse(lambda x, a, b: mf.take(x, indices(mf, a, b)))(np.ones(too_few), a, b)
+
+
+@pytest.mark.parametrize("name", ["stencil", "sum", "running sum", "operand"])
+def test_kernels_with_checks_compile(name):
+    assert_compiles_cleanly(fused(FUSED[name]).explain(X, np.ones((67, 45), int), target="sm_90"))
+
+
+@pytest.mark.gpu
+def test_a_call_whose_indices_are_in_range_does_not_wait():
+    import cupy
+
+    function = mf.fuse(lambda x, i: mf.take(x, i % 10) + mf.take(x, mf.argmin(x)))
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x, indices = cupy.asarray(X), cupy.arange(-50, 50)
+        function(x, indices)
+        delay_stream(stream, 500)
+        result = function(x, indices)
+        assert not stream.done
+        assert_array_equal(result.get(), np.tile(X, 10) + X[0])
+
+
+@pytest.mark.gpu
+def test_a_replays_failure_is_raised_by_the_next_call():
+    import cupy
+
+    function = fused(take)
+    x, indices, good = cupy.asarray(X), cupy.arange(3), cupy.arange(3)
+    result, replay = captured(cupy, lambda: function(x, indices))
+    for bad in (10, 11):
+        indices[1] = bad
+        replay()
+        with pytest.raises(IndexError, match=f"index {bad} .* earlier replay"):
+            function(x, good)
+        indices[1] = -1
+        replay()
+        assert_array_equal(function(x, good).get(), X[:3])
+        assert_array_equal(result.get(), X[[0, -1, 2]])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("count", [100, 8_000_000])
+def test_host_arrays_fail_on_the_gpu_too(count):
+    function = mf.fuse(lambda x, i: mf.take(x, i), device="cuda")
+    indices = np.arange(count) % 10
+    assert ("stream through" in str(function.explain(X, indices))) == (count > 100)
+    for place in (0, -1):
+        wrong = indices.copy()
+        wrong[place] = 99
+        with pytest.raises(IndexError, match="index 99 "):
+            function(X, wrong)
+        assert_array_equal(function(X, indices), X[indices])
+
+
+@pytest.mark.gpu
+def test_threads_on_one_stream_each_get_their_own_error():
+    import cupy
+
+    function, x = fused(take), cupy.asarray(X)
+
+    def outcome(index):
+        try:
+            return function(x, cupy.full(1000, index)).get()[0]
+        except IndexError as error:
+            return int(str(error).split()[2])
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        outcomes = list(pool.map(outcome, [3, 100, 5, 200] * 50))
+    assert outcomes == [13, 100, 15, 200] * 50

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import matfuse as mf
+from support import captured
 
 pytestmark = pytest.mark.gpu
 gpu_backends = pytest.mark.parametrize("backend", ["gpu", "portable"], indirect=True)
@@ -25,24 +26,6 @@ def drifted(x, by, steps):
 @pytest.fixture
 def cupy():
     return pytest.importorskip("cupy")
-
-
-def captured(cupy, work):
-    """Returns what `work` does, and a function that replays it."""
-    stream = cupy.cuda.Stream(non_blocking=True)
-    with stream:
-        stream.begin_capture()
-        try:
-            result = work()
-        finally:
-            graph = stream.end_capture()
-
-    def replay():
-        cupy.cuda.Device().synchronize()
-        graph.launch(stream)
-        stream.synchronize()
-
-    return result, replay
 
 
 @gpu_backends

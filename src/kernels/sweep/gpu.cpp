@@ -6,6 +6,7 @@
 #include "base/check.hpp"
 #include "codegen/kernel_builder.hpp"
 #include "codegen/layout.hpp"
+#include "kernels/long_loops.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/sweep/split_rule.hpp"
 #include "kernels/sweep/sweeps.hpp"
@@ -18,6 +19,9 @@ using plan::Lowering;
 using plan::Step;
 
 constexpr int kColumnsPerBlock = 32;
+
+// A pass cannot be cut short by the planner, so one that may last this long must be able to halt.
+constexpr double kLongPassSeconds = 0.05;
 
 struct Tiling {
   int warps;
@@ -73,6 +77,8 @@ class SweepKernel {
     kernel.constant("kBatchBytes", tiling_.batch_bytes);
     kernel.flag("kLoadsAlongRows", codegen::contiguous_axis(load) == 0);
     kernel.flag("kStoresAlongRows", codegen::contiguous_axis(store) == 0);
+    kernel.flag("kCanHalt", seconds_for_pass(most_sweeps()) > kLongPassSeconds);
+    kernel.intercom("intercom");
     kernel.value("sweeps", count);
     kernel.value("rows", rows_);
     kernel.value("columns", columns_);
@@ -86,7 +92,8 @@ class SweepKernel {
          .detail = fmt::format("{} along axis {}, {} in one pass", shape_text(input.domain),
                                sweeps_.axis, count),
          .flops = sweeps_.rule.flops() * updated_rows + load.flops() + store.flops(),
-         .bytes = load.bytes() + store.bytes()},
+         .bytes = load.bytes() + store.bytes(),
+         .seconds = seconds_for_pass(count)},
         {.grid = {ceil_div(columns_, kColumnsPerBlock), 1, 1},
          .threads = tiling_.warps * kColumnsPerBlock,
          .shared_bytes = tiling_.shared_bytes()},
@@ -94,6 +101,15 @@ class SweepKernel {
   }
 
  private:
+  double seconds_for_pass(i64 count) const {
+    constexpr double kMoving = 4;  // instructions that take a cell through the ring
+    const plan::Target& target = lowering_.target();
+    const double row = kMoving + static_cast<double>(ceil_div(count, tiling_.warps)) *
+                                     instructions_in(rule_.varying, target);
+    return seconds_for(row * static_cast<double>(rows_ + count),
+                       round_up(columns_, kColumnsPerBlock) * tiling_.warps, target);
+  }
+
   // It must not depend on the number of sweeps, or a new number would compile a new kernel.
   Tiling choose_tiling(bool repeats) const {
     const Formula& operand = sweeps_.first_input;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "device/index.cuh"
+#include "device/intercom.cuh"
 #include "device/warp.cuh"
 
 namespace matfuse::device {
@@ -204,6 +205,7 @@ __device__ void sweep(const P& p) {
   using namespace sweeping;
   using Offset = typename Types<P>::Offset;
   constexpr int kSlots = P::kWarps + 2;
+  constexpr int kStepsBetweenLooks = 4096;
   auto& ring = dynamic_shared<typename Types<P>::Batch[kSlots]>();
 
   Stage<P> stage(p);
@@ -235,6 +237,10 @@ __device__ void sweep(const P& p) {
       stage.apply(ring[batch % kSlots], batch);
     }
     __syncthreads();
+    if (P::kCanHalt && step % kStepsBetweenLooks == kStepsBetweenLooks - 1 &&
+        __syncthreads_or(threadIdx.x == 0 && must_halt(p.intercom))) {
+      return;
+    }
   }
 }
 

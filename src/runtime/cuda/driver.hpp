@@ -33,6 +33,8 @@ constexpr unsigned kNonBlocking = 1;              // CU_STREAM_NON_BLOCKING
 constexpr unsigned kReplace = 1;                  // CU_STREAM_SET_CAPTURE_DEPENDENCIES
 constexpr unsigned kNoDestructorSync = 1;         // CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
 constexpr unsigned kMoveReference = 1;            // CU_GRAPH_USER_OBJECT_MOVE
+constexpr unsigned kPortableMemory = 1;           // CU_MEMHOSTALLOC_PORTABLE
+constexpr unsigned kMappedMemory = 2;             // CU_MEMHOSTALLOC_DEVICEMAP
 constexpr unsigned kHostMemory = 1;               // CU_MEMORYTYPE_HOST
 
 enum class DeviceAttribute {  // CUdevice_attribute
@@ -43,6 +45,7 @@ enum class DeviceAttribute {  // CUdevice_attribute
   cooperative_launch = 95,    // CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH
   shared_bytes = 97,          // CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
   memory_pools = 115,         // CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
+  mps = 133,                  // CU_DEVICE_ATTRIBUTE_MPS_ENABLED
 };
 
 enum class FunctionAttribute {   // CUfunction_attribute

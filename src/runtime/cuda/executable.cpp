@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/check.hpp"
-#include "base/log.hpp"
 #include "runtime/cuda/lane.hpp"
 #include "runtime/cuda/memory.hpp"
 #include "runtime/cuda/player.hpp"
@@ -23,6 +22,17 @@ struct WorkspaceLayout {
       : counters(round_up(schedule.workspace_bytes, kAlignment)),
         library(counters + round_up(workload.counters * i64{sizeof(i64)}, kAlignment)),
         bytes(library + (workload.cublas ? workload.cublas->workspace_bytes() : 0)) {}
+};
+
+// The schedule's persistent buffers come first, then the latch of its checks, then room for a long
+// parameter. Graphs hold these addresses, which unlike the workspace's never change.
+struct PersistentLayout {
+  i64 latch, stored_words, bytes;
+
+  PersistentLayout(const plan::Schedule& schedule, const Workload& workload)
+      : latch(schedule.persistent_bytes),
+        stored_words(latch + (workload.load.can_fail ? kAlignment : 0)),
+        bytes(stored_words + workload.stored_words * i64{sizeof(i64)}) {}
 };
 
 // Enough for a framework's pool of streams, unless that would tie up much memory.
@@ -64,6 +74,7 @@ class GpuExecutable final : public Executable {
         schedule_(std::move(schedule)),
         workload_(std::make_shared<Workload>(std::move(workload))),
         layout_(*schedule_, *workload_),
+        kept_(*schedule_, *workload_),
         name_(range_name(*schedule_)),
         seats_(streams_to_remember(layout_.bytes)) {}
 
@@ -77,6 +88,7 @@ class GpuExecutable final : public Executable {
   void run(std::span<void* const> inputs, std::span<void* const> outputs,
            std::span<const double> scalars, void* stream) override {
     const ContextScope scope(gpu_, stream);
+    raise_failure_of_replays();
     const ProfilerRange range(name_);
     const Capture capture = Capture::of(stream);
     const std::shared_ptr<Seat> seat = seats_.find(gpu_, stream, capture);
@@ -84,26 +96,39 @@ class GpuExecutable final : public Executable {
 
     const std::shared_ptr<void> workspace = settle(seat, stream, capture);
     auto* const base = static_cast<std::byte*>(workspace.get());
-    Call call = {gpu_, *workload_,
-                 schedule_->bind(inputs, outputs, scalars, base,
-                                 static_cast<std::byte*>(seat->persistent.get())),
-                 reinterpret_cast<i64*>(base + layout_.counters), base + layout_.library};
+    auto* const kept = static_cast<std::byte*>(seat->persistent.get());
+    Call call = {.gpu = gpu_,
+                 .workload = *workload_,
+                 .bindings = schedule_->bind(inputs, outputs, scalars, base, kept),
+                 .counters = reinterpret_cast<i64*>(base + layout_.counters),
+                 .library_workspace = base + layout_.library,
+                 .intercom = intercom_for(*seat, capture),
+                 .latch = kept + kept_.latch,
+                 .stored_words = reinterpret_cast<std::uint64_t*>(kept + kept_.stored_words)};
 
     // A call that is cut short may leave persistent memory in a state that no kernel expects.
     seat->is_new = true;
     if (capture.graph) {
       capture.keep(std::make_shared<std::array<std::shared_ptr<void>, 3>>(
           std::array<std::shared_ptr<void>, 3>{workload_, seat, workspace}));
+      if (workload_->load.can_fail) {  // each replay may fail anew
+        check(driver().cuMemsetD8Async(call.latch, 0, sizeof(int), stream), "clearing memory");
+      }
       StreamQueue(call, stream).add({workload_->steps});
-    } else if (logging(LogLevel::kernels)) {
-      Player(call, stream, seat->graphs).play_timed(workload_->steps);
     } else {
-      Player(call, stream, seat->graphs).play(workload_->steps);
+      Player(call, stream, seat->graphs).run();
     }
     seat->is_new = false;
   }
 
  private:
+  Intercom* intercom_for(Seat& seat, const Capture& capture) {
+    const Load& load = workload_->load;
+    if (capture.graph) return load.can_fail ? &intercom_of_replays() : nullptr;
+    if (!seat.intercom && (load.can_fail || load.is_long())) seat.intercom = Intercom::make(gpu_);
+    return seat.intercom.get();
+  }
+
   // Gives the seat its memory, and returns the workspace.
   std::shared_ptr<void> settle(const std::shared_ptr<Seat>& seat, Stream stream,
                                const Capture& capture) {
@@ -122,7 +147,7 @@ class GpuExecutable final : public Executable {
   std::shared_ptr<void> take_memory(Seat& seat, Stream stream, bool is_captured) {
     try {
       std::shared_ptr<void> workspace = seat.claim_workspace(gpu_, layout_.bytes, is_captured);
-      if (seat.is_new && schedule_->persistent_bytes > 0) {
+      if (seat.is_new && kept_.bytes > 0) {
         clear_persistent(seat, stream, is_captured);
       }
       return workspace;
@@ -135,7 +160,7 @@ class GpuExecutable final : public Executable {
 
   // In a capture this is done now and on another stream, so that replays need not do it.
   void clear_persistent(Seat& seat, Stream stream, bool is_captured) {
-    const i64 bytes = schedule_->persistent_bytes;
+    const i64 bytes = kept_.bytes;
     if (!seat.persistent) seat.persistent = reserve(gpu_, bytes);
     const BesideCapture beside_capture;
     const std::shared_ptr<void> aside = is_captured ? gpu_.new_stream() : nullptr;
@@ -148,11 +173,18 @@ class GpuExecutable final : public Executable {
   const std::unique_ptr<plan::Schedule> schedule_;
   const std::shared_ptr<Workload> workload_;  // a caller's graph holds it, for its kernels
   const WorkspaceLayout layout_;
+  const PersistentLayout kept_;
   const std::string name_;
   Seats seats_;
 };
 
 }  // namespace
+
+bool has_whole_device(Device device, void* stream) {
+  const ContextScope scope(Gpu::of(device), stream);
+  GreenContext green = nullptr;
+  return driver().cuStreamGetGreenCtx(stream, &green) != kSuccess || !green;
+}
 
 std::unique_ptr<Executable> prepare(plan::Schedule schedule, Device device) {
   Gpu& gpu = Gpu::of(device);

@@ -35,6 +35,7 @@ struct Seat {
   std::shared_ptr<Lane> lane;
   std::shared_ptr<Lane::Workspace> workspace;
   std::shared_ptr<void> persistent;
+  std::shared_ptr<Intercom> intercom;
   GraphCache graphs;
   bool is_new = true;
 

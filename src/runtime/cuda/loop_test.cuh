@@ -1,7 +1,7 @@
 // Decides, on the device, whether a graph's WHILE node takes another turn.
 #pragma once
 
-#include "device/core.cuh"
+#include "device/intercom.cuh"
 
 extern "C" __device__ void cudaGraphSetConditional(unsigned long long condition, unsigned value);
 
@@ -14,12 +14,16 @@ struct LoopTest {
   i64* turns_taken;
   i64 limit;
   i64 is_first;
+  const Intercom* intercom;  // it is read on the turns that have none of the mask's bits
+  i64 turn_mask;
 };
 
 extern "C" __global__ void matfuse_loop_test(const LoopTest test) {
   const i64 turns = test.is_first ? 0 : *test.turns_taken + 1;
   *test.turns_taken = turns;
-  cudaGraphSetConditional(test.condition, turns < test.limit && !(test.stop && *test.stop));
+  const bool is_done = turns >= test.limit || (test.stop && *test.stop) ||
+                       ((turns & test.turn_mask) == 0 && must_halt(test.intercom));
+  cudaGraphSetConditional(test.condition, !is_done);
 }
 
 }  // namespace matfuse::device

@@ -1,19 +1,12 @@
 #include "runtime/cuda/player.hpp"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "base/check.hpp"
 #include "base/log.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
-
-// What has been queued cannot be called back. So that Ctrl-C is heeded, a long call is queued in
-// parts of about this length, and stays only a few of them ahead of the GPU.
-constexpr double kPartSeconds = 0.1;
-constexpr size_t kPartsAhead = 3;
 
 bool fits_one_part(const Load& load) {
   return load.launches <= kLargestGraph && load.seconds <= kPartSeconds;
@@ -28,6 +21,24 @@ bool is_best_launched_directly(const Load& load) {
   const double few = load.calls_library ? 16 : 2;
   return !load.needs_graph && fits_one_part(load) &&
          (load.launches <= few || load.seconds >= load.launches * kLongKernelSeconds);
+}
+
+Player::Player(Call& call, Stream stream, GraphCache& graphs)
+    : call_(call),
+      stream_(stream),
+      graphs_(graphs),
+      watch_(stream, call.intercom),
+      waits_(call.workload.load.can_fail ||
+             (call.workload.load.is_long() && has_interrupt_check())) {}
+
+void Player::run() {
+  try {
+    logging(LogLevel::kernels) ? play_timed(call_.workload.steps) : play(call_.workload.steps);
+    if (waits_) watch_.wait_for(watch_.mark());
+  } catch (...) {
+    watch_.halt();
+    throw;
+  }
 }
 
 void Player::play(std::span<const Work> steps) {
@@ -71,44 +82,15 @@ void Player::play_part(const Part& part, bool may_recur) {
   } else {
     StreamQueue(call_, stream_).add(part);
   }
-  if (!fits_one_part(call_.workload.load)) keep_pace(part.load.seconds);
-}
-
-void Player::keep_pace(double seconds) {
-  poll_interrupt();
-  seconds_since_mark_ += seconds;
-  if (seconds_since_mark_ < kPartSeconds) return;
-  seconds_since_mark_ = 0;
-  marks_.push_back(mark());
-  if (marks_.size() <= kPartsAhead) return;
-  wait_for(marks_.front());
-  marks_.erase(marks_.begin());
-}
-
-Player::OwnedEvent Player::mark() {
-  Event event = nullptr;
-  check(driver().cuEventCreate(&event, 0), "making an event");
-  OwnedEvent owned(event, driver().cuEventDestroy_v2);
-  check(driver().cuEventRecord(event, stream_), "recording an event");
-  return owned;
-}
-
-void Player::wait_for(const OwnedEvent& event) {
-  const BesideCapture beside_capture;
-  for (;;) {
-    const Status status = driver().cuEventQuery(event.get());
-    if (status != kNotReady) return check(status, "waiting for the GPU");
-    poll_interrupt();
-    std::this_thread::sleep_for(std::chrono::microseconds(500));
-  }
+  if (waits_ && call_.workload.load.is_long()) watch_.keep_pace(part.load.most_seconds);
 }
 
 void Player::play_timed(std::span<const Work> steps) {
   for (const Work& work : steps) {
-    const OwnedEvent start = mark();
+    const Watch::Mark start = watch_.mark();
     play({&work, 1});
-    const OwnedEvent end = mark();
-    wait_for(end);
+    const Watch::Mark end = watch_.mark();
+    watch_.wait_for(end);
     float milliseconds = 0;
     driver().cuEventElapsedTime(&milliseconds, start.get(), end.get());
     log_line(

@@ -1,9 +1,8 @@
 // Runs a call on a stream that is not being captured, choosing between graphs and direct launches.
 #pragma once
 
-#include <vector>
-
 #include "runtime/cuda/graph_cache.hpp"
+#include "runtime/cuda/watch.hpp"
 
 namespace matfuse::runtime::cuda {
 
@@ -12,28 +11,22 @@ bool is_best_launched_directly(const Load& load);
 
 class Player {
  public:
-  Player(Call& call, Stream stream, GraphCache& graphs)
-      : call_(call), stream_(stream), graphs_(graphs) {}
+  Player(Call& call, Stream stream, GraphCache& graphs);
 
-  void play(std::span<const Work> steps);
-
-  // Waits for each step, and logs the time that it took.
-  void play_timed(std::span<const Work> steps);
+  // It returns once the call is queued, unless that may fail, or is long and may be interrupted.
+  void run();
 
  private:
-  using OwnedEvent = std::unique_ptr<OpaqueEvent, Status (*)(Event)>;
-
+  void play(std::span<const Work> steps);
+  void play_timed(std::span<const Work> steps);  // waits for each step, and logs its time
   void play_long_loop(const Work& loop);
   void play_part(const Part& part, bool may_recur = true);
-  void keep_pace(double seconds);
-  OwnedEvent mark();
-  static void wait_for(const OwnedEvent& event);
 
   Call& call_;
   Stream stream_;
   GraphCache& graphs_;
-  double seconds_since_mark_ = 0;
-  std::vector<OwnedEvent> marks_;
+  Watch watch_;
+  const bool waits_;
 };
 
 }  // namespace matfuse::runtime::cuda

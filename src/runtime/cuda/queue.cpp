@@ -1,5 +1,6 @@
 #include "runtime/cuda/queue.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/check.hpp"
@@ -14,10 +15,26 @@ struct LoopTest {
   i64* turns_taken;
   i64 limit;
   i64 is_first;
+  const Intercom* intercom;
+  i64 turn_mask;
 };
 
-std::uint64_t value_of(const plan::Word& word, const plan::Bindings& bindings) {
+// As in store_words.cuh.
+struct StoreWords {
+  std::uint64_t* to;
+  i64 count;
+  std::uint64_t words[4000];
+};
+
+// A loop on the device looks this often whether it must halt, which costs it a microsecond.
+constexpr double kSecondsBetweenLooks = 2e-3;
+
+std::uint64_t value_of(const plan::Word& word, const Work& kernel, const Call& call) {
+  const plan::Bindings& bindings = call.bindings;
   switch (word.kind) {
+    case plan::Word::Kind::latch: return reinterpret_cast<std::uintptr_t>(call.latch);
+    case plan::Word::Kind::intercom: return reinterpret_cast<std::uintptr_t>(call.intercom);
+    case plan::Word::Kind::check: return kernel.checks[word.source];
     case plan::Word::Kind::address:
       return reinterpret_cast<std::uintptr_t>(bindings.addresses[word.source]) + word.value;
     case plan::Word::Kind::scalar:
@@ -52,26 +69,56 @@ void Queue::add(const Part& part) {
 void Queue::add_kernel(const Work& kernel, const plan::KernelLaunch& launch) {
   parameter_.resize(launch.parameter.size());
   for (size_t i = 0; i < parameter_.size(); ++i) {
-    parameter_[i] = value_of(launch.parameter[i], call_.bindings);
+    parameter_[i] = value_of(launch.parameter[i], kernel, call_);
   }
-  this->launch(kernel, parameter_.data(), kernel.may_start_early && follows_kernel_);
+  if (parameter_.size() <= plan::KernelLaunch::kMostWords) {
+    this->launch(kernel, parameter_.data(), kernel.may_start_early && follows_kernel_);
+  } else {
+    store_parameter();
+    this->launch(kernel, static_cast<void*>(&call_.stored_words), /*starts_early=*/false);
+  }
   follows_kernel_ = !launch.shape.cooperative;
+}
+
+void Queue::store_parameter() {
+  const auto piece = std::make_unique<StoreWords>();
+  for (i64 done = 0; done < std::ssize(parameter_); done += piece->count) {
+    piece->to = call_.stored_words + done;
+    piece->count = std::min<i64>(std::ssize(parameter_) - done, std::ssize(piece->words));
+    std::copy_n(parameter_.begin() + done, piece->count, piece->words);
+    launch(call_.workload.store_words, piece.get(), /*starts_early=*/false);
+  }
 }
 
 void Queue::add_loop(const Work& loop) {
   const plan::LoopControl& control = *loop.loop();
   if (control.count == 0 || loop.body.empty()) return;
-  if (!loop.is_periodic()) return add_turns(loop, 0, control.count);
+  if (control.is_conditional()) return add_conditional_loop(loop);
 
-  if (control.is_conditional()) {
-    call_.bindings.enter_step(control, 0);
-    return repeat_on_device(loop, {loop.body}, control.count);
-  }
+  // Inside a WHILE node the host cannot pace a long loop, so that needs WHILE nodes to halt it.
+  const bool must_be_haltable =
+      is_loop_body_ && call_.intercom && loop.load.most_seconds > kPartSeconds;
+  const bool is_too_large = loop.is_periodic() && loop.load.launches > kLargestGraph;
   // A turn of a WHILE node costs several launches, so each is given a chunk of steps.
   const i64 chunk = loop.chunk_steps();
-  const i64 chunks = loop.load.launches > kLargestGraph ? control.count / chunk : 0;
-  if (chunks > 0) repeat_on_device(loop, Part::turns_of(loop, 0, chunk), chunks);
+  const i64 chunks = must_be_haltable || is_too_large ? control.count / chunk : 0;
+  const i64 nodes = loop.is_periodic() ? std::min<i64>(chunks, 1) : chunks;
+  for (i64 node = 0; node < nodes; ++node) {
+    repeat_on_device(loop, Part::turns_of(loop, node * chunk, chunk), chunks / nodes);
+  }
   add_turns(loop, chunks * chunk, control.count - chunks * chunk);
+}
+
+void Queue::add_conditional_loop(const Work& loop) {
+  const plan::LoopControl& control = *loop.loop();
+  call_.bindings.enter_step(control, 0);
+  const auto tests = std::ranges::find_if(loop.body, [](const Work& w) { return w.step->tests; });
+  if (std::none_of(tests, loop.body.end(), [](const Work& w) { return w.load.can_fail; })) {
+    return repeat_on_device(loop, {loop.body, loop.body_load}, control.count);
+  }
+  // Nothing may test the state that the last step leaves: an index in it may be out of range.
+  repeat_on_device(loop, {loop.body, loop.body_load}, control.count - 1);
+  repeat_on_device(loop, {{loop.body.begin(), tests}, loop.body_load}, 1);
 }
 
 void Queue::add_turns(const Work& loop, i64 first, i64 turns) {
@@ -83,11 +130,15 @@ void Queue::add_turns(const Work& loop, i64 first, i64 turns) {
 
 void Queue::repeat_on_device(const Work& loop, const Part& body, i64 limit) {
   const plan::LoopControl& control = *loop.loop();
+  const double turns_between_looks = std::max(kSecondsBetweenLooks / body.load.most_seconds, 1.0);
   LoopTest test = {
       .stop = control.is_conditional() ? call_.bindings.address<bool>(control.stop) : nullptr,
       .turns_taken = call_.counters + loop.counter,
       .limit = limit,
-      .is_first = 1};
+      .is_first = 1,
+      .intercom = loop.load.most_seconds > kSecondsBetweenLooks ? call_.intercom : nullptr,
+      .turn_mask =
+          static_cast<i64>(std::bit_floor(static_cast<std::uint64_t>(turns_between_looks))) - 1};
   check(driver().cuGraphConditionalHandleCreate(&test.condition, graph(), call_.gpu.context, 0, 0),
         "building a loop");
   launch(call_.workload.loop_test, &test, /*starts_early=*/false);
@@ -99,6 +150,7 @@ void Queue::repeat_on_device(const Work& loop, const Part& body, i64 limit) {
 
   GraphQueue body_queue(call_, node.fields.bodies[0]);
   Queue& inside = body_queue;
+  inside.is_loop_body_ = true;
   inside.add(body);
   test.is_first = 0;
   inside.launch(call_.workload.loop_test, &test, /*starts_early=*/false);

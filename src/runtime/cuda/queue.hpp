@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/cuda/intercom.hpp"
 #include "runtime/cuda/work.hpp"
 
 namespace matfuse::runtime::cuda {
@@ -15,6 +16,9 @@ struct Call {
   plan::Bindings bindings;
   i64* counters = nullptr;
   void* library_workspace = nullptr;
+  Intercom* intercom = nullptr;
+  void* latch = nullptr;
+  std::uint64_t* stored_words = nullptr;
 };
 
 // Some steps; or, if `turns` is not 0, that many turns of one loop, from turn `first`.
@@ -50,11 +54,14 @@ class Queue {
 
  private:
   void add_kernel(const Work& kernel, const plan::KernelLaunch& launch);
+  void store_parameter();
   void add_loop(const Work& loop);
+  void add_conditional_loop(const Work& loop);
   void add_turns(const Work& loop, i64 first, i64 turns);
   void repeat_on_device(const Work& loop, const Part& body, i64 limit);
 
   std::vector<std::uint64_t> parameter_;
+  bool is_loop_body_ = false;  // of a WHILE node
 };
 
 // The stream may be one that the caller is capturing.

@@ -4,11 +4,13 @@
 
 #include "base/check.hpp"
 #include "base/log.hpp"
+#include "runtime/cuda/intercom.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
 
 constexpr double kLaunchSeconds = 2e-6;
+constexpr double kTurnSeconds = 4e-6;  // of a WHILE node, with its test
 constexpr double kBytesPerSecond = 2e12;
 constexpr double kFlopsPerSecond = 5e13;
 
@@ -16,13 +18,13 @@ const plan::KernelLaunch* launch_of(const Work& work) {
   return std::get_if<plan::KernelLaunch>(&work.step->action);
 }
 
-const plan::Step& loop_test_step() {
-  static const auto* const step = new plan::Step{
-      .kind = "loop test",
-      .action = plan::KernelLaunch{.name = "matfuse_loop_test",
-                                   .source = "#include \"runtime/cuda/loop_test.cuh\"\n",
-                                   .shape = {.threads = 1}}};
-  return *step;
+// One of the runtime's own kernels, in the .cuh file of that name. It is never destroyed.
+const plan::Step* own_kernel(const std::string& name, int threads) {
+  return new plan::Step{.kind = name,
+                        .action = plan::KernelLaunch{
+                            .name = "matfuse_" + name,
+                            .source = fmt::format("#include \"runtime/cuda/{}.cuh\"\n", name),
+                            .shape = {.threads = threads}}};
 }
 
 std::vector<Work> outline(const std::vector<plan::Step>& steps, Load& total, int& counters) {
@@ -36,12 +38,21 @@ std::vector<Work> outline(const std::vector<plan::Step>& steps, Load& total, int
       const bool is_conditional = repeat->control.is_conditional();
       invariant(!is_conditional || work.is_periodic(), "a conditional loop has slices");
       work.load = work.body_load.times(is_conditional ? 1 : repeat->control.count);
-      if (is_conditional) work.load += {.launches = 3, .needs_graph = true};
+      if (is_conditional) {
+        work.load += {.launches = 3, .needs_graph = true};
+        work.load.most_seconds = (work.body_load.most_seconds + kTurnSeconds) *
+                                 static_cast<double>(repeat->control.count);
+      }
     } else {
-      const double busy = std::max(step.bytes / kBytesPerSecond, step.flops / kFlopsPerSecond);
+      const plan::KernelLaunch* launch = launch_of(work);
+      const double seconds =
+          kLaunchSeconds +
+          std::max({step.bytes / kBytesPerSecond, step.flops / kFlopsPerSecond, step.seconds});
       work.load = {.launches = 1,
-                   .seconds = kLaunchSeconds + busy,
-                   .calls_library = launch_of(work) == nullptr};
+                   .seconds = seconds,
+                   .most_seconds = seconds,
+                   .calls_library = launch == nullptr,
+                   .can_fail = launch && !launch->checks.empty()};
     }
     total += work.load;
   }
@@ -53,6 +64,27 @@ void find_kernels(std::vector<Work>& works, std::vector<Work*>& kernels) {
     if (launch_of(work)) kernels.push_back(&work);
     find_kernels(work.body, kernels);
   }
+}
+
+bool has_cooperative_launch(const Work& work) {
+  const plan::KernelLaunch* launch = launch_of(work);
+  return launch ? launch->shape.cooperative
+                : std::ranges::any_of(work.body, has_cooperative_launch);
+}
+
+// A loop becomes a WHILE node if it is conditional, or too long for a graph that a caller captures.
+bool may_repeat_cooperative_launch(const Work& work) {
+  const bool may_be_node = work.load.needs_graph || work.load.launches > kLargestGraph;
+  return may_be_node && has_cooperative_launch(work);
+}
+
+// NVIDIA's guide allows a cooperative launch in a conditional node from CUDA 12.6, without MPS.
+bool can_repeat_cooperative_launch(const Gpu& gpu) {
+  int device = 0, uses_mps = 1;
+  return driver().version >= 12060 &&
+         driver().cuDeviceGet(&device, gpu.device.ordinal) == kSuccess &&
+         driver().cuDeviceGetAttribute(&uses_mps, DeviceAttribute::mps, device) == kSuccess &&
+         !uses_mps;
 }
 
 // Blocks that start early go wherever the kernel before has left room. If they are too few to fill
@@ -80,13 +112,16 @@ void log_kernel(const Work& work, i64 blocks, i64 resident) {
 Load& Load::operator+=(const Load& more) {
   launches += more.launches;
   seconds += more.seconds;
+  most_seconds += more.most_seconds;
+  can_fail |= more.can_fail;
   needs_graph |= more.needs_graph;
   calls_library |= more.calls_library;
   return *this;
 }
 
 Load Load::times(double count) const {
-  return {launches * count, seconds * count, needs_graph, calls_library};
+  return {launches * count, seconds * count, most_seconds * count,
+          needs_graph,      calls_library,   can_fail};
 }
 
 i64 Work::chunk_steps() const {
@@ -100,14 +135,28 @@ std::optional<Workload> Workload::prepare(const plan::Schedule& schedule, Gpu& g
   const BesideCapture beside_capture;
   Workload workload;
   workload.steps = outline(schedule.steps, workload.load, workload.counters);
+  if (std::ranges::any_of(workload.steps, may_repeat_cooperative_launch) &&
+      !can_repeat_cooperative_launch(gpu)) {
+    return std::nullopt;
+  }
   if (workload.load.calls_library) workload.cublas = &Cublas::of(gpu);
 
   std::vector<Work*> works;
   find_kernels(workload.steps, works);
+  const size_t planned = works.size();
+  for (const Work* work : works) {
+    const size_t words = launch_of(*work)->parameter.size();
+    if (words <= plan::KernelLaunch::kMostWords) continue;
+    workload.stored_words = std::max(workload.stored_words, static_cast<i64>(words));
+  }
+  static const plan::Step* const loop_test = own_kernel("loop_test", 1);
+  static const plan::Step* const store_words = own_kernel("store_words", 256);
+  workload.loop_test.step = loop_test;
+  workload.store_words.step = store_words;
   if (workload.load.needs_graph || workload.load.launches > kLargestGraph) {
-    workload.loop_test.step = &loop_test_step();
     works.push_back(&workload.loop_test);
   }
+  if (workload.stored_words > 0) works.push_back(&workload.store_words);
   std::vector<const plan::KernelLaunch*> launches(works.size());
   std::transform(works.begin(), works.end(), launches.begin(),
                  [](const Work* work) { return launch_of(*work); });
@@ -118,11 +167,12 @@ std::optional<Workload> Workload::prepare(const plan::Schedule& schedule, Gpu& g
     const plan::LaunchShape& shape = launches[i]->shape;
     work.kernel = kernels[i];
     work.geometry = Geometry(shape);
+    for (const plan::Failure& failure : launches[i]->checks)
+      work.checks.push_back(number_of(failure));
     const i64 blocks = shape.grid[0] * shape.grid[1] * shape.grid[2];
     const i64 resident = resident_blocks(gpu, work.kernel, shape);
     if (shape.cooperative && blocks > resident) return std::nullopt;
-    work.may_start_early = schedule.target.is_hopper() && &work != &workload.loop_test &&
-                           !shape.cooperative &&
+    work.may_start_early = schedule.target.is_hopper() && i < planned && !shape.cooperative &&
                            gains_from_early_start(work, blocks, resident, gpu.facts.processors);
     if (logging(LogLevel::kernels)) log_kernel(work, blocks, resident);
   }

@@ -12,10 +12,15 @@
 namespace matfuse::runtime::cuda {
 
 struct Load {
-  double launches = 0;  // with loops unrolled, but for those that the device repeats
-  double seconds = 0;   // a rough guess, to be told a millisecond from a minute
+  double launches = 0;      // with loops unrolled, but for those that the device repeats
+  double seconds = 0;       // a rough guess, to be told a millisecond from a minute
+  double most_seconds = 0;  // the same, if every conditional loop runs to its limit
   bool needs_graph = false;
   bool calls_library = false;
+  bool can_fail = false;
+
+  // Whether a user may want to interrupt it.
+  bool is_long() const { return seconds > 0.4 || most_seconds > 1; }
 
   Load& operator+=(const Load& more);
   Load times(double count) const;
@@ -29,6 +34,7 @@ struct Work {
   Kernel kernel;
   Geometry geometry;
   bool may_start_early = false;
+  std::vector<std::uint64_t> checks;  // their numbers
 
   // For a loop.
   std::vector<Work> body;
@@ -50,14 +56,19 @@ struct Work {
 // No graph is given many more launches than this, however long its loops.
 constexpr double kLargestGraph = 1024;
 
+// A long call is queued in parts of up to this length, between which it can be interrupted.
+constexpr double kPartSeconds = 0.1;
+
 struct Workload {
   std::vector<Work> steps;
   Load load;
   int counters = 0;
+  i64 stored_words = 0;      // in the longest parameter that a launch cannot carry
   Work loop_test;            // loaded if a graph may have to loop
+  Work store_words;          // loaded if there are such parameters
   Cublas* cublas = nullptr;  // set if a step calls it
 
-  // Nothing, if a cooperative launch does not fit. The result points into `schedule`.
+  // Nothing, if a cooperative launch is not possible. The result points into `schedule`.
   static std::optional<Workload> prepare(const plan::Schedule& schedule, Gpu& gpu);
 };
 
