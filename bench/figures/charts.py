@@ -9,11 +9,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from bench.figures import units
-from bench.figures.measurements import Measurements, distinct
+from bench.figures.measurements import TIE, Measurements, distinct
 
 INK = "#7d8590"
 BLUE, ORANGE, GREEN, PURPLE = "#2f81f7", "#db6d28", "#2ea043", "#a371f7"
-TIE = 1.05  # a speed-up within this factor of 1
 WIDTH_INCHES = 7.5
 LINE_INCHES = 0.24
 
@@ -25,6 +24,7 @@ LINES = [
     ("Large products, float32", "matmul/float32/", None),
     ("Products of many shapes, float32", "shapes/float32/", None),
     ("Products of many shapes, float64", "shapes/float64/", None),
+    ("Chains with a cheaper order, float32", "chain/", None),
     ("Integer chain", "chain_product/", None),
     ("Integer product, full range", "matmul/int32/", None),
     ("Gram matrix, float64, against DSYRK", "gram/float64/", "DSYRK, one triangle"),
@@ -102,8 +102,7 @@ def speed_ups(data: Measurements, path: Path) -> None:
     for y, values in enumerate(lines.values()):
         colors = [BLUE if v > TIE else ORANGE if v < 1 / TIE else INK for v in values]
         axes.scatter(values, [y] * len(values), s=40, c=colors, alpha=0.8, linewidths=0)
-        span = " to ".join(dict.fromkeys(units.ratio(v) for v in (values[0], values[-1])))
-        axes.text(1.02, y, span, transform=axes.get_yaxis_transform(), va="center")
+        axes.text(1.02, y, units.ratios(values), transform=axes.get_yaxis_transform(), va="center")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
     axes.set_xlabel("Speed against the best accurate peer, a dot for each row")

@@ -9,6 +9,7 @@ from typing import Any
 Record = dict[str, Any]
 
 MATFUSE = "matfuse"
+TIE = 1.05  # a speed-up within this factor of 1
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,12 @@ class Row:
             return None
         return float(peer["microseconds"] / ours["microseconds"])
 
-    def is_over_workspace(self) -> bool:
-        limit = self.record["workspace_limit"]
-        return limit is not None and (self.record["workspace_bytes"] or 0) > limit
+    def yardstick(self) -> Record | None:
+        """What was timed beside it that does other work, such as a copy of as many bytes."""
+        return next((t for t in self.others if t["microseconds"] and not t["competes"]), None)
 
-    def is_short(self) -> bool:
-        missed = any(goal["verdict"] == "SHORT" for goal in self.record["goals"])
-        return missed or self.is_over_workspace() or not self.record["right"]
+    def is_lost(self) -> bool:
+        return not self.record["right"] or (self.speed_up() or 1) < 1 / TIE
 
     def _timed(self, name: str) -> Record | None:
         timings = self.record["timings"]

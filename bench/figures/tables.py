@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.figures import units
-from bench.figures.measurements import Measurements, Record, Row, distinct
+from bench.figures.measurements import TIE, Measurements, Record, Row, distinct
 
 NOT_MEASURED = "Not measured."
 
@@ -45,51 +45,27 @@ def _time(timing: Record | None) -> str:
     return units.duration(timing["microseconds"] / 1e6) if timing else ""
 
 
+def _named_time(timing: Record | None) -> str:
+    return f"{_time(timing)} {timing['name']}" if timing else ""
+
+
 def _comparison(row: Row, against: str | None = None) -> list[str]:
-    peer, speed_up = row.peer(against), row.speed_up(against)
+    speed_up = row.speed_up(against)
+    fault = "**failed**" if row.record["failure"] else "**wrong result**"
     return [
-        _time(row.ours),
-        f"{_time(peer)} {peer['name']}" if peer else "",
+        _time(row.ours) if row.record["right"] else fault,
+        _named_time(row.peer(against)),
         units.ratio(speed_up) if speed_up else "",
     ]
 
 
-def _other_peer(timing: Record) -> str:
-    if not timing["microseconds"]:
-        return f"{timing['name']} did not run"
-    mark = "" if timing["accurate"] else " (less accurate)"
-    return f"{_time(timing)} {timing['name']}{mark if timing['competes'] else ' (yardstick)'}"
-
-
-def _goal(goal: Record, best: Record | None) -> str:
-    against = goal["against"]
-
-    def amount(value: float) -> str:
-        return f"{value:.3g}x" if against else units.duration(value / 1e6)
-
-    text = f"must {amount(goal['must'])}" + (f", aim {amount(goal['aim'])}" if goal["aim"] else "")
-    verdict = "**short**" if goal["verdict"] == "SHORT" else goal["verdict"]
-    if against in (None, "best peer", best and best["name"]):
-        return f"{text}: {verdict}"
-    reached = f" at {units.ratio(goal['reached'])}" if goal["reached"] else ""
-    return f"against {against}, {text}: {verdict}{reached}"
-
-
-def _verdicts(row: Row) -> list[str]:
-    if not row.record["right"]:
-        return ["**failed**" if row.record["failure"] else "**wrong result**"]
-    verdicts = [_goal(goal, row.peer()) for goal in row.record["goals"]]
-    return verdicts + ["**workspace over its limit**"] * row.is_over_workspace()
-
-
 def _rows_table(chosen: list[Row]) -> str:
-    columns = ["Row", "matfuse", "Best accurate peer", "Speed-up", "Others", "Goal"]
+    columns = ["Row", "matfuse", "Best accurate peer", "Speed-up", "Yardstick"]
     lines = [
         [
             f"`{row.name}`" + (", a step" if row.record["steps"] > 1 else ""),
             *_comparison(row),
-            "<br>".join(_other_peer(timing) for timing in row.others if timing is not row.peer()),
-            "<br>".join(_verdicts(row)),
+            _named_time(row.yardstick()),
         ]
         for row in chosen
     ]
@@ -129,9 +105,32 @@ def rows(data: Measurements, *patterns: str) -> str:
     return _rows_table(data.rows(*patterns))
 
 
-def short(data: Measurements) -> str:
-    chosen = [row for row in data.rows() if row.is_short()]
-    return "No row is short of its goal." if data.rows() and not chosen else _rows_table(chosen)
+def ranges(data: Measurements, *prefixes: str) -> str:
+    """A column for each prefix, and a line for each word that follows one in the rows' names."""
+    kinds: dict[str, dict[str, list[float]]] = {}
+    for prefix in prefixes:
+        for row in data.rows(prefix):
+            if speed_up := row.speed_up():
+                kind = row.name.removeprefix(prefix).partition("/")[0]
+                kinds.setdefault(kind, {}).setdefault(prefix, []).append(speed_up)
+    lines = [
+        [f"`{kind}`", *(units.ratios(found.get(prefix, [])) for prefix in prefixes)]
+        for kind, found in kinds.items()
+    ]
+    return _table(["Kind", *(f"`{prefix}`" for prefix in prefixes)], lines)
+
+
+def losses(data: Measurements) -> str:
+    if not data.rows():
+        return NOT_MEASURED
+    lost = [row for row in data.rows() if row.is_lost()]
+    others = [value for row in data.rows() if not row.is_lost() and (value := row.speed_up())]
+    wins = sum(value > TIE for value in others)
+    tally = (
+        f"Against the best accurate peer, matfuse wins {wins} rows, is within {TIE - 1:.0%} on "
+        f"{len(others) - wins}, and loses {len(lost)}."
+    )
+    return f"{tally}\n\n{_rows_table(lost)}" if lost else tally
 
 
 def _study_times(records: list[Record]) -> str:
@@ -173,6 +172,7 @@ BLOCKS: dict[str, Callable[..., str]] = {
     "machine": machine,
     "headline": headline,
     "rows": rows,
-    "short": short,
+    "ranges": ranges,
+    "losses": losses,
     "study": study,
 }

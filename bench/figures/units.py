@@ -26,5 +26,11 @@ def ratio(value: float) -> str:
     return f"{value:.2f}x" if value < 1 else f"{number(value)}x"
 
 
+def ratios(values: list[float]) -> str:
+    """The least to the greatest."""
+    ends = (min(values), max(values)) if values else ()
+    return " to ".join(dict.fromkeys(map(ratio, ends)))
+
+
 def size(count: int) -> str:
     return f"{count:,}" if count >= 10_000 else str(count)

@@ -8,7 +8,7 @@ import pytest
 from bench import report
 from bench.figures import pages, tables, units
 from bench.figures.measurements import Measurements
-from bench.harness import BEST, Goal, Result, Timing
+from bench.harness import Result, Timing
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,8 +22,8 @@ def folder(tmp_path):
         Timing("best", 30),
     ]
     results = [
-        Result("win", [Timing("matfuse", 10), *peers], [Goal(BEST, 2, 4, 3)]),
-        Result("loss", [Timing("matfuse", 60), *peers], [Goal("copy", 1, None, 2 / 60)]),
+        Result("win", [Timing("matfuse", 10), *peers]),
+        Result("loss", [Timing("matfuse", 60), *peers]),
         Result("wrong", [Timing("matfuse", 1, accurate=False), *peers]),
     ]
     report.write_json(tmp_path / "benchmark.json", results)
@@ -42,15 +42,25 @@ def test_the_committed_tables_match_the_committed_measurements():
 
 def test_only_accurate_peers_that_do_the_same_work_count(folder):
     assert tables.rows(Measurements(folder), "win").splitlines()[2] == (
-        "| `win` | 10.0 µs | 30.0 µs best | 3.00x | 1.00 µs rough (less accurate)<br>"
-        "2.00 µs copy (yardstick)<br>9.00 ms slow | must 2x, aim 4x: met |"
+        "| `win` | 10.0 µs | 30.0 µs best | 3.00x | 2.00 µs copy |"
     )
 
 
-def test_missed_goals_and_wrong_results_are_short(folder):
-    loss, wrong = tables.short(Measurements(folder)).splitlines()[2:]
-    assert "| 0.50x |" in loss and "against copy, must 1x: **short** at 0.03x" in loss
+def test_slower_rows_and_wrong_results_are_losses(folder):
+    tally, _, _, _, loss, wrong = tables.losses(Measurements(folder)).splitlines()
+    assert tally.endswith("wins 1 rows, is within 5% on 0, and loses 2.")
+    assert "| 0.50x |" in loss
     assert "**wrong result**" in wrong and "30.0x" not in wrong
+
+
+def test_ranges_sum_up_each_kind_of_row(tmp_path):
+    times = {"a/thin/1": 10, "a/thin/2": 40, "a/deep/1": 20, "b/thin/1": 5}
+    results = [Result(row, [Timing("matfuse", t), Timing("peer", 20)]) for row, t in times.items()]
+    report.write_json(tmp_path / "benchmark.json", results)
+    assert tables.ranges(Measurements(tmp_path), "a/", "b/").splitlines()[2:] == [
+        "| `thin` | 0.50x to 2.00x | 4.00x |",
+        "| `deep` | 1.00x |  |",
+    ]
 
 
 def test_a_block_is_replaced_and_the_rest_kept(folder):
@@ -63,7 +73,9 @@ def test_a_block_is_replaced_and_the_rest_kept(folder):
 
 def test_an_unended_block_does_not_swallow_the_page(folder):
     page = folder / "page.md"
-    page.write_text("<!-- figures: short -->\nProse\n<!-- figures: short -->\n<!-- /figures -->\n")
+    page.write_text(
+        "<!-- figures: losses -->\nProse\n<!-- figures: losses -->\n<!-- /figures -->\n"
+    )
     with pytest.raises(ValueError, match="to end it"):
         pages.filled(page, Measurements(folder))
 
