@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string_view>
 #include <tuple>
@@ -17,70 +16,50 @@ namespace matfuse {
 
 namespace detail {
 
-// The arguments of one call.
-class Call {
- public:
-  template <class... Args>
-  explicit Call(const Options& options, const Args&... args) : options_(options) {
-    start();
-    (add(args), ...);
-  }
-
-  const Options& options() const { return options_; }
-  const std::vector<std::int64_t>& signature() const { return signature_; }
-
-  std::vector<Array> run(const Program& program) const;
-  void run(const Program& program, std::span<const Array> out) const;
-
- private:
-  void start();
-  void add(const Array& array);
-  void add(const ArraySpec& spec);
-  void add(std::string_view text);
-
-  template <class T>
-    requires std::is_arithmetic_v<T> || std::is_enum_v<T>
-  void add(T value) {
-    if constexpr (std::is_floating_point_v<T>) {
-      scalars_.push_back(value);
-    } else {
-      signature_.push_back(static_cast<std::int64_t>(value));
-    }
-  }
-
-  Options options_;
-  std::vector<std::int64_t> signature_;  // all that the trace depends on, but the arguments' types
-  std::vector<Array> arrays_;
-  std::vector<double> scalars_;
-};
-
 // The programs that a function has used most recently.
 class ProgramCache;
 std::shared_ptr<ProgramCache> new_program_cache();
 
-// `types` is an address that stands for the C++ types of the call's arguments.
-Program find_or_trace(ProgramCache& cache, const void* types, const Call& call,
-                      const std::function<Exprs(Trace&)>& trace);
+// One call: its arguments, and then the program for the graph that was made of them.
+class Call {
+ public:
+  explicit Call(const Options& options);
 
-template <class... Args>
-inline char types_tag = 0;
-
-// What the function sees in place of an argument.
-template <class T>
-auto stand_in(Trace& trace, const T& argument) {
-  if constexpr (std::is_same_v<T, Array>) {
-    return trace.input(argument.spec());
-  } else if constexpr (std::is_same_v<T, ArraySpec>) {
-    return trace.input(argument);
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return trace.scalar();
-  } else {
-    return argument;
+  // What the function sees in place of an argument.
+  template <class T>
+  auto stand_in(const T& argument) {
+    if constexpr (std::is_same_v<T, Array> || std::is_same_v<T, ArraySpec>) {
+      return add(argument);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return add(static_cast<double>(argument));
+    } else {
+      return argument;
+    }
   }
-}
+
+  void find_program(ProgramCache& cache, const Exprs& results);
+
+  std::vector<Array> run() const { return program_(arrays_, scalars_, options_.stream); }
+  void run(std::span<const Array> out) const {
+    program_.run(arrays_, scalars_, out, options_.stream);
+  }
+  Plan explain(std::string_view target) const { return program_.explain(target); }
+
+ private:
+  Expr add(const Array& array);
+  Expr add(const ArraySpec& spec);
+  Expr add(double number);
+
+  Options options_;
+  std::uint64_t scope_;
+  std::vector<ArraySpec> specs_;
+  std::vector<Array> arrays_;
+  std::vector<double> scalars_;
+  Program program_;
+};
 
 template <class T>
-using StandIn = decltype(stand_in(std::declval<Trace&>(), std::declval<const T&>()));
+using StandIn = decltype(std::declval<Call&>().stand_in(std::declval<const T&>()));
 
 template <class Result>
 Exprs as_list(const Result& result) {
@@ -108,11 +87,11 @@ auto shaped_like(std::vector<Array> arrays) {
 
 }  // namespace detail
 
-// Traces its function once for each combination of shapes, dtypes, layouts and options.
+// Runs its function on Exprs at each call, so all that it reads is current, and finds the plan by
+// the graph that comes of that. To skip the run, keep a Program instead.
 //
-// Arrays and floats are run-time values, which the function gets as Exprs. Integers, bools, enums
-// and strings reach it as they are, and are part of the trace. Copies share their programs, and may
-// be called from several threads.
+// Arrays and floats, whether arguments or captured, are run-time values. Other arguments reach the
+// function as they are. Copies share their programs, and may be called from several threads.
 template <class Fn>
 class Fused {
  public:
@@ -127,16 +106,14 @@ class Fused {
       return (*fn_)(inlined(args)...);
     } else {
       using Result = std::decay_t<std::invoke_result_t<const Fn&, detail::StandIn<Args>&...>>;
-      const detail::Call call(options_, args...);
-      return detail::shaped_like<Result>(call.run(program(call, args...)));
+      return detail::shaped_like<Result>(traced(args...).run());
     }
   }
 
   // Writes the results to `out`, which may overlap the arguments.
   template <class... Args>
   void into(std::span<const Array> out, const Args&... args) const {
-    const detail::Call call(options_, args...);
-    call.run(program(call, args...), out);
+    traced(args...).run(out);
   }
   template <class... Args>
   void into(const Array& out, const Args&... args) const {
@@ -152,7 +129,7 @@ class Fused {
   // The same for "cpu", "sm_80", "sm_90" or the like, which needs no GPU.
   template <class... Args>
   Plan explain_for(std::string_view target, const Args&... args) const {
-    return program(detail::Call(options_, args...), args...).explain(target);
+    return traced(args...).explain(target);
   }
 
   // The same function with other options, as in `f.with({.stream = stream})(a, b)`.
@@ -170,13 +147,12 @@ class Fused {
   }
 
   template <class... Args>
-  Program program(const detail::Call& call, const Args&... args) const {
-    const auto trace_once = [&](Trace& trace) {
-      // Braces fix the order, which numbers the program's arguments.
-      std::tuple<detail::StandIn<Args>...> stand_ins{detail::stand_in(trace, args)...};
-      return detail::as_list(std::apply(*fn_, stand_ins));
-    };
-    return detail::find_or_trace(*cache_, &detail::types_tag<Args...>, call, std::cref(trace_once));
+  detail::Call traced(const Args&... args) const {
+    detail::Call call(options_);
+    // Braces fix the order, which numbers the program's arguments.
+    std::tuple<detail::StandIn<Args>...> stand_ins{call.stand_in(args)...};
+    call.find_program(*cache_, detail::as_list(std::apply(*fn_, stand_ins)));
+    return call;
   }
 
   std::shared_ptr<const Fn> fn_;

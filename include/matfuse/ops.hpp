@@ -184,4 +184,11 @@ Exprs iterate(std::int64_t n,
               const Exprs& state, const Exprs& over = {},
               const std::function<Expr(const Exprs&)>& until = {});
 
+// The same, but the body returns further values after the state. Each is stacked along a new first
+// axis of length n, and follows the last state. Steps that `until` prevents leave zeros.
+Exprs iterate_and_collect(std::int64_t n,
+                          const std::function<Exprs(const Exprs& state, const Exprs& slices)>& body,
+                          const Exprs& state, const Exprs& over = {},
+                          const std::function<Expr(const Exprs&)>& until = {});
+
 }  // namespace matfuse

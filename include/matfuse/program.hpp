@@ -54,9 +54,13 @@ class Program {
   void run(std::span<const Array> inputs, std::span<const double> scalars,
            std::span<const Array> outputs, void* stream = nullptr) const;
 
-  // The same, into new arrays.
+  // The same, into new arrays, but for the results that overwrite an input.
   std::vector<Array> operator()(std::span<const Array> inputs, std::span<const double> scalars = {},
                                 void* stream = nullptr) const;
+
+  // For each result, the input whose memory the plan works in, or -1. That input must be its
+  // output.
+  const std::vector<int>& overwrites() const;
 
   // `target` is "cpu", "sm_80", "sm_90" or the like, and needs no GPU. Empty: where a call runs.
   Plan explain(std::string_view target = {}) const;
@@ -70,15 +74,19 @@ class Program {
 // Hands out a program's arguments. Build its results from them, then call `finish`.
 class Trace {
  public:
-  Trace();
+  explicit Trace(Device home = Device::cpu());  // where the results live if there are no inputs
 
   Expr input(const ArraySpec& spec);
   Expr scalar();  // a run-time float, which takes the float type of the operand that it meets
 
-  Program finish(const Exprs& results, const Options& options = {}) const;
+  // If result i is the new value of an input, `updates[i]` may give that input's number, or else
+  // -1. The plan then works in that input's memory if it can: see Program::overwrites.
+  Program finish(const Exprs& results, const Options& options = {},
+                 std::vector<int> updates = {}) const;
 
  private:
   std::uint64_t id_;
+  Device home_;
   std::vector<ArraySpec> inputs_;
   int scalars_ = 0;
 };

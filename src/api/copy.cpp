@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <map>
 
 #include "api/backend.hpp"
 #include "base/fork.hpp"
@@ -74,7 +75,42 @@ std::shared_ptr<runtime::Executable> copier(const ArraySpec& from, const ArraySp
   return executable;
 }
 
+struct Stride {
+  i64 bytes, steps;
+};
+
+// Whether some steps along `strides`, which are descending, add up to from `low` to `high` bytes.
+bool can_reach(std::span<const Stride> strides, i64 low, i64 high, int& patience) {
+  if (strides.empty() || --patience < 0) return patience < 0 || (low <= 0 && high >= 0);
+  i64 rest = 0;
+  for (const Stride& finer : strides.subspan(1)) rest += finer.bytes * finer.steps;
+  const auto [bytes, steps] = strides.front();
+  for (i64 n = ceil_div(std::max<i64>(low - rest, 0), bytes); n <= steps && n * bytes <= high;
+       ++n) {
+    if (can_reach(strides.subspan(1), low - n * bytes, high - n * bytes, patience)) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+bool share_elements(const Array& a, const Array& b) {
+  const Extent first = Extent::of(a), second = Extent::of(b);
+  if (!first.overlaps(second)) return false;
+  // Going up from the start of one and down from the end of the other, the steps must meet.
+  std::map<i64, i64, std::greater<>> steps;
+  for (const Array* array : {&a, &b}) {
+    for (int axis = 0; axis < array->ndim(); ++axis) {
+      const i64 bytes = std::abs(array->strides()[axis]) * size_of(array->dtype());
+      if (bytes != 0) steps[bytes] += array->shape()[axis] - 1;
+    }
+  }
+  std::vector<Stride> strides;
+  for (const auto& [bytes, count] : steps) strides.push_back({bytes, count});
+  const i64 last = second.end - 1 - first.begin;
+  int patience = 100'000;
+  return can_reach(strides, last - size_of(a.dtype()) - size_of(b.dtype()) + 2, last, patience);
+}
 
 Extent Extent::of(const Array& array) {
   if (array.size() == 0) return {};

@@ -17,6 +17,10 @@ struct Extent {
   bool overlaps(const Extent& other) const { return begin < other.end && other.begin < end; }
 };
 
+// Whether two arrays have a byte in common. Interleaved ones, such as two columns, do not. It says
+// that they do if their strides are too tangled to tell quickly.
+bool share_elements(const Array& a, const Array& b);
+
 // A row-major array whose memory is taken and freed in a stream's order.
 Array scratch_array(DType dtype, const Shape& shape, Device device, void* stream);
 

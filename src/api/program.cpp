@@ -2,6 +2,7 @@
 #include "matfuse/program.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "api/backend.hpp"
 #include "api/copy.hpp"
@@ -21,16 +22,6 @@ std::string describe(const ArraySpec& spec) {
 
 bool same_type(const ArraySpec& a, const ArraySpec& b) {
   return a.dtype == b.dtype && a.shape == b.shape && a.device == b.device;
-}
-
-// Whether an array can stand for one that a plan was made for.
-bool fits(const ArraySpec& given, const ArraySpec& planned) {
-  if (!same_type(given, planned)) return false;
-  if (element_count(given.shape) == 0) return true;
-  for (std::size_t axis = 0; axis < given.shape.size(); ++axis) {
-    if (given.shape[axis] > 1 && given.strides[axis] != planned.strides[axis]) return false;
-  }
-  return given.alignment >= planned.alignment;
 }
 
 // True unless each axis steps past all that the finer axes reach, as those of any slice do.
@@ -63,6 +54,15 @@ State& traced_state(const std::shared_ptr<State>& state) {
 }
 
 }  // namespace
+
+bool api::fits(const ArraySpec& given, const ArraySpec& planned) {
+  if (!same_type(given, planned)) return false;
+  if (element_count(given.shape) == 0) return true;
+  for (std::size_t axis = 0; axis < given.shape.size(); ++axis) {
+    if (given.shape[axis] > 1 && given.strides[axis] != planned.strides[axis]) return false;
+  }
+  return given.alignment >= planned.alignment;
+}
 
 Plan Program::State::explain(const plan::Target& target) const {
   Plan plan = plan::explain(api::lower(tasks, options.precision, target));
@@ -99,7 +99,7 @@ void Program::State::check_call(std::span<const Array> inputs, std::span<const d
          results.size(), outputs.size());
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (fits(inputs[i].spec(), arguments[i])) continue;
+    if (api::fits(inputs[i].spec(), arguments[i])) continue;
     fail(ErrorKind::value,
          "array {} is {}, but the program was traced for {}, with fixed strides and alignment. "
          "Trace it again for this array.",
@@ -117,6 +117,17 @@ void Program::State::check_call(std::span<const Array> inputs, std::span<const d
            "share memory. Pass a copy.",
            shape_text(outputs[i].shape()));
     }
+    if (overwrites[i] >= 0 && outputs[i].data() != inputs[overwrites[i]].data()) {
+      fail(ErrorKind::value, "out: result {} overwrites array {}, so pass that array for it.", i,
+           overwrites[i]);
+    }
+    for (std::size_t other = 0; other < i; ++other) {
+      if (!api::share_elements(outputs[other], outputs[i])) continue;
+      fail(ErrorKind::value,
+           "out: the arrays for results {} and {} share memory, so one result would be lost. Pass "
+           "separate arrays.",
+           other, i);
+    }
   }
 }
 
@@ -128,19 +139,30 @@ void Program::State::run_on(Device device, std::span<const Array> inputs,
   std::vector<void*> addresses;
   addresses.reserve(inputs.size() + captured.size() + outputs.size());
 
-  std::vector<Array> moved;
+  const auto is_disturbed = [&](const Array& input) {
+    return std::ranges::any_of(
+        overwrites, [&](int slot) { return slot >= 0 && overlaps_any(inputs[slot], {&input, 1}); });
+  };
+  std::map<std::size_t, Array> moved;
   for (const std::span<const Array> arrays : {inputs, std::span<const Array>(captured)}) {
     for (const Array& input : arrays) {
-      const int alignment = tasks.buffers[addresses.size()].alignment;
-      const bool usable = device == home && input.spec().alignment >= alignment;
-      addresses.push_back(usable ? input.data()
-                                 : moved.emplace_back(api::relocate(input, device, stream)).data());
+      const std::size_t slot = addresses.size();
+      const bool usable = device == home &&
+                          input.spec().alignment >= tasks.buffers[slot].alignment &&
+                          !is_disturbed(input);
+      if (!usable) moved[slot] = api::relocate(input, device, stream);
+      addresses.push_back(usable ? input.data() : moved[slot].data());
     }
   }
 
   // A result that cannot be written in place is made aside, and copied when all else is done.
   std::vector<std::pair<Array, const Array*>> aside;
   for (const Array& output : outputs) {
+    if (const int slot = overwrites[&output - outputs.data()]; slot >= 0) {
+      if (moved.contains(slot)) aside.emplace_back(moved[slot], &output);
+      addresses.push_back(addresses[slot]);
+      continue;
+    }
     if (device == home && output.is_dense() && output.spec().alignment == 16 &&
         !overlaps_any(output, inputs) && !overlaps_any(output, captured) &&
         !overlaps_any(output, outputs)) {
@@ -173,6 +195,8 @@ void Program::State::run_in_chunks(std::span<const Array> inputs, std::span<cons
 
 const std::vector<ArraySpec>& Program::results() const { return traced_state(state_).results; }
 
+const std::vector<int>& Program::overwrites() const { return traced_state(state_).overwrites; }
+
 void Program::run(std::span<const Array> inputs, std::span<const double> scalars,
                   std::span<const Array> outputs, void* stream) const {
   State& state = traced_state(state_);
@@ -196,7 +220,10 @@ std::vector<Array> Program::operator()(std::span<const Array> inputs,
                                        std::span<const double> scalars, void* stream) const {
   std::vector<Array> outputs;
   for (const ArraySpec& result : results()) {
-    outputs.push_back(Array::empty(result.dtype, result.shape, result.device));
+    const int slot = overwrites()[outputs.size()];
+    outputs.push_back(slot >= 0 && slot < std::ssize(inputs)
+                          ? inputs[slot]
+                          : Array::empty(result.dtype, result.shape, result.device));
   }
   run(inputs, scalars, outputs, stream);
   return outputs;

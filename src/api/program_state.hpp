@@ -13,12 +13,18 @@
 
 namespace matfuse {
 
+namespace api {
+// Whether an array can stand for one that a plan was made for.
+bool fits(const ArraySpec& given, const ArraySpec& planned);
+}  // namespace api
+
 struct Program::State {
   Options options;
   std::vector<ArraySpec> arguments;
   std::vector<Array> captured;  // these follow the arguments as inputs
   std::size_t scalars = 0;
   std::vector<ArraySpec> results;
+  std::vector<int> overwrites;  // by result
 
   Device home;  // where the inputs and results live
   Device site;  // where the work is done

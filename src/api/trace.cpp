@@ -4,6 +4,7 @@
 #include "api/backend.hpp"
 #include "api/placement.hpp"
 #include "api/program_state.hpp"
+#include "api/sketch.hpp"
 #include "base/check.hpp"
 #include "plan/passes.hpp"
 
@@ -23,7 +24,7 @@ ir::Nodes lift_captured(const ir::Nodes& results, ir::Scope trace, std::vector<A
   });
 }
 
-Device common_device(const std::vector<ArraySpec>& inputs) {
+Device common_device(const std::vector<ArraySpec>& inputs, Device otherwise) {
   for (const ArraySpec& input : inputs) {
     if (input.device == inputs[0].device) continue;
     fail(ErrorKind::value,
@@ -32,7 +33,7 @@ Device common_device(const std::vector<ArraySpec>& inputs) {
          shape_text(inputs[0].shape), device_text(inputs[0].device), shape_text(input.shape),
          device_text(input.device));
   }
-  return inputs.empty() ? Device::cpu() : inputs[0].device;
+  return inputs.empty() ? otherwise : inputs[0].device;
 }
 
 double total_bytes(const std::vector<ArraySpec>& arrays) {
@@ -45,7 +46,7 @@ double total_bytes(const std::vector<ArraySpec>& arrays) {
 
 }  // namespace
 
-Trace::Trace() : id_(ir::new_scope()) {}
+Trace::Trace(Device home) : id_(ir::new_scope()), home_(home) {}
 
 Expr Trace::input(const ArraySpec& spec) {
   if (spec.shape.size() > kMaxRank) {
@@ -65,28 +66,18 @@ Expr Trace::scalar() {
   return Expr(ir::make_node(ir::ScalarInput{id_, scalars_++}, DType::float64, {}, {}, true));
 }
 
-Program Trace::finish(const Exprs& results, const Options& options) const {
-  ir::Nodes graph;
-  for (const Expr& result : results) {
-    const std::vector<ir::Scope>& open = result.node()->open;
-    if (std::any_of(open.begin(), open.end(), [&](ir::Scope scope) { return scope != id_; })) {
-      fail(ErrorKind::value,
-           "a traced value of shape {} has escaped from the function or loop body that it belongs "
-           "to. Return it from there instead of keeping it.",
-           shape_text(result.shape()));
-    }
-    graph.push_back(result.node());
-  }
-
+Program Trace::finish(const Exprs& results, const Options& options,
+                      std::vector<int> updates) const {
+  ir::Nodes graph = api::graph_of(results, id_);
   const auto state = std::make_shared<Program::State>();
   state->options = options;
   state->arguments = inputs_;
   state->scalars = scalars_;
   std::vector<ArraySpec> inputs = inputs_;
-  graph = plan::share_subexpressions(plan::drop_fixed_states(graph));
+  graph = plan::share_subexpressions(plan::prune_loops(graph));
   graph = plan::move_checks_out_of_rules(plan::drop_needless_checks(graph));
   graph = lift_captured(graph, id_, inputs, state->captured);
-  state->home = common_device(inputs);
+  state->home = common_device(inputs, home_);
   for (const Expr& result : results) {
     state->results.push_back(ArraySpec::dense(result.dtype(), result.shape(), state->home));
   }
@@ -98,6 +89,14 @@ Program Trace::finish(const Exprs& results, const Options& options) const {
   graph = plan::share_subexpressions(plan::apply_algebra(graph, options.reorder, state->notes));
   state->tasks = plan::form_tasks(graph, inputs);
   plan::fuse_stores(state->tasks);
+
+  // Only an input that is laid out as a result would be can stand in for one.
+  updates.resize(results.size(), -1);
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    const bool is_input = updates[i] >= 0 && updates[i] < std::ssize(inputs_);
+    if (!is_input || !api::fits(inputs_[updates[i]], state->results[i])) updates[i] = -1;
+  }
+  state->overwrites = plan::work_in_place(state->tasks, std::move(updates));
 
   bool on_gpu = options.device == Placement::cuda;
   if (options.device == Placement::automatic) {

@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/check.hpp"
+
 namespace matfuse::ir {
 namespace {
 
@@ -29,6 +31,16 @@ std::vector<Scope> open_scopes(const Op& op, const Nodes& inputs) {
 Scope new_scope() {
   static std::atomic<Scope> last = 0;
   return ++last;
+}
+
+Scope* scope_in(Op& op) {
+  return std::visit(
+      [](auto& kind) -> Scope* {
+        if constexpr (requires { kind.scope; }) return &kind.scope;
+        if constexpr (requires { kind.trace; }) return &kind.trace;
+        return nullptr;
+      },
+      op);
 }
 
 Node::~Node() {
@@ -91,6 +103,7 @@ Nodes rewrite(const Nodes& roots,
     return result;
   };
   for (const NodePtr& node : in_order(roots)) {
+    poll_interrupt();
     replaced[node.get()] = replace(node, with_inputs(node, translate(node->inputs)));
   }
   return translate(roots);

@@ -169,6 +169,15 @@ struct Sweep {
   bool operator==(const Sweep&) const = default;
 };
 
+// inputs[0], with inputs[1][i] as its element at the row-major position place(i), or at
+// place(i) + inputs[2][i] if there is that int64 input. Every position is in range. If two may be
+// equal, the update `repeats`, and the one that is later in row-major order wins.
+struct Update {
+  Affine place;
+  bool repeats = false;
+  bool operator==(const Update&) const = default;
+};
+
 // Inputs: `carried` initial values, `sliced` arrays, `carried` next values and, if `conditional`, a
 // scalar bool that ends the loop before a step. Parameters: the state, then each array's slice t.
 // A conditional loop has no slices: it carries a counter and uses Take.
@@ -187,8 +196,9 @@ struct Result {  // a product's spill, or a value of a Scan or Loop, which nothi
   bool operator==(const Result&) const = default;
 };
 
-using Op = std::variant<Input, Captured, ScalarInput, Constant, Index, Parameter, Apply, Check,
-                        View, Reshape, Splice, Take, Product, Reduce, Scan, Sweep, Loop, Result>;
+using Op =
+    std::variant<Input, Captured, ScalarInput, Constant, Index, Parameter, Apply, Check, View,
+                 Reshape, Splice, Take, Product, Reduce, Scan, Sweep, Update, Loop, Result>;
 
 struct Node;
 using NodePtr = std::shared_ptr<const Node>;
@@ -214,6 +224,9 @@ struct Node {
     return std::get_if<T>(&op);
   }
 };
+
+// The scope that an operation belongs to or opens, if any.
+Scope* scope_in(Op& op);
 
 NodePtr make_node(Op op, DType dtype, Shape shape, Nodes inputs = {}, bool weak = false);
 

@@ -88,7 +88,7 @@ void require_elementwise(Name op, const Expr& result, ir::Scope scope, const Sha
          op, shape_text(shape), shape_text(result.shape()));
   }
   rebuild(
-      result.node(),
+      {result.node()},
       [&](const ir::Node& node) { return node.is_pointwise() && depends_on(node, scope); },
       [&](const ir::NodePtr& node) {
         if (node->as<ir::Parameter>() || !depends_on(*node, scope)) return node;

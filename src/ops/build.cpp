@@ -78,11 +78,11 @@ Expr window_over(const Expr& x, const std::vector<i64>& corner, const Expr& outs
   return splice(std::move(guards), window(x, corner, outside.shape()), outside);
 }
 
-ir::NodePtr rebuild(const ir::NodePtr& root, const std::function<bool(const ir::Node&)>& descend,
-                    const std::function<ir::NodePtr(const ir::NodePtr&)>& leaf,
-                    const std::function<ir::NodePtr(const ir::Node&, ir::Nodes)>& copy) {
+ir::Nodes rebuild(ir::Nodes roots, const std::function<bool(const ir::Node&)>& descend,
+                  const std::function<ir::NodePtr(const ir::NodePtr&)>& leaf,
+                  const std::function<ir::NodePtr(const ir::Node&, ir::Nodes)>& copy) {
   std::unordered_map<const ir::Node*, ir::NodePtr> done;
-  for (ir::Nodes pending = {root}; !pending.empty();) {
+  for (ir::Nodes pending = roots; !pending.empty();) {
     const ir::NodePtr node = pending.back();
     if (done.contains(node.get())) {
       pending.pop_back();
@@ -97,7 +97,8 @@ ir::NodePtr rebuild(const ir::NodePtr& root, const std::function<bool(const ir::
       if (inputs.size() == node->inputs.size()) done[node.get()] = copy(*node, std::move(inputs));
     }
   }
-  return done.at(root.get());
+  for (ir::NodePtr& root : roots) root = done.at(root.get());
+  return roots;
 }
 
 Expr parameter(ir::Scope scope, int slot, Type type, const Shape& shape) {

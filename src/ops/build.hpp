@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "base/check.hpp"
@@ -40,11 +41,29 @@ Expr splice(ir::Guards guards, const Expr& inside, const Expr& outside);
 // As `window`, but `outside` gives the shape, and the values where the box leaves `x`.
 Expr window_over(const Expr& x, const std::vector<i64>& corner, const Expr& outside);
 
-// Copies the nodes that `descend` accepts, from `root` down, on their inputs' replacements. `leaf`
+// Copies the nodes that `descend` accepts, from `roots` down, on their inputs' replacements. `leaf`
 // replaces the first nodes that it refuses.
-ir::NodePtr rebuild(const ir::NodePtr& root, const std::function<bool(const ir::Node&)>& descend,
-                    const std::function<ir::NodePtr(const ir::NodePtr&)>& leaf,
-                    const std::function<ir::NodePtr(const ir::Node&, ir::Nodes)>& copy);
+ir::Nodes rebuild(ir::Nodes roots, const std::function<bool(const ir::Node&)>& descend,
+                  const std::function<ir::NodePtr(const ir::NodePtr&)>& leaf,
+                  const std::function<ir::NodePtr(const ir::Node&, ir::Nodes)>& copy);
+
+// A loop whose body has been built on parameters of one scope, which may have any distinct slots.
+struct LoopParts {
+  struct State {
+    Expr parameter, initial, next;  // of one dtype and shape
+  };
+  struct Slices {
+    Expr parameter, array;
+  };
+  ir::Scope scope;
+  i64 count;
+  std::vector<State> states;
+  std::vector<Slices> slices;
+  std::optional<Expr> stop;  // only without slices
+};
+
+// The value of each state at the end.
+Exprs close_loop(const LoopParts& parts);
 
 // An argument of a function that a user passes, and whether a value is made from any of them.
 Expr parameter(ir::Scope scope, int slot, Type type, const Shape& shape);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "device/scalar.hpp"
 #include "ops/checks.hpp"
@@ -84,6 +85,25 @@ std::optional<Expr> simple_power(const Expr& base, double exponent) {
   return {};
 }
 
+Expr promote_and_apply(Function function, const Exprs& given);
+
+// An array that only picks among numbers, such as `eye`, has arithmetic with numbers done on those.
+// That is in float64, as NumPy's is, and yet a float32 kernel need hold none.
+std::optional<Expr> apply_to_choices(Function function, Exprs operands) {
+  const auto array = std::ranges::find_if(operands, &Expr::ndim);
+  if (std::ranges::count_if(operands, &Expr::ndim) != 1) return {};
+  const ir::NodePtr node = array->node();
+  const auto on_number = [&](const ir::NodePtr& spread) -> std::optional<Expr> {
+    if (!spread->as<ir::View>() || spread->inputs[0]->rank() != 0) return {};
+    *array = Expr(spread->inputs[0]);
+    return broadcast_to(promote_and_apply(function, operands), node->shape);
+  };
+  if (node->op != ir::Op(ir::Apply{Function::where})) return on_number(node);
+  const auto first = on_number(node->inputs[1]), second = on_number(node->inputs[2]);
+  if (!first || !second) return {};
+  return where(Expr(node->inputs[0]), *first, *second);
+}
+
 Expr promote_and_apply(Function function, const Exprs& given) {
   const ir::FunctionRow& row = row_of(function);
   Type type = common_type(given);
@@ -91,6 +111,10 @@ Expr promote_and_apply(Function function, const Exprs& given) {
   type.weak &= size_of(type.dtype) == 8;
   Exprs operands;
   for (const Expr& operand : given) operands.push_back(convert(row.name, operand, type.dtype));
+
+  if (type.weak && is_float(type.dtype) && row.gives == ir::Gives::same) {
+    if (const auto chosen = apply_to_choices(function, operands)) return *chosen;
+  }
 
   const Expr &first = operands.front(), &last = operands.back();
   const auto x = first.ndim() == 0 ? number_in(first) : std::nullopt;
@@ -101,6 +125,12 @@ Expr promote_and_apply(Function function, const Exprs& given) {
   }
   if (function == Function::pow && !y && is_signed_integer(type.dtype)) {
     operands[1] = checked(last, last >= 0, ErrorKind::value, kNegativePower);
+  }
+  if (function == Function::pow && !y && last.ndim() == 0 && first.ndim() > 0 &&
+      is_float(type.dtype)) {
+    // NumPy takes its short cut whenever the number is known, and it differs at -0 and -inf.
+    const Expr power = broadcast_and_apply(function, type, operands);
+    return where(last == 0.5 && first <= 0, where(first == 0, first, NAN), power);
   }
   if (type.weak && x && y) {
     if (is_float(type.dtype)) return evaluate(function, to_double(*x), to_double(*y));

@@ -37,7 +37,7 @@ Expr record(Rule& rule, const Expr& grid, Read read) {
 Expr instantiate(const Rule& rule, const Expr& result, const Offsets& corner, const Shape& box,
                  const std::function<Expr(const Read&)>& neighbour) {
   return Expr(rebuild(
-      result.node(),
+      {result.node()},
       [&](const ir::Node& node) { return node.is_pointwise() && depends_on(node, rule.scope); },
       [&](const ir::NodePtr& node) {
         if (!depends_on(*node, rule.scope)) return window(Expr(node), corner, box).node();
@@ -45,7 +45,7 @@ Expr instantiate(const Rule& rule, const Expr& result, const Offsets& corner, co
       },
       [&](const ir::Node& node, ir::Nodes inputs) {
         return ir::make_node(node.op, node.dtype, box, std::move(inputs), node.weak);
-      }));
+      })[0]);
 }
 
 Expr shifted(Expr grid, const Offsets& offsets, Boundary boundary) {

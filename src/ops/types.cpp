@@ -1,6 +1,5 @@
 #include "ops/types.hpp"
 
-#include <algorithm>
 #include <limits>
 
 #include "device/scalar.hpp"
@@ -18,26 +17,24 @@ Expr cast_node(const Expr& x, DType dtype) {
   return make(ir::Apply{ir::Function::cast}, {dtype}, x.shape(), {x});
 }
 
-// Whether a weak float array can be built in float32 from the start. Scalars cannot: Python does
-// their arithmetic in float64, and rounds once.
+// Whether a weak float array can be built in float32 from the start, because it only picks among
+// its operands. Arithmetic is done in float64, as NumPy's is, and rounded once.
 bool can_narrow(const ir::Node& node) {
   if (!node.weak || node.dtype != DType::float64 || node.rank() == 0) return false;
-  if (node.as<ir::View>() || node.as<ir::Reshape>() || node.as<ir::Splice>()) return true;
-  return node.as<ir::Apply>() &&
-         std::all_of(node.inputs.begin(), node.inputs.end(), [](const ir::NodePtr& input) {
-           return input->weak || !is_float(input->dtype);
-         });
+  const auto* apply = node.as<ir::Apply>();
+  return node.as<ir::View>() || node.as<ir::Reshape>() || node.as<ir::Splice>() ||
+         (apply && apply->function == ir::Function::where);
 }
 
 Expr narrowed(const Expr& x) {
   return Expr(rebuild(
-      x.node(), can_narrow,
+      {x.node()}, can_narrow,
       [](const ir::NodePtr& node) {
         return is_float(node->dtype) ? cast_node(Expr(node), DType::float32).node() : node;
       },
       [](const ir::Node& node, ir::Nodes inputs) {
         return ir::make_node(node.op, DType::float32, node.shape, std::move(inputs));
-      }));
+      })[0]);
 }
 
 }  // namespace
@@ -112,9 +109,12 @@ Expr cast(const Expr& x, DType dtype) {
 Expr convert(Name op, const Expr& x, DType dtype) {
   const auto number = type_of(x).weak && is_integer(dtype) ? number_in(x) : std::nullopt;
   if (number && !fits(*number, dtype)) {
-    fail(ErrorKind::value,
-         "{}: {} does not fit in {}. Convert the array to a wider type with astype.", op,
-         std::visit([](auto value) { return fmt::format("{}", value); }, *number), name_of(dtype));
+    const std::string text =
+        std::visit([](auto value) { return fmt::format("{}", value); }, *number);
+    throw Overflow(
+        ErrorKind::value,
+        fmt::format("{}: {} does not fit in {}. Convert the array to a wider type with astype.", op,
+                    text, name_of(dtype)));
   }
   return cast(x, dtype);
 }

@@ -10,6 +10,11 @@ namespace matfuse::ops {
 
 using Number = std::variant<i64, std::uint64_t, double>;
 
+// A number does not fit in an integer type, which NumPy tells from other errors of value.
+struct Overflow : Error {
+  using Error::Error;
+};
+
 // The value of a constant, or of a constant that has been broadcast.
 std::optional<Number> number_in(const Expr& x);
 double to_double(Number number);

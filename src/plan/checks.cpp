@@ -56,7 +56,7 @@ class Rule {
     const auto is_part = [&](const Node& node) {
       return node.is_pointwise() && ops::depends_on(node, scope_);
     };
-    return ops::rebuild(value, is_part, leaf, copy);
+    return ops::rebuild({value}, is_part, leaf, copy)[0];
   }
 
   // A value of the rule, for whole arrays of arguments.

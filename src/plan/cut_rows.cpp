@@ -80,6 +80,8 @@ class Rules {
     return axes;
   }
 
+  Axes operator()(const ir::Update&) const { return {}; }
+
   Axes operator()(const ir::Loop& loop) const {
     const auto has_the_rows = [&](const NodePtr& value) {
       return value->rank() > axis_ && value->shape[axis_] == node_.shape[axis_];

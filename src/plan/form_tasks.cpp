@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/check.hpp"
 #include "plan/fusion.hpp"
 #include "plan/inliner.hpp"
 #include "plan/passes.hpp"
@@ -62,6 +63,10 @@ class TaskFormer final : Memory {
 
   Access require(const Node& node, bool row_major) override {
     if (const auto made = copies_.find(&node); made != copies_.end()) return made->second;
+    // A view that repeats elements, as overlapping windows do, is read from its source.
+    if (node.as<ir::View>() && element_count(node.shape) > element_count(node.inputs[0]->shape)) {
+      require(*node.inputs[0], false);
+    }
     const Formula formula = inline_nodes({&node}, *this);
     const std::optional<Access> place = formula.as_plain_load();
     if (place && !row_major) return *place;
@@ -111,6 +116,7 @@ class TaskFormer final : Memory {
   }
 
   void visit(const Node& node) {
+    poll_interrupt();
     if (const auto* input = node.as<ir::Input>()) {
       places_[{&node, 0}] = {input->slot, node.dtype, {0, inputs_[input->slot].strides}};
     } else if (const auto* parameter = node.as<ir::Parameter>()) {
@@ -141,6 +147,11 @@ class TaskFormer final : Memory {
     } else if (const auto* sweep = node.as<ir::Sweep>()) {
       const std::size_t arrays = node.inputs.size() - 1;
       task = {*sweep, {inline_inputs(node, 0, arrays)}, inline_inputs(node, arrays, 1)};
+    } else if (const auto* update = node.as<ir::Update>()) {
+      task.op = *update;
+      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+        task.operands.push_back(inline_inputs(node, i, 1));
+      }
     } else {
       const ir::Scan& scan = *node.as<ir::Scan>();
       const std::size_t count = scan.count;

@@ -2,6 +2,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/check.hpp"
 #include "plan/passes.hpp"
 
 namespace matfuse::plan {
@@ -96,6 +97,7 @@ class StoreFuser {
     std::map<BufferId, std::size_t> producers;
     std::vector<bool> moved(tasks.size());
     for (std::size_t position = 0; position < tasks.size(); ++position) {
+      poll_interrupt();
       Task& task = tasks[position];
       fuse(task.body);
       fuse(task.test);
@@ -112,12 +114,13 @@ class StoreFuser {
         moved[producer->second] = true;
         break;
       }
-      if (task.as<Map>()) continue;
+      if (task.as<Map>() || task.as<ir::Update>()) continue;
       for (const BufferId buffer : task.store.writes()) producers[buffer] = position;
     }
 
     std::vector<Task> kept;
     for (std::size_t position = 0; position < tasks.size(); ++position) {
+      poll_interrupt();
       if (moved[position]) continue;
       Task& task = tasks[position];
       if (!task.as<Map>() || !merge_into_earlier(kept, task.store)) kept.push_back(std::move(task));

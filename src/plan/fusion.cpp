@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/check.hpp"
 #include "base/hash.hpp"
 #include "plan/closure.hpp"
 
@@ -39,7 +40,7 @@ bool is_relabelling(const Node& node) {
 
 bool is_heavy(const Node& node) {
   return node.as<ir::Product>() || node.as<ir::Reduce>() || node.as<ir::Scan>() ||
-         node.as<ir::Sweep>() || node.as<ir::Loop>();
+         node.as<ir::Sweep>() || node.as<ir::Update>() || node.as<ir::Loop>();
 }
 
 const Node& beneath_relabelling(const Node& node) {
@@ -145,6 +146,7 @@ void Fusion::limit_sizes_and_hoist() {
   };
 
   for (const NodePtr& node : order_) {
+    poll_interrupt();
     const ir::Nodes& inputs = node->inputs;
     for (const NodePtr& input : inputs) {
       // What a loop or a rule reads from outside is computed once, unless it touches no memory.

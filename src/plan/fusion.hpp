@@ -8,7 +8,7 @@
 
 namespace matfuse::plan {
 
-// A product, reduction, scan, sweep or loop.
+// A product, reduction, scan, sweep, update or loop.
 bool is_heavy(const ir::Node& node);
 
 // Looks through views and reshapes that keep every element in its row-major place.

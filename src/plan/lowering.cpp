@@ -11,6 +11,11 @@
 namespace matfuse::plan {
 namespace {
 
+// A copy onto itself is what is left where a value is updated in place.
+bool changes_nothing(const Formula& map) {
+  return element_count(map.domain) == 0 || map.as_plain_load() == map.destinations[0];
+}
+
 std::vector<BufferId> controlled_buffers(const LoopControl& control) {
   std::vector<BufferId> buffers;
   for (const LoopControl::Carried& value : control.carried) {
@@ -105,7 +110,8 @@ void Lowering::emit(Step step) {
 void Lowering::note(std::string text) { schedule_.notes.push_back(std::move(text)); }
 
 void Lowering::lower(const Task& task) {
-  if (task.as<Map>() && element_count(task.store.domain) == 0) return;
+  poll_interrupt();
+  if (task.as<Map>() && changes_nothing(task.store)) return;
   for (const Method method : methods_.single) {
     if (method(task, *this)) return;
   }

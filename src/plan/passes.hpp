@@ -13,8 +13,9 @@ namespace matfuse::plan {
 
 // Graph to graph. Dead code needs no pass: a graph is only what its results reach.
 
-// A state that a loop hands on unchanged is read from outside instead, and is never copied.
-ir::Nodes drop_fixed_states(const ir::Nodes& results);
+// Loops lose the states and slices that no result needs. A state that is handed on unchanged is
+// read from outside instead, and is never copied.
+ir::Nodes prune_loops(const ir::Nodes& results);
 
 // Makes equal nodes one node.
 ir::Nodes share_subexpressions(const ir::Nodes& results);
@@ -39,6 +40,11 @@ TaskList form_tasks(const ir::Nodes& results, std::span<const ArraySpec> inputs)
 // Tasks to tasks. Moves a map into the store of the task whose result it alone reads, and makes
 // nearby maps over one domain a single map.
 void fuse_stores(TaskList& list);
+
+// Tasks to tasks. An update works on its target's own buffer where nothing needs the old contents,
+// and so does a loop of updates. Output i is meant for input overwrites[i], unless that is -1, and
+// goes straight there where that is safe. Returns `overwrites`, with -1 where it is not.
+std::vector<int> work_in_place(TaskList& list, std::vector<int> overwrites);
 
 // Tasks become steps through `Lowering`. Then temporaries whose lives do not meet share memory.
 void place_buffers(Schedule& schedule);

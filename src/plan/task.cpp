@@ -1,6 +1,7 @@
 #include "plan/task.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 namespace matfuse::plan {
 namespace {
@@ -43,6 +44,17 @@ std::vector<BufferId> Task::reads() const {
   }
   std::sort(buffers.begin(), buffers.end());
   buffers.erase(std::unique(buffers.begin(), buffers.end()), buffers.end());
+  return buffers;
+}
+
+std::vector<BufferId> Task::writes() const {
+  std::vector<BufferId> buffers = store.writes();
+  if (const auto* loop = as<LoopControl>()) {
+    for (const LoopControl::Carried& value : loop->carried) buffers.push_back(value.result);
+  }
+  for (const auto* tasks : {&body, &test}) {
+    for (const Task& task : *tasks) std::ranges::copy(task.writes(), std::back_inserter(buffers));
+  }
   return buffers;
 }
 

@@ -10,7 +10,8 @@
 
 namespace matfuse::plan {
 
-// Memory that a plan refers to. What one task writes never overlaps what it reads.
+// Memory that a plan refers to. What one task writes never overlaps what it reads, until
+// `work_in_place` lets it.
 struct Buffer {
   enum class Kind {
     input,       // the call's array number `slot`; its address is that of element 0, 0, ...
@@ -29,7 +30,8 @@ struct Buffer {
 
 // How a loop points its aliases at memory.
 struct LoopControl {
-  // The state lives in `result` and `spare` by turns, so that it ends in `result`.
+  // The state lives in `result` and `spare` by turns, so that it ends in `result`. One that is
+  // updated in place has one buffer for all four.
   struct Carried {
     BufferId current;  // an alias, which the body reads
     BufferId next;     // an alias, which the body writes
@@ -76,6 +78,8 @@ struct Map {};
 //   Reduce       the input                     none                     the reduced value
 //   Scan         the inputs; the identities    (earlier..., later...)   the scanned values
 //   Sweep        x, then the others            (before, here, after, others...)   the new x
+//   Update       the target; the values;       none                     the new target
+//                any offsets
 //   LoopControl  each value's initial state    none                     (no store)
 //
 // A scan's two operands each have `count` results, and its identities and rule have a domain of no
@@ -84,7 +88,7 @@ struct Map {};
 // is never empty. An operand's may be: a product with k = 0, or a sum of nothing. A product whose
 // range is not plain has the two spills as further operands, and may pass its own to the store.
 struct Task {
-  std::variant<Map, ir::Product, ir::Reduce, ir::Scan, ir::Sweep, LoopControl> op;
+  std::variant<Map, ir::Product, ir::Reduce, ir::Scan, ir::Sweep, ir::Update, LoopControl> op;
   std::vector<Formula> operands;
   Formula rule;
   Formula store;
@@ -98,7 +102,9 @@ struct Task {
     return std::get_if<T>(&op);
   }
 
-  std::vector<BufferId> reads() const;  // with a loop's body
+  // Both with a loop's body.
+  std::vector<BufferId> reads() const;
+  std::vector<BufferId> writes() const;
 };
 
 struct TaskList {

@@ -1,6 +1,7 @@
 // The public C++ interface, as a user meets it.
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <matfuse/matfuse.hpp>
 #include <string>
 #include <thread>
@@ -43,33 +44,62 @@ TEST(Fuse, RunsALoopOfProducts) {
   EXPECT_EQ(values(a), (Floats{1, 36, 1, 16}));
 }
 
-TEST(Fuse, TracesOnceForEachSignature) {
-  int traces = 0;
+TEST(Fuse, FollowsItsArguments) {
   const auto scale = mf::fuse([&](mf::Expr x, mf::Expr factor, const std::string& mode) {
-    ++traces;
     return mode == "up" ? x * factor : x / factor;
   });
   const std::string up = "up", down = "down";
   EXPECT_EQ(values(scale(vector({1, 2}), 2.0, up)), (Floats{2, 4}));
   EXPECT_EQ(values(scale.with({})(vector({3, 4}), 3.0, up)), (Floats{9, 12}));
-  EXPECT_EQ(traces, 1);
   EXPECT_EQ(values(scale(vector({1, 2}), 2.0, down)), (Floats{0.5, 1}));
-  EXPECT_EQ(values(scale(vector({1}), 2.0, up)), (Floats{2}));
   EXPECT_EQ(values(scale.with(kOnCpu)(vector({1}), 2.0, "up")), (Floats{2}));
-  EXPECT_EQ(traces, 4);
 }
 
-TEST(Fuse, ForgetsTheLeastRecentlyUsed) {
-  int traces = 0;
-  const auto shift = mf::fuse([&](mf::Expr x, int by) { return ++traces, x + by; });
-  const mf::Array x = vector({1});
-  for (int by = 1; by <= 100; ++by) {
-    shift(x, 0);
-    shift(x, by);
+TEST(Fuse, ReadsWhatItCapturesAtEachCall) {
+  double rate = 0.5;
+  int steps = 1;
+  mf::Array shift = vector({1, 2});
+  const auto step = mf::fuse([&](mf::Expr x) {
+    return mf::iterate(steps, [&](mf::Expr y) { return y * (2 * rate) + shift; }, x);
+  });
+  const mf::Array x = vector({4, 8});
+  EXPECT_EQ(values(step(x)), (Floats{5, 10}));
+  const mf::Plan first = step.explain_for("sm_90", x);
+  rate = 0.25;
+  shift = vector({0, 1});
+  EXPECT_EQ(values(step(x)), (Floats{2, 5}));
+  EXPECT_EQ(step.explain_for("sm_90", x).steps.back().sources, first.steps.back().sources);
+  steps = 2;
+  EXPECT_EQ(values(step(x)), (Floats{1, 3.5}));
+}
+
+TEST(Fuse, KeepsWorkingPastItsMostPrograms) {
+  const auto shift = mf::fuse([](mf::Expr x, int by) { return x + by; });
+  for (const int round : {0, 1}) {
+    for (int by = 0; by < 100; ++by) {
+      EXPECT_EQ(values(shift(vector({1}), by)), Floats{by + 1.0F}) << round;
+    }
   }
-  EXPECT_EQ(traces, 101);
-  shift(x, 1);
-  EXPECT_EQ(traces, 102);
+}
+
+TEST(Program, MayWorkInAnInputsMemory) {
+  mf::Trace trace;
+  const mf::Array x = vector({1, 2});
+  const mf::Program increment = trace.finish({trace.input(x.spec()) + 1}, {}, {0});
+  EXPECT_EQ(increment.overwrites(), std::vector{0});
+  EXPECT_EQ(increment(std::vector{x})[0].data(), x.data());
+  EXPECT_EQ(values(x), (Floats{2, 3}));
+  EXPECT_EQ(message_of([&] { increment.run(std::vector{x}, {}, std::vector{vector({0, 0})}); }),
+            "out: result 0 overwrites array 0, so pass that array for it.");
+}
+
+TEST(Iterate, CollectsEachStepsOutput) {
+  const auto body = [](const mf::Exprs& state, const mf::Exprs&) {
+    return mf::Exprs{state[0] * 2, mf::sum(state[0])};
+  };
+  const mf::Exprs results = mf::iterate_and_collect(3, body, {vector({1, 2})});
+  EXPECT_EQ(values(results[0]), (Floats{8, 16}));
+  EXPECT_EQ(values(results[1]), (Floats{3, 6, 12}));
 }
 
 TEST(Fuse, GivesSeveralResults) {

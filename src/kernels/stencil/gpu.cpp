@@ -249,6 +249,8 @@ plan::Step build(const Formula& whole, const Interior& interior, const Window& w
 
 bool stencil_on_gpu(const plan::Task& task, Lowering& lowering) {
   if (!task.as<plan::Map>() || task.store.can_fail()) return false;
+  // The kernel writes the margins twice, so it cannot work in place.
+  if (plan::share_any(task.reads(), task.writes())) return false;
   const std::ptrdiff_t loads = count_loads(task.store);
   if (loads < 2 || element_count(task.store.domain) < kFewestReads / loads) return false;
   Formula whole = collapse(task.store);

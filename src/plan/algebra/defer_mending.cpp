@@ -39,7 +39,7 @@ Exprs step_of(const Node& node, const Exprs& parameters, ir::Range range) {
   Exprs next;
   for (int i = 0; i < loop.carried; ++i) {
     next.emplace_back(
-        ops::rebuild(node.inputs[loop.carried + i], is_inside, std::identity(), copy));
+        ops::rebuild({node.inputs[loop.carried + i]}, is_inside, std::identity(), copy)[0]);
   }
   return next;
 }

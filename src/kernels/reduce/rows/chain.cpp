@@ -24,7 +24,8 @@ bool RowChain::add(const plan::Task& task) {
   const std::vector<BufferId> reads = task.reads();
   const std::vector<BufferId> writes = task.store.writes();
   if (!touched_.empty() && !plan::share_any(reads, touched_)) return false;
-  if (plan::share_any(writes, touched_)) return false;  // a conditional loop copies back
+  // A conditional loop copies back, and a map may work in place.
+  if (plan::share_any(writes, touched_) || plan::share_any(writes, reads)) return false;
   if (task.store.can_fail() || (!task.operands.empty() && task.operands[0].can_fail()))
     return false;
 
