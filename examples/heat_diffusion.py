@@ -25,7 +25,7 @@ xp = importlib.import_module("cupy" if on_gpu else "numpy")
 
 @mf.fuse
 def diffuse(plate: mf.Expr, rate: float, steps: int) -> Any:
-    def rule(u: mf.Neighbours) -> mf.Expr:
+    def rule(u: mf.Neighbours) -> Any:
         return u[0, 0] + rate * (u[-1, 0] + u[1, 0] + u[0, -1] + u[0, 1] - 4 * u[0, 0])
 
     # With "edge", a cell outside is as warm as its neighbour inside, so no heat leaves.

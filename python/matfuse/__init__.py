@@ -4,7 +4,9 @@
 
     @mf.fuse
     def relax(a, b, c, n):
-        return mf.iterate(n, lambda a: (a @ b + c) ** 2, a)
+        for _ in range(n):
+            a = (a @ b + c) ** 2
+        return a
 
     x = relax(a, b, c, 100)  # CuPy in, CuPy out; likewise PyTorch, JAX and NumPy
     print(relax.explain(a, b, c, 100))
@@ -32,11 +34,9 @@ from numpy import (
 )
 
 from matfuse import _core, _elementwise
-from matfuse import _numpy as _numpy
 from matfuse._control import Neighbours, iterate, scan, stencil, sweep
 from matfuse._core import Plan, Step, compile_report, gpu_count, system_report
 from matfuse._elementwise import asarray, astype, clip, isclose, where
-from matfuse._expr import Expr
 from matfuse._fused import Fused, clear_cache, fuse
 from matfuse._libraries import ArraySpec
 from matfuse._operation import Operation
@@ -90,6 +90,7 @@ from matfuse._shaping import (
     zeros,
     zeros_like,
 )
+from matfuse._values.expr import Expr
 
 __version__ = _core.version()
 
@@ -109,6 +110,9 @@ __all__ = [
 # add, tanh, less and the rest of the core's table.
 globals().update(_elementwise.TABLE)
 __all__.extend(_elementwise.TABLE)
+
+# NumPy's spellings are written in terms of all that.
+from matfuse import _numpy_creation, _numpy_functions  # noqa: E402, F401
 
 if _TYPE_CHECKING:
 

@@ -1,8 +1,9 @@
 """Python's spellings of dtypes, shapes, axes and choices, checked and put in the core's form."""
 
 import enum
+import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,12 +13,18 @@ Array: TypeAlias = Any
 DTypeLike: TypeAlias = Any
 Ints: TypeAlias = int | Sequence[int]
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _Choice = TypeVar("_Choice", bound=enum.Enum)
 
 _DTYPE_NAMES = frozenset(
     ["bool", "float32", "float64"]
     + [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 )
+
+
+def by_type(function: _Function) -> _Function:
+    """Remembers what a function of a type gives."""
+    return functools.lru_cache(maxsize=4096)(function)  # type: ignore[return-value]
 
 
 def dtype_name(dtype: DTypeLike) -> str:
@@ -42,19 +49,16 @@ def integer(what: str, value: Any, bits: int = 64) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise TypeError(
-            f"{what} must be an int that is known while tracing, but is {value!r}. "
-            "Arrays and floats are run-time values: pass an int."
-        ) from None
+        raise TypeError(f"{what} must be an int, but is {value!r}.") from None
     if abs(number) >= 2 ** (bits - 1):
         raise ValueError(f"{what} must fit in {bits} bits, but is {number}.")
     return number
 
 
-def integers(what: str, values: Ints, bits: int = 64) -> list[int]:
+def integers(what: str, values: Ints, bits: int = 64) -> tuple[int, ...]:
     is_sequence = isinstance(values, (tuple, list, range)) or getattr(values, "ndim", 0) > 0
     items: Any = values if is_sequence else [values]
-    return [integer(what, item, bits) for item in items]
+    return tuple([integer(what, item, bits) for item in items])
 
 
 def one_axis(name: str, axis: int) -> int:
@@ -65,7 +69,7 @@ def optional_axis(name: str, axis: int | None) -> int | None:
     return None if axis is None else one_axis(name, axis)
 
 
-def optional_axes(name: str, axis: Ints | None) -> list[int] | None:
+def optional_axes(name: str, axis: Ints | None) -> tuple[int, ...] | None:
     return None if axis is None else integers(f"{name}: axis", axis, bits=32)
 
 

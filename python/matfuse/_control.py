@@ -1,14 +1,24 @@
 """Operations that take a function: scans, stencils, sweeps and loops."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from matfuse import _core
 from matfuse._arguments import Array, Ints, choice, integer, integers, one_axis
-from matfuse._expr import Expr
-from matfuse._operation import UncachedOperation
-from matfuse._tracing import as_node
-from matfuse._trees import leaves, map_leaves
+from matfuse._operation import CallingOperation
+from matfuse._python import hooks
+from matfuse._python.watch import Watch
+from matfuse._tracing import Unroll, current
+from matfuse._trees import leaves, map_leaves, matching
+from matfuse._values import operations
+from matfuse._values.expr import Expr, mf
+from matfuse._values.trials import Rule, Trial
+from matfuse._values.value import as_expr, as_node
+
+
+def _nodes(values: Sequence[Any]) -> list[_core.Node]:
+    return operations.attempt(lambda: list(map(as_node, values)), None, (), {})  # type: ignore[no-any-return]
 
 
 class _Group:
@@ -16,40 +26,32 @@ class _Group:
 
     def __init__(self, what: str, values: Any) -> None:
         self._what = what
-        self._form = values
-        self._outline = map_leaves(lambda _: "array", values)
-        self.nodes = [as_node(value) for value in leaves(values)]
+        self._form = map_leaves(lambda _: "array", values)
 
     def dress(self, nodes: Sequence[_core.Node]) -> Any:
         remaining = iter(nodes)
         return map_leaves(lambda _: Expr(next(remaining)), self._form)
 
+    def values_in(self, values: Any) -> list[Any]:
+        found = matching(self._form, values)
+        if found is None or any(value is None for value in found):
+            raise TypeError(f"{self._what} must have the form {self._form}, but is {values!r}.")
+        return found
+
     def undress(self, values: Any) -> list[_core.Node]:
-        found = _matching(self._form, values)
-        if found is None:
-            raise TypeError(f"{self._what} must have the form {self._outline}, but is {values!r}.")
-        return [as_node(value) for value in found]
+        return _nodes(self.values_in(values))
 
 
-def _matching(form: Any, values: Any) -> list[Any] | None:
-    """The leaves of `values` in the order of those of `form`, if the two are nested alike."""
-    if isinstance(form, dict):
-        if not isinstance(values, dict) or values.keys() != form.keys():
-            return None
-        return _matching(list(form.values()), [values[key] for key in form])
-    if not isinstance(form, (tuple, list)):
-        return None if values is None or isinstance(values, (tuple, list, dict)) else [values]
-    if not isinstance(values, (tuple, list)) or len(values) != len(form):
-        return None
-    found = []
-    for part in map(_matching, form, values):
-        if part is None:
-            return None
-        found += part
-    return found
+@contextlib.contextmanager
+def _as_rule() -> Iterator[None]:
+    rule = Rule(Watch())
+    try:
+        yield
+    finally:
+        rule.leave()
 
 
-@UncachedOperation
+@CallingOperation
 def scan(
     op: Callable[[Any, Any], Any],
     x: Array,
@@ -65,12 +67,13 @@ def scan(
     group = _Group("scan: the identity, and what `op` returns,", x)
 
     def combine(earlier: list[_core.Node], later: list[_core.Node]) -> list[_core.Node]:
-        return group.undress(op(group.dress(earlier), group.dress(later)))
+        return group.undress(hooks.callee(op)(group.dress(earlier), group.dress(later)))
 
-    along = one_axis("scan", axis)
-    return group.dress(
-        _core.scan(combine, group.nodes, group.undress(identity), along, bool(exclusive))
-    )
+    along, count = one_axis("scan", axis), len(leaves(x))
+    nodes = _nodes([*leaves(x), *group.values_in(identity)])
+    with _as_rule():
+        results = _core.scan(combine, nodes[:count], nodes[count:], along, bool(exclusive))
+    return group.dress(results)
 
 
 class Neighbours:
@@ -86,7 +89,7 @@ class Neighbours:
     __iter__ = None
 
 
-@UncachedOperation
+@CallingOperation
 def stencil(fn: Callable[..., Array], *grids: Array, boundary: str) -> Array:
     """`fn(u, ...)` at every cell, where `u[-1, 0, 1]` is a neighbour in the first grid.
 
@@ -95,13 +98,15 @@ def stencil(fn: Callable[..., Array], *grids: Array, boundary: str) -> Array:
     """
 
     def rule(seen: list[_core.Neighbours]) -> _core.Node:
-        return as_node(fn(*map(Neighbours, seen)))
+        return as_node(hooks.callee(fn)(*map(Neighbours, seen)))
 
-    edges = choice("stencil: boundary", boundary, _core.Boundary)
-    return Expr(_core.stencil(rule, [as_node(grid) for grid in grids], edges))
+    edges, nodes = choice("stencil: boundary", boundary, _core.Boundary), _nodes(grids)
+    with _as_rule():
+        result = _core.stencil(rule, nodes, edges)
+    return Expr(result)
 
 
-@UncachedOperation
+@CallingOperation
 def sweep(fn: Callable[..., Array], x: Array, *others: Array, axis: int = 0) -> Array:
     """On a copy, for i from 1 to n-2 in order, `x[i] = fn(x[i-1], x[i], x[i+1], other[i], ...)`.
 
@@ -109,14 +114,15 @@ def sweep(fn: Callable[..., Array], x: Array, *others: Array, axis: int = 0) -> 
     """
 
     def rule(rows: list[_core.Node]) -> _core.Node:
-        return as_node(fn(*map(Expr, rows)))
+        return as_node(hooks.callee(fn)(*map(Expr, rows)))
 
-    return Expr(
-        _core.sweep(rule, as_node(x), [as_node(other) for other in others], one_axis("sweep", axis))
-    )
+    along, nodes = one_axis("sweep", axis), _nodes([x, *others])
+    with _as_rule():
+        result = _core.sweep(rule, nodes[0], nodes[1:], along)
+    return Expr(result)
 
 
-@UncachedOperation
+@CallingOperation
 def iterate(
     n: int,
     body: Callable[..., Any],
@@ -124,19 +130,85 @@ def iterate(
     *,
     over: Any = None,
     until: Callable[[Any], Array] | None = None,
+    collect: bool = False,
 ) -> Any:
-    """`state = body(state)`, `n` times. `state` is an array or a tuple.
+    """`state = body(state)`, `n` times. `state` is an array or a tuple, and is never changed.
 
     With `over`, step t is `body(state, over[t])`. `until(state)` is tested on the device before
-    each step, and ends the loop early.
+    each step, and ends the loop early. With `collect`, the body returns `(state, output)`, and the
+    loop gives the last state and the outputs, stacked. Steps that `until` prevents give zeros.
     """
-    carried = _Group("iterate: like the state, what the body returns", state)
-    sliced = _Group("iterate: over", () if over is None else over)
+    loop = _Iteration(integer("iterate: n", n), body, state, over, until, collect)
+    last, outputs = loop.rolled() or loop.unrolled()
+    return (last, outputs) if collect else last
 
-    def step(values: list[_core.Node], slices: list[_core.Node]) -> list[_core.Node]:
-        extra = () if over is None else (sliced.dress(slices),)
-        return carried.undress(body(carried.dress(values), *extra))
 
-    test = until and (lambda values: as_node(until(carried.dress(values))))
-    count = integer("iterate: n", n)
-    return carried.dress(_core.iterate(count, step, carried.nodes, sliced.nodes, test))
+class _Iteration:
+    """Each way gives the last state and the outputs."""
+
+    def __init__(self, n: int, body: Any, state: Any, over: Any, until: Any, collect: bool) -> None:
+        self._n, self._body, self._until, self._collect = n, body, until, collect
+        self._state, self._over = state, () if over is None else (over,)
+        self._carried = _Group("iterate: like the state, what the body returns", state)
+        self._outputs = _Group("", ())
+
+    def _step(self, state: Any, slices: Any) -> tuple[list[Any], list[Any]]:
+        result = hooks.callee(self._body)(state, *slices)
+        if not self._collect:
+            return self._carried.values_in(result), []
+        if not (isinstance(result, tuple) and len(result) == 2):
+            raise TypeError(f"iterate: the body must return (state, output), but gave {result!r}.")
+        self._outputs = _Group("iterate: the output", result[1])
+        return self._carried.values_in(result[0]), self._outputs.values_in(result[1])
+
+    def rolled(self) -> tuple[Any, Any] | None:
+        """None if the body does more than compute, as one that draws random numbers does."""
+        carried, sliced = self._carried, _Group("", self._over)
+
+        def step(values: list[_core.Node], slices: list[_core.Node]) -> list[_core.Node]:
+            state, outputs = self._step(carried.dress(values), sliced.dress(slices))
+            return _nodes(state + outputs)
+
+        def test(values: list[_core.Node]) -> _core.Node:
+            return as_node(hooks.callee(self._until)(carried.dress(values)))
+
+        count = len(leaves(self._state))
+        nodes = _nodes(leaves((self._state, self._over)))
+        watch = Watch()
+        watch.add((self._body, self._until))
+        trial = Trial(watch)
+        try:
+            results = _core.iterate(
+                self._n, step, nodes[:count], nodes[count:], self._until and test
+            )
+            if trial.failure or trial.written or watch.changes() != []:
+                raise Unroll
+        except BaseException as error:
+            trial.undo()
+            if type(error) is not Unroll or any(
+                other.failure for other in current.recording.trials
+            ):
+                raise
+            return None
+        trial.leave()
+        return carried.dress(results[:count]), self._outputs.dress(results[count:])
+
+    def unrolled(self) -> tuple[Any, Any]:
+        def copy(value: Any, like: Any) -> Any:
+            return +mf.broadcast_to(value, as_expr(like).shape)
+
+        state = [copy(value, value) for value in leaves(self._state)]
+        rows = []
+        for t in range(self._n):
+            dressed = self._carried.dress(_nodes(state))
+            if self._until and hooks.callee(self._until)(dressed):
+                break
+            slices = map_leaves(lambda array: +as_expr(array)[t], self._over)  # noqa: B023
+            following, outputs = self._step(dressed, slices)
+            state = [copy(*pair) for pair in zip(following, state, strict=True)]
+            rows.append([+as_expr(output) for output in outputs])
+            current.recording.pause()
+        missing = [(0, self._n - len(rows))]
+        stacks = [mf.stack(column) for column in zip(*rows, strict=True)]
+        stacks = [mf.pad(x, missing + [(0, 0)] * (x.ndim - 1)) for x in stacks]
+        return self._carried.dress(_nodes(state)), self._outputs.dress(_nodes(stacks))

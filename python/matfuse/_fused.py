@@ -1,149 +1,150 @@
-"""Fused functions: tracing, the cache of programs, and calls."""
+"""Fused functions: a call is replayed if that is safe, and otherwise runs the function again."""
 
-import collections
+import dataclasses
 import functools
+import inspect
 import sys
 import types
 import weakref
-from collections.abc import Callable, Hashable
-from typing import Any, Generic, NamedTuple, ParamSpec, overload
-
-import numpy as np
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, overload
 
 from matfuse import _core
-from matfuse._arguments import Array
-from matfuse._expr import Expr, as_expr
-from matfuse._libraries import Layout, is_array, library_of
-from matfuse._tracing import Options, Recording, as_node, current, record
-from matfuse._trees import map_leaves
+from matfuse._python import callees, kinds
+from matfuse._replay import Replay, Witness
+from matfuse._run import Run, write_out
+from matfuse._tracing import Options, current
+from matfuse._values.dialects import kind_of
+from matfuse._values.programs import MAX_PROGRAMS, Programs, Recent
+
+__all__ = ["MAX_PROGRAMS", "Fused", "clear_cache", "fuse"]
 
 P = ParamSpec("P")
 
-# For each function. A program keeps its workspace, so the least recently used ones are let go.
-MAX_PROGRAMS = 64
+# Watching a run costs more than the run. After this many in vain, only one in so many is watched.
+_FREE_WATCHES = 4
+_WATCH_PERIOD = 64
 
-
-class _Traced(NamedTuple):
-    program: _core.Program
-    layouts: tuple[Layout, ...]
-    is_tuple: bool
-    captured: tuple[Array, ...]
-    captured_key: Hashable  # the call's key, once it also describes the captured arrays
-
-
-_all_functions: weakref.WeakSet["Fused[...]"] = weakref.WeakSet()
+_all_functions: dict[int, weakref.ref["Fused[...]"]] = {}
 
 
 def clear_cache() -> None:
     """Lets go of every function's programs and their workspace. Kernels stay cached on disk."""
-    for function in list(_all_functions):
-        function.clear_cache()
+    for reference in _all_functions.copy().values():
+        if function := reference():
+            function._forget()
+    _core.release_memory()
 
 
 class Fused(Generic[P]):
-    """A function that is traced, planned and compiled for each kind of arguments. See `fuse`."""
+    """A function whose array operations are planned and compiled together. See `fuse`."""
 
     __name__: str
     __qualname__: str
 
-    def __init__(self, function: Callable[P, Any], options: Options) -> None:
+    def __init__(
+        self, function: Callable[P, Any], options: Options, *, is_operation: bool = False
+    ) -> None:
         if not callable(function):
             raise TypeError(f"fuse: expected a function, but got {function!r}.")
-        functools.update_wrapper(self, function, updated=())
+        if not is_operation:
+            functools.update_wrapper(self, function, updated=())
+            kinds.note_fused(function)
         self._function = function
         self._options = options
-        self._programs: collections.OrderedDict[Hashable, _Traced] = collections.OrderedDict()
-        _all_functions.add(self)
+        self._is_operation = is_operation
+        self._forget()
+        identity, functions = id(self), _all_functions
+        functions[identity] = weakref.ref(self, lambda _: functions.pop(identity, None))
+
+    def _forget(self) -> None:
+        self._programs = Programs()
+        self._replays = Recent()
+        self._vain_runs = 0
 
     @overload
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any: ...
     @overload
     def __call__(self, /, *args: Any, out: Any, **kwargs: Any) -> Any: ...
-    def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if "out" not in kwargs:
+            return self._call(args, kwargs, None)
+        if self._may_take_out:
+            try:
+                return self._call(args, kwargs, None)
+            except TypeError as error:  # it passes its keywords on to a function that does not
+                if "unexpected keyword argument 'out'" not in str(error):
+                    raise
+                self._may_take_out = False
+        out = kwargs.pop("out")
         return self._call(args, kwargs, out)
+
+    @functools.cached_property
+    def _may_take_out(self) -> bool:
+        try:
+            parameters = inspect.signature(self._function).parameters.values()
+        except ValueError:
+            return False
+        return any(p.name == "out" or p.kind is p.VAR_KEYWORD for p in parameters)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
         if current.recording is not None:
-            return self._inline(current.recording, args, kwargs, out)
-        call, traced = self._find(args, kwargs)
-        if out is None:
-            results = call.run(traced.program, traced.layouts, False)
-        else:
-            results = call.run(traced.program, _outputs(out, len(traced.layouts)), True)
-        return results if traced.is_tuple else results[0]
+            return self._inline(args, kwargs, out)
+        is_due = self._vain_runs < _FREE_WATCHES or self._vain_runs % _WATCH_PERIOD == 0
+        if not (is_due or self._replays):
+            self._vain_runs += 1
+            return self._run(args, kwargs).finish(out)
+
+        call = _core.Call(kind_of, args, kwargs)
+        key = call.key() if out is None else (call.key(), "out")
+        replay: Replay | None = self._replays.find(key)
+        if replay is not None:
+            results = call.replay(*(replay.course if out is None else replay.course_into(out)))
+            if results is not None:
+                return results[0] if replay.is_one_result else replay.rebuild(results, call)
+
+        witness = Witness(self._function, args, kwargs, self._is_operation) if is_due else None
+        result = self._run(args, kwargs, witness).finish(out)
+        made = witness and witness.replay(functools.partial(_drop, weakref.ref(self._replays), key))
+        if made:
+            self._replays.add(key, made)
+        self._vain_runs += replay is not None or not made
+        return result
+
+    def _run(
+        self, args: Any, kwargs: Any, witness: Witness | None = None, target: str | None = None
+    ) -> Run:
+        run = Run(self._programs, self._options, self._is_operation, witness, target)
+        run.start(self._function, args, kwargs)
+        return run
 
     def explain(self, /, *args: Any, target: str | None = None, **kwargs: Any) -> _core.Plan:
-        """The plan for these arguments, which may be `ArraySpec`s. Nothing runs.
+        """The plan for these arguments, which may be `ArraySpec`s. Nothing is computed.
 
-        `target` is "cpu", "sm_80" or "sm_90", and needs no GPU. The default is where a call runs.
+        It ends at the first break, which a note names. `target` is "cpu", "sm_80" or "sm_90", and
+        needs no GPU. The default is where a call runs.
         """
         if current.recording is not None:
             raise ValueError("explain: cannot be used while tracing. Explain the outer function.")
-        return self._find(args, kwargs)[1].program.explain(target or "")
+        _core.Call(kind_of, args, kwargs)  # it refuses what a call would
+        witness = Witness(self._function, args, kwargs, self._is_operation)
+        run = Run(self._programs, self._options, self._is_operation, witness, target or "")
+        return run.explain(self._function, args, kwargs)
 
     def clear_cache(self) -> None:
-        """Lets go of this function's programs, so that the next call traces it again."""
-        self._programs.clear()
+        """Lets go of this function's programs and their workspace."""
+        self._forget()
+        _core.release_memory()
 
-    def _find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[_core.Call, _Traced]:
-        call = _core.Call(library_of, args, kwargs)
-        key = call.key()
-        traced = self._programs.get(key)
-        if traced is None:
-            traced = self._programs[key] = self._trace(call, args, kwargs)
-            if len(self._programs) > MAX_PROGRAMS:
-                self._programs.popitem(last=False)
-            return call, traced
-
-        if traced.captured:
-            for array in traced.captured:
-                call.add_captured(array)
-            if call.key() != traced.captured_key:  # one was reshaped or moved in place
-                self._programs.pop(key, None)
-                return self._find(args, kwargs)
-        try:
-            self._programs.move_to_end(key)
-        except KeyError:  # another thread has just let it go
-            self._programs[key] = traced
-        return call, traced
-
-    def _trace(self, call: _core.Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Traced:
-        specs = iter(call.specs())
-        with record(self._options) as recording:
-
-            def stand_in(value: Any) -> Any:
-                if isinstance(value, np.float32):
-                    return Expr(_core.astype(recording.scalar(), "float32"))
-                if isinstance(value, float):
-                    return Expr(recording.scalar())
-                return Expr(recording.input(next(specs))) if is_array(value) else value
-
-            args, kwargs = map_leaves(stand_in, (args, kwargs))
-            returned = self._function(*args, **kwargs)
-            is_tuple = isinstance(returned, (tuple, list))
-            results = [self._result(value) for value in (returned if is_tuple else [returned])]
-
-        program = recording.finish(results)
-        layouts = tuple((tuple(spec.shape), np.dtype(spec.dtype)) for spec in program.results)
-        for array in recording.captured:
-            call.add_captured(array)
-        return _Traced(program, layouts, is_tuple, tuple(recording.captured), call.key())
-
-    def _result(self, value: Any) -> _core.Node:
-        if value is None or isinstance(value, (tuple, list, dict, str)):
-            raise TypeError(
-                f"fuse: a function must return an array or a flat tuple of arrays, but {self!r} "
-                f"returned {value!r}."
-            )
-        return as_node(value)
-
-    def _inline(self, recording: Recording, args: Any, kwargs: Any, out: Any) -> Any:
-        if out is not None:
-            raise TypeError("out: traced values cannot be written to. Use the result instead.")
+    def _inline(self, args: Any, kwargs: Any, out: Any) -> Any:
+        recording = current.recording
+        was_whole = recording.options.whole
         recording.options = recording.options.as_strict_as(self._options)
-        # Left as they are, two captured arrays would be combined once, by their own library.
-        args, kwargs = map_leaves(lambda x: as_expr(x) if is_array(x) else x, (args, kwargs))
-        return self._function(*args, **kwargs)
+        try:
+            result = callees.resolve(self._function)(*args, **kwargs)
+        finally:
+            recording.options = dataclasses.replace(recording.options, whole=was_whole)
+        return result if out is None else write_out(result, out)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -167,23 +168,24 @@ class Fused(Generic[P]):
         return found is self
 
 
-def _outputs(out: Any, count: int) -> tuple[Array, ...]:
-    arrays = tuple(out) if isinstance(out, (tuple, list)) else (out,)
-    if len(arrays) != count:
-        raise ValueError(
-            f"out: the function has {count} result(s), but {len(arrays)} array(s) were given. "
-            "Pass a tuple with an array for each."
-        )
-    return arrays
+def _drop(replays: weakref.ref[Recent], key: Any, _: Any) -> None:
+    if (alive := replays()) is not None:
+        alive.pop(key, None)
 
 
 @overload
 def fuse(
-    fn: Callable[P, Any], /, *, precision: str = "auto", reorder: bool = True, device: str = "auto"
+    fn: Callable[P, Any],
+    /,
+    *,
+    precision: str = "auto",
+    reorder: bool = True,
+    device: str = "auto",
+    whole: bool = False,
 ) -> Fused[P]: ...
 @overload
 def fuse(
-    *, precision: str = "auto", reorder: bool = True, device: str = "auto"
+    *, precision: str = "auto", reorder: bool = True, device: str = "auto", whole: bool = False
 ) -> Callable[[Callable[P, Any]], Fused[P]]: ...
 def fuse(
     fn: Callable[P, Any] | None = None,
@@ -192,21 +194,21 @@ def fuse(
     precision: str = "auto",
     reorder: bool = True,
     device: str = "auto",
+    whole: bool = False,
 ) -> Fused[P] | Callable[[Callable[P, Any]], Fused[P]]:
-    """Compiles `fn`, which returns an array or a tuple of arrays. Also a decorator.
+    """Compiles the array operations of `fn`. Also a decorator.
 
-    `fn` is traced once for each combination of shapes, dtypes and layouts. Arrays and floats are
-    run-time values; ints, bools and strings are part of the trace. Arrays that `fn` closes over
-    are read at each call, while numbers are fixed at tracing. A call takes `out=`, which may
-    overlap the inputs.
+    `fuse(fn)(*args)` does what `fn(*args)` does, or raises. Unless `fn` has a parameter of that
+    name, a call takes `out=`, which may overlap the inputs.
 
     Args:
         precision: "plain" uses ordinary IEEE multiply-adds in products.
         reorder: False keeps products in the order written.
         device: "auto" runs device arrays on their GPU, and host arrays wherever the estimate is
             lower. "cpu" and "cuda" force the choice. Results live where the inputs do.
+        whole: True raises TypeError where Python would have to wait for a value.
     """
-    options = Options(precision, reorder, device)
+    options = Options(precision, reorder, device, whole)
     if fn is None:
         return lambda function: Fused(function, options)
     return Fused(fn, options)

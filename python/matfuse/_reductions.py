@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from matfuse import _core
 from matfuse._arguments import (
     Array,
@@ -14,19 +12,18 @@ from matfuse._arguments import (
     optional_axes,
     optional_axis,
 )
-from matfuse._expr import Expr
-from matfuse._operation import Operation, P
-from matfuse._tracing import as_node
+from matfuse._operation import Operation
+from matfuse._tracing import build
+from matfuse._values.operations import make
+from matfuse._values.value import as_node
 
 
-def _in_dtype(
-    dtype: DTypeLike | None, x: Array, reduce: Callable[[_core.Node], _core.Node]
-) -> Array:
+def _in_dtype(dtype: DTypeLike | None, reduce: Callable[..., Any], x: Array, *rest: Any) -> Array:
     if dtype is None:
-        return Expr(reduce(as_node(x)))
+        return make(reduce, as_node(x), *rest)
     # Small integers widen as they are summed, and wrap to the same value on the way back.
     name = dtype_name(dtype)
-    return Expr(_core.astype(reduce(_core.astype(as_node(x), name)), name))
+    return make(_core.astype, build(reduce, build(_core.astype, as_node(x), name), *rest), name)
 
 
 @Operation
@@ -35,7 +32,7 @@ def sum(
 ) -> Array:
     """The sum. Small integers widen to 64 bits, as NumPy's do."""
     axes = optional_axes("sum", axis)
-    return _in_dtype(dtype, x, lambda node: _core.sum(node, axes, bool(keepdims)))
+    return _in_dtype(dtype, _core.sum, x, axes, bool(keepdims))
 
 
 @Operation
@@ -44,7 +41,7 @@ def prod(
 ) -> Array:
     """The product. Small integers widen to 64 bits, as NumPy's do."""
     axes = optional_axes("prod", axis)
-    return _in_dtype(dtype, x, lambda node: _core.prod(node, axes, bool(keepdims)))
+    return _in_dtype(dtype, _core.prod, x, axes, bool(keepdims))
 
 
 @Operation
@@ -53,68 +50,61 @@ def mean(
 ) -> Array:
     """The mean. That of integers is float64."""
     axes = optional_axes("mean", axis)
-    return _in_dtype(dtype, x, lambda node: _core.mean(node, axes, bool(keepdims)))
+    return _in_dtype(dtype, _core.mean, x, axes, bool(keepdims))
 
 
-class _Spread(Operation[P]):
-    def _needs_own_trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        # As an argument, a float correction would be a run-time value.
-        is_float = isinstance(kwargs.get("correction"), (float, np.floating))
-        return is_float or super()._needs_own_trace(args, kwargs)
-
-
-@_Spread
+@Operation
 def var(
     x: Array, /, axis: Ints | None = None, *, correction: float = 0, keepdims: bool = False
 ) -> Array:
     """The variance, with the count less `correction` as the divisor."""
     axes = optional_axes("var", axis)
-    return Expr(_core.var(as_node(x), axes, bool(keepdims), float(correction)))
+    return make(_core.var, as_node(x), axes, bool(keepdims), float(correction))
 
 
-@_Spread
+@Operation
 def std(
     x: Array, /, axis: Ints | None = None, *, correction: float = 0, keepdims: bool = False
 ) -> Array:
     """The standard deviation, with the count less `correction` as the divisor."""
     axes = optional_axes("std", axis)
-    return Expr(_core.std(as_node(x), axes, bool(keepdims), float(correction)))
+    return make(_core.std, as_node(x), axes, bool(keepdims), float(correction))
 
 
 @Operation
 def max(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """The largest element, or NaN if there is one."""
-    return Expr(_core.max(as_node(x), optional_axes("max", axis), bool(keepdims)))
+    return make(_core.max, as_node(x), optional_axes("max", axis), bool(keepdims))
 
 
 @Operation
 def min(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """The smallest element, or NaN if there is one."""
-    return Expr(_core.min(as_node(x), optional_axes("min", axis), bool(keepdims)))
+    return make(_core.min, as_node(x), optional_axes("min", axis), bool(keepdims))
 
 
 @Operation
 def argmax(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """The position of the first largest element, or of the first NaN."""
-    return Expr(_core.argmax(as_node(x), optional_axes("argmax", axis), bool(keepdims)))
+    return make(_core.argmax, as_node(x), optional_axes("argmax", axis), bool(keepdims))
 
 
 @Operation
 def argmin(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """The position of the first smallest element, or of the first NaN."""
-    return Expr(_core.argmin(as_node(x), optional_axes("argmin", axis), bool(keepdims)))
+    return make(_core.argmin, as_node(x), optional_axes("argmin", axis), bool(keepdims))
 
 
 @Operation
 def all(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Whether every element is nonzero."""
-    return Expr(_core.all(as_node(x), optional_axes("all", axis), bool(keepdims)))
+    return make(_core.all, as_node(x), optional_axes("all", axis), bool(keepdims))
 
 
 @Operation
 def any(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Whether some element is nonzero."""
-    return Expr(_core.any(as_node(x), optional_axes("any", axis), bool(keepdims)))
+    return make(_core.any, as_node(x), optional_axes("any", axis), bool(keepdims))
 
 
 @Operation
@@ -123,7 +113,7 @@ def cumulative_sum(
 ) -> Array:
     """Running sums along an axis, after a leading 0 if `include_initial`."""
     along, initial = optional_axis("cumulative_sum", axis), bool(include_initial)
-    return _in_dtype(dtype, x, lambda node: _core.cumulative_sum(node, along, initial))
+    return _in_dtype(dtype, _core.cumulative_sum, x, along, initial)
 
 
 @Operation
@@ -132,4 +122,4 @@ def cumulative_prod(
 ) -> Array:
     """Running products along an axis, after a leading 1 if `include_initial`."""
     along, initial = optional_axis("cumulative_prod", axis), bool(include_initial)
-    return _in_dtype(dtype, x, lambda node: _core.cumulative_prod(node, along, initial))
+    return _in_dtype(dtype, _core.cumulative_prod, x, along, initial)

@@ -1,17 +1,15 @@
-"""The trace that a thread is recording, and how Python values enter it."""
+"""The call that a thread is recording, and how nodes are added to its graph."""
 
-import contextlib
 import dataclasses
 import threading
-from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from matfuse import _core
-from matfuse._arguments import Array, choice, dtype_name
-from matfuse._libraries import HOST, is_array, library_of
-from matfuse._trees import leaves
+from matfuse._arguments import choice
+
+if TYPE_CHECKING:
+    from matfuse._values.recording import Recording
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +17,7 @@ class Options:
     precision: str = "auto"
     reorder: bool = True
     device: str = "auto"
+    whole: bool = False
 
     def __post_init__(self) -> None:
         choice("fuse: precision", self.precision, _core.Precision)
@@ -27,108 +26,50 @@ class Options:
     def as_strict_as(self, inner: "Options") -> "Options":
         """What a function asks of its products still holds when it is inlined in another."""
         precision = "plain" if inner.precision == "plain" else self.precision
-        return Options(precision, self.reorder and inner.reorder, self.device)
-
-
-class Recording:
-    """One trace of one function."""
-
-    def __init__(self, options: Options) -> None:
-        self.options = options
-        self.captured: list[Array] = []
-        self._captured_nodes: dict[int, _core.Node] = {}
-        self._trace = _core.Trace()
-        self._device = HOST
-
-    def input(self, spec: _core.Spec) -> _core.Node:
-        self._device = spec.device
-        return self._trace.input(spec)
-
-    def scalar(self) -> _core.Node:
-        return self._trace.scalar()
-
-    def capture(self, array: Array) -> _core.Node:
-        """An array that the function closes over becomes one more input."""
-        if id(array) not in self._captured_nodes:
-            (spec,) = _core.Call(library_of, (array,), {}).specs()
-            self._captured_nodes[id(array)] = self.input(spec)
-            self.captured.append(array)
-        return self._captured_nodes[id(array)]
-
-    def constant(self, numbers: Any) -> _core.Node:
-        values = np.array(numbers)
-        dtype_name(values.dtype)
-        return _core.constant(values.__dlpack__(), self._device)
-
-    def finish(self, results: list[_core.Node]) -> _core.Program:
-        options = self.options
-        return self._trace.finish(
-            results,
-            _core.Precision[options.precision],
-            bool(options.reorder),
-            _core.Placement[options.device],
-        )
+        reorder = self.reorder and inner.reorder
+        return Options(precision, reorder, self.device, self.whole or inner.whole)
 
 
 class _Current(threading.local):
-    recording: Recording | None = None
+    # None outside a fused function, and while one is in code that matfuse does not follow.
+    recording: "Recording" = None  # type: ignore[assignment]
 
 
 current = _Current()
 
 
-@contextlib.contextmanager
-def record(options: Options) -> Iterator[Recording]:
-    current.recording = Recording(options)
-    try:
-        yield current.recording
-    finally:
-        current.recording = None
+class Unroll(BaseException):
+    """Ends the trial of a loop's body, which has done what one step cannot stand for."""
 
 
-class Value:
-    """A node of the trace that was being recorded when this was made."""
-
-    __slots__ = ("_node", "_recording")
-
-    def __init__(self, node: _core.Node) -> None:
-        self._node = node
-        self._recording = current.recording
+class Stale(BaseException):
+    """The graph was computed while an operation was being added to it. That starts again."""
 
 
-def escaped() -> ValueError:
-    return ValueError(
-        "a traced value was used outside the call of the fused function that made it. It has no "
-        "elements: return it from that function instead of storing it."
-    )
+def build(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls one of the core's pure functions. A function that runs again gets the same nodes."""
+    memo = current.recording.memo
+    key = (function, *arguments)
+    found = memo.get(key)
+    if found is None:
+        found = memo[key] = function(*arguments)
+    return found
 
 
-def as_node(value: Any) -> _core.Node:
-    recording = current.recording
-    if recording is None or (isinstance(value, Value) and value._recording is not recording):
-        raise escaped()
-    if isinstance(value, Value):
-        return value._node
-    if isinstance(value, (bool, int, float)):
-        return _literal(value)
-    if isinstance(value, np.generic):
-        return _core.astype(_literal(value.item()), dtype_name(value.dtype))
-    if is_array(value):
-        return recording.capture(value)
-    if isinstance(value, (list, tuple, range)):
-        if any(isinstance(leaf, Value) or is_array(leaf) for leaf in leaves(value)):
-            return _core.stack([as_node(item) for item in value], 0)
-        return recording.constant(value)
-    raise TypeError(f"expected an array or a real number, but got {type(value).__name__}.")
-
-
-def _literal(number: object) -> _core.Node:
+def literal(number: Any) -> _core.Node:
+    """A number that is part of the graph, and so of its kernels."""
+    make: Callable[..., _core.Node]
     if isinstance(number, bool):
-        return _core.bool_literal(number)
-    if isinstance(number, float):
-        return _core.float_literal(number)
-    if not isinstance(number, int):
-        raise TypeError(f"expected a real number, but got {number!r}.")
-    if not -(2**63) <= number < 2**64:
+        make = _core.bool_literal
+    elif isinstance(number, float):
+        # As keys, 0.0 and -0.0 would be one, and a NaN would never be found.
+        make, number = _float_literal, float.hex(number)
+    elif not -(2**63) <= number < 2**64:
         raise OverflowError(f"{number} does not fit in 64 bits. Write it as a float.")
-    return _core.signed_literal(number) if number < 2**63 else _core.unsigned_literal(number)
+    else:
+        make = _core.signed_literal if number < 2**63 else _core.unsigned_literal
+    return build(make, number)  # type: ignore[no-any-return]
+
+
+def _float_literal(digits: str) -> _core.Node:
+    return _core.float_literal(float.fromhex(digits))

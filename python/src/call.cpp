@@ -1,12 +1,15 @@
 #include "call.hpp"
 
-#include <exception>
+#include <algorithm>
+#include <bit>
 #include <utility>
 
+#include "api/copy.hpp"
 #include "base/check.hpp"
 #include "base/shape.hpp"
 #include "dlpack.hpp"
-#include "matfuse/system.hpp"
+#include "gil.hpp"
+#include "runtime/cuda/gpu.hpp"
 #include "runtime/executable.hpp"
 
 namespace matfuse::python {
@@ -16,8 +19,8 @@ constexpr int kMaxNesting = 100;
 
 alignas(16) constexpr char kNoElements = 0;
 
-bool stands_for_float(nb::handle library) {
-  return library.ptr() == reinterpret_cast<PyObject*>(&PyFloat_Type);
+bool is_type(nb::handle kind, PyTypeObject& type) {
+  return kind.ptr() == reinterpret_cast<PyObject*>(&type);
 }
 
 // The members of a `Library`. Interned once, since a warm call has only a few microseconds.
@@ -33,36 +36,15 @@ const Names& names() {
   return interned;
 }
 
-// While this thread is inside Program::run: where to keep what a signal handler raises.
-thread_local std::exception_ptr* raised_by_handler = nullptr;
-
-bool run_signal_handlers() {
-  std::exception_ptr* const raised = raised_by_handler;
-  if (!raised) return false;
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() == 0) return false;
-  *raised = std::make_exception_ptr(nb::python_error());
-  return true;
+void* stream_in(const nb::object& stream) {
+  return stream.is_none() ? nullptr : reinterpret_cast<void*>(nb::cast<std::uintptr_t>(stream));
 }
 
-template <class Work>
-void without_gil(const Work& work) {
-  std::exception_ptr raised;
-  std::exception_ptr* const outer = std::exchange(raised_by_handler, &raised);
-  try {
-    const nb::gil_scoped_release released;
-    work();
-  } catch (...) {
-    if (!raised) raised = std::current_exception();
-  }
-  raised_by_handler = outer;
-  if (raised) std::rethrow_exception(raised);
-}
+bool same_bits(double a, double b) { return std::bit_cast<i64>(a) == std::bit_cast<i64>(b); }
 
 }  // namespace
 
-Call::Call(nb::handle library_of, const nb::tuple& args, const nb::dict& kwargs)
-    : library_of_(library_of) {
+Call::Call(nb::handle kind_of, const nb::tuple& args, const nb::dict& kwargs) : kind_of_(kind_of) {
   signature_.reserve(512);
   operands_.reserve(8);
   inputs_.reserve(8);
@@ -81,23 +63,16 @@ void Call::mark(char tag, i64 number) {
   append({&number, 1});
 }
 
-void Call::describe(const ArraySpec& spec) {
-  mark('a', static_cast<int>(spec.dtype) + 256 * (spec.alignment + 256 * spec.device.ordinal));
-  mark('n', std::ssize(spec.shape));
-  append(spec.shape);
-  append(spec.strides);
-}
-
-nb::object Call::library_for(nb::handle value) const {
+nb::object Call::kind_for(nb::handle value) const {
   const bool is_like_last = !operands_.empty() && operands_.back().object.type().is(value.type());
-  return is_like_last ? operands_.back().library : library_of_(value.type());
+  return is_like_last ? operands_.back().library : call_python(kind_of_, value.type());
 }
 
 void Call::add(nb::handle value, int depth) {
   PyObject* const object = value.ptr();
   if (PyFloat_Check(object)) {
-    mark('f');
-    scalars_.push_back(PyFloat_AS_DOUBLE(object));
+    mark('f', PyFloat_CheckExact(object));
+    floats_.push_back(PyFloat_AS_DOUBLE(object));
     return;
   }
   if (i64 number = 0; PyLong_CheckExact(object) && nb::try_cast(value, number)) {
@@ -108,14 +83,16 @@ void Call::add(nb::handle value, int depth) {
     add_container(value, depth + 1);
     return;
   }
-  nb::object library = library_for(value);
-  if (library.is_none()) {
+  nb::object kind = kind_for(value);
+  if (kind.is_none()) {
     add_static(value);
-  } else if (stands_for_float(library)) {
+  } else if (is_type(kind, PyBaseObject_Type)) {
+    mark('@', reinterpret_cast<i64>(object));  // a guard tells whether it is still the same one
+  } else if (is_type(kind, PyFloat_Type)) {
     mark('F');
-    scalars_.push_back(nb::cast<double>(value));
+    floats_.push_back(nb::cast<double>(value));
   } else {
-    add_input(value, std::move(library));
+    add_input(value, std::move(kind));
   }
 }
 
@@ -143,13 +120,6 @@ void Call::add_container(nb::handle container, int depth) {
 }
 
 void Call::add_static(nb::handle value) {
-  if (PyObject_Hash(value.ptr()) == -1) {
-    PyErr_Clear();
-    fail(ErrorKind::type,
-         "an argument of type {} is neither an array nor hashable. Pass arrays, numbers and "
-         "strings, or tuples, lists and dicts of them.",
-         nb::inst_name(value).c_str());
-  }
   // With the type, because True == 1 and yet they trace differently.
   mark('o');
   statics_.push_back(nb::borrow(value.type()));
@@ -157,16 +127,35 @@ void Call::add_static(nb::handle value) {
 }
 
 void Call::add_input(nb::handle array, nb::object library) {
+  // The function can tell libraries apart, and whether two arguments are one.
+  const auto twin = std::ranges::find_if(
+      operands_, [&](const Operand& operand) { return operand.object.is(array); });
+  mark('=', twin - operands_.begin());
+  mark('l', reinterpret_cast<i64>(library.ptr()));
   inputs_.push_back(borrow(array, std::move(library), names().read));
-  describe(inputs_.back().spec());
+  const ArraySpec& spec = inputs_.back().spec();
+  mark('a', static_cast<int>(spec.dtype) + 256 * (spec.alignment + 256 * spec.device.ordinal));
+  mark('n', std::ssize(spec.shape));
+  append(spec.shape);
+  append(spec.strides);
 }
 
-void Call::add_captured(nb::handle array) { add_input(array, library_for(array)); }
+std::string Call::add_captured(const nb::tuple& arrays) {
+  const std::size_t before = signature_.size();
+  for (const nb::handle array : arrays) add_input(array, kind_for(array));
+  return signature_.substr(before);
+}
 
 nb::object Call::key() const {
   nb::bytes signature(signature_.data(), signature_.size());
   if (statics_.empty()) return signature;
   return nb::make_tuple(signature, nb::tuple(nb::cast(statics_)));
+}
+
+std::vector<nb::object> Call::arrays() const {
+  std::vector<nb::object> arrays;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) arrays.push_back(operands_[i].object);
+  return arrays;
 }
 
 std::vector<ArraySpec> Call::specs() const {
@@ -176,8 +165,18 @@ std::vector<ArraySpec> Call::specs() const {
   return specs;
 }
 
+std::vector<int> Call::overlapping(int array) const {
+  std::vector<int> found;
+  for (int other = 0; other < std::ssize(inputs_); ++other) {
+    if (operands_[other].object.is(operands_.at(array).object)) continue;
+    const bool has_elements = inputs_[other].data() != &kNoElements;
+    if (has_elements && api::share_elements(inputs_[array], inputs_[other])) found.push_back(other);
+  }
+  return found;
+}
+
 Array Call::borrow(nb::handle array, nb::object library, nb::handle method) {
-  nb::object capsule = library.attr(method)(array);
+  nb::object capsule = call_method(library, method, array);
   operands_.push_back({nb::borrow(array), std::move(library), capsule});
   if (PyCapsule_CheckExact(capsule.ptr())) return view_of_capsule(capsule);
   // A stand-in, for `explain`. It has no elements, and `run` refuses it.
@@ -187,77 +186,138 @@ Array Call::borrow(nb::handle array, nb::object library, nb::handle method) {
 }
 
 Array Call::borrow_output(nb::handle array) {
-  nb::object library = library_for(array);
-  if (library.is_none() || stands_for_float(library)) {
+  nb::object kind = kind_for(array);
+  if (kind.is_none() || PyType_Check(kind.ptr())) {
     fail(ErrorKind::type, "out: expected an array, but got {}.", nb::inst_name(array).c_str());
   }
-  return borrow(array, std::move(library), names().write);
+  return borrow(array, std::move(kind), names().write);
 }
 
 // Makes `stream` wait for the arrays of libraries other than `host`, and says if there were any.
 bool Call::order_guests(nb::handle host, std::uintptr_t stream) const {
   bool found = false;
   for (const Operand& operand : operands_) {
-    if (operand.library.is(host)) continue;
+    if (operand.library.is(host) || !PyCapsule_CheckExact(operand.capsule.ptr()) ||
+        !view_of_capsule(operand.capsule).device().is_cuda()) {
+      continue;
+    }
     operand.library.attr("hand_over")(operand.object, stream);
     found = true;
   }
   return found;
 }
 
-nb::tuple Call::run(const Program& program, const nb::tuple& results, bool given) {
-  // The first array's library gives the results and the stream.
-  const nb::object host = operands_.empty()
-                              ? library_of_(nb::module_::import_("numpy").attr("ndarray"))
-                              : operands_.front().library;
-  const Device device = inputs_.empty() ? Device::cpu() : inputs_.front().device();
+nb::tuple Call::run_on(const Program& program, std::span<const Array> inputs,
+                       std::span<const double> scalars, const nb::tuple& results,
+                       nb::handle library, int device) {
   for (const Operand& operand : operands_) {
     if (PyCapsule_CheckExact(operand.capsule.ptr())) continue;
     fail(ErrorKind::type, "an ArraySpec has no elements to compute with. Pass it to `explain`.");
   }
-
+  const nb::int_ ordinal(device);
   std::vector<Array> outputs;
   outputs.reserve(results.size());
-  nb::list arrays;
+  auto arrays = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(results.size())));
   for (const nb::handle result : results) {
-    const nb::object array =
-        given ? nb::borrow(result) : host.attr(names().empty)(result, device.ordinal);
-    outputs.push_back(given ? borrow_output(array) : borrow(array, host, names().read));
-    arrays.append(array);
+    const bool is_new = PyTuple_CheckExact(result.ptr());
+    nb::object array = is_new ? call_method(library, names().empty, result, ordinal)
+                       : PyLong_CheckExact(result.ptr())
+                           ? operands_.at(nb::cast<int>(result)).object
+                           : nb::borrow(result);
+    outputs.push_back(is_new ? borrow(array, nb::borrow(library), names().read)
+                             : borrow_output(array));
+    PyTuple_SET_ITEM(arrays.ptr(), outputs.size() - 1, array.release().ptr());
   }
 
   // A library frees memory in the order of its own stream. Where the work is not on that stream,
   // the call holds the arrays until the work ends.
-  std::uintptr_t stream = 0;
+  void* stream = nullptr;
   bool must_wait = false;
-  if (device.is_cuda()) {
-    const nb::object current = host.attr(names().stream)(device.ordinal);
-    if (!current.is_none()) stream = nb::cast<std::uintptr_t>(current);
-    must_wait = order_guests(host, stream) || current.is_none();
+  if (Device{device}.is_cuda()) {
+    const nb::object current = call_method(library, names().stream, ordinal);
+    stream = stream_in(current);
+    must_wait =
+        order_guests(library, reinterpret_cast<std::uintptr_t>(stream)) || current.is_none();
   }
+  const auto work = [&] {
+    program.run(inputs, scalars, outputs, stream);
+    if (must_wait) runtime::cuda::synchronize(Device{device}, stream);
+  };
+  without_gil(std::cref(work));
+  return arrays;
+}
 
-  without_gil([&] {
-    program.run(inputs_, scalars_, outputs, reinterpret_cast<void*>(stream));
-    if (must_wait) runtime::cuda::synchronize(device, reinterpret_cast<void*>(stream));
+nb::tuple Call::run(const Program& program, const std::vector<double>& scalars,
+                    const nb::tuple& results, nb::handle library, int device) {
+  return run_on(program, inputs_, scalars, results, library, device);
+}
+
+nb::object Call::replay(const Route& route, const nb::list& guards, const nb::tuple& captured,
+                        const nb::tuple& results, nb::handle library, int device) {
+  if (route.floats && !std::ranges::equal(*route.floats, floats_, same_bits)) return nb::none();
+  if (!all_hold(guards) || add_captured(captured) != route.captured) return nb::none();
+  for (const nb::handle result : results) {
+    const bool overwrites = PyLong_CheckExact(result.ptr());
+    if (overwrites && !overlapping(nb::cast<int>(result)).empty()) return nb::none();
+  }
+  if (!route.program) return nb::tuple();
+
+  // Nothing is left to compare, so the arrays and floats can be taken.
+  std::vector<Array> inputs;
+  inputs.reserve(route.inputs.size());
+  for (const int operand : route.inputs) inputs.push_back(std::move(inputs_[operand]));
+  std::vector<double> scalars = route.scalars;
+  for (std::size_t i = 0; i < scalars.size(); ++i) {
+    if (route.sources[i] >= 0) scalars[i] = floats_[route.sources[i]];
+  }
+  return run_on(*route.program, inputs, scalars, results, library, device);
+}
+
+void Call::copy() const {
+  const std::size_t side = inputs_.at(0).device().is_cuda() ? 0 : 1;
+  const Device device = inputs_.at(side).device();
+  const nb::object current =
+      device.is_cuda() ? operands_[side].library.attr("stream")(device.ordinal) : nb::none();
+  void* const stream = stream_in(current);
+  without_gil([&, must_wait = device.is_cuda() && current.is_none()] {
+    api::copy_array(inputs_[1], inputs_[0], stream);
+    if (must_wait) runtime::cuda::synchronize(device, stream);
   });
-  return nb::tuple(arrays);
 }
 
 void bind_calls(nb::module_& module) {
-  set_interrupt_check(run_signal_handlers);
+  nb::class_<Route>(module, "Route")
+      .def(
+          "__init__",
+          [](Route* self, std::optional<Program> program, std::vector<int> inputs,
+             std::vector<double> scalars, std::vector<int> sources,
+             std::optional<std::vector<double>> floats, const nb::bytes& captured) {
+            new (self) Route{std::move(program), std::move(inputs),
+                             std::move(scalars), std::move(sources),
+                             std::move(floats),  std::string(captured.c_str(), captured.size())};
+          },
+          nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 
   nb::class_<Call>(module, "Call")
       .def(nb::init<nb::handle, const nb::tuple&, const nb::dict&>())
-      .def("add_captured", &Call::add_captured)
       .def("key", &Call::key)
+      .def("add_captured",
+           [](Call& call, const nb::tuple& arrays) {
+             const std::string signature = call.add_captured(arrays);
+             return nb::bytes(signature.data(), signature.size());
+           })
+      .def("arrays", &Call::arrays)
+      .def("floats", &Call::floats)
       .def("specs", &Call::specs)
-      .def("run", &Call::run);
+      .def("overlapping", &Call::overlapping)
+      .def("run", &Call::run)
+      .def("replay", &Call::replay)
+      .def("copy", &Call::copy);
 
-  // An array that never changes, such as a list of numbers, copied to where a program runs.
-  module.def("constant", [](nb::handle capsule, int device) {
-    const Array values = view_of_capsule(capsule);
-    const nb::gil_scoped_release released;
-    return Expr(values.to(Device{device}));
+  module.def("all_hold", &all_hold);
+  module.def("is_capturing", [](int device, std::uintptr_t stream) {
+    const runtime::cuda::ContextScope scope(runtime::cuda::Gpu::of(Device{device}));
+    return runtime::cuda::Capture::of(reinterpret_cast<void*>(stream)).graph != nullptr;
   });
 }
 

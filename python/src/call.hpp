@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,24 +10,47 @@
 
 namespace matfuse::python {
 
-// One call of a fused function: all that a warm call does, but for the cache's dictionary.
-// Arrays are reached through the `Library` objects of _libraries.py.
+// How a program takes its values from a call that skips its function.
+struct Route {
+  std::optional<Program> program;  // none if there is nothing to compute
+  std::vector<int> inputs;         // among the arguments' arrays, and then the captured ones
+  std::vector<double> scalars;
+  std::vector<int> sources;  // for each scalar, the float argument that replaces it, or -1
+  std::optional<std::vector<double>> floats;  // what the float arguments must be, if it matters
+  std::string captured;                       // the signature of the captured arrays
+};
+
+// The arrays and numbers of one call, reached through the `Library` objects of _libraries.py.
 class Call {
  public:
-  // Walks the arguments depth first, in the order of _trees.py. `library_of(type)` gives a
-  // `Library` for an array, `float` for NumPy's float32, and None for what is part of the trace.
-  Call(nb::handle library_of, const nb::tuple& args, const nb::dict& kwargs);
+  // Walks the arguments depth first, in the order of _trees.py. `kind_of(type)` gives a `Library`
+  // for an array, `float` for NumPy's float32, None for what never changes, and else `object`.
+  Call(nb::handle kind_of, const nb::tuple& args, const nb::dict& kwargs);
 
-  // Adds an array that the function closes over, after the arguments.
-  void add_captured(nb::handle array);
-
-  // Equal for calls that can share a trace.
+  // Equal for calls whose arguments differ only in their elements and floats.
   nb::object key() const;
 
+  // Adds arrays that the function reads besides, and returns their signature.
+  std::string add_captured(const nb::tuple& arrays);
+
+  std::vector<nb::object> arrays() const;
+  const std::vector<double>& floats() const { return floats_; }
   std::vector<ArraySpec> specs() const;
 
-  // `results` holds a (shape, dtype) for each new array, or if `given`, the caller's own arrays.
-  nb::tuple run(const Program& program, const nb::tuple& results, bool given);
+  // The other arrays that share elements with this one.
+  std::vector<int> overlapping(int array) const;
+
+  // Runs on all the arrays. Each result is the (shape, dtype) of a new array of `library`, or the
+  // number of an array to overwrite, or a further array to write to.
+  nb::tuple run(const Program& program, const std::vector<double>& scalars,
+                const nb::tuple& results, nb::handle library, int device);
+
+  // The same by a route, if nothing that it rests on has changed. Otherwise None.
+  nb::object replay(const Route& route, const nb::list& guards, const nb::tuple& captured,
+                    const nb::tuple& results, nb::handle library, int device);
+
+  // Copies the second array to the first, which may be on another device.
+  void copy() const;
 
  private:
   struct Operand {
@@ -39,21 +63,26 @@ class Call {
   void add_container(nb::handle container, int depth);
   void add_static(nb::handle value);
   void add_input(nb::handle array, nb::object library);
-  void describe(const ArraySpec& spec);
   void mark(char tag, std::int64_t number = 0);
   void append(std::span<const std::int64_t> numbers);
 
-  nb::object library_for(nb::handle value) const;
+  nb::object kind_for(nb::handle value) const;
   Array borrow(nb::handle array, nb::object library, nb::handle method);
   Array borrow_output(nb::handle array);
+  nb::tuple run_on(const Program& program, std::span<const Array> inputs,
+                   std::span<const double> scalars, const nb::tuple& results, nb::handle library,
+                   int device);
   bool order_guests(nb::handle host, std::uintptr_t stream) const;
 
-  nb::handle library_of_;
+  nb::handle kind_of_;
   std::string signature_;
   std::vector<nb::object> statics_;  // what `signature_` cannot spell
   std::vector<Operand> operands_;
   std::vector<Array> inputs_;
-  std::vector<double> scalars_;
+  std::vector<double> floats_;
 };
+
+// Whether each (place, key, value) of _python/watch.py still holds.
+bool all_hold(const nb::list& guards);
 
 }  // namespace matfuse::python

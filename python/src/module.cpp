@@ -1,8 +1,10 @@
 #include <exception>
 
 #include "bindings.hpp"
+#include "gil.hpp"
 #include "matfuse/error.hpp"
 #include "matfuse/system.hpp"
+#include "ops/types.hpp"
 
 namespace matfuse::python {
 namespace {
@@ -22,21 +24,24 @@ PyObject* exception_type(ErrorKind kind) {
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const ops::Overflow& error) {
+    static PyObject* const both = PyErr_NewException(
+        "matfuse.OverflowError", PyTuple_Pack(2, PyExc_OverflowError, PyExc_ValueError), nullptr);
+    PyErr_SetString(both, error.what());
   } catch (const Error& error) {
     PyErr_SetString(exception_type(error.kind()), error.what());
   }
 }
 
 void bind_system(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   module.def("version", &version);
   module.def("add_library_root", &add_library_root);
-  module.def("release_memory", &release_memory, WithoutGil());
-  module.def("gpu_count", &gpu_count, WithoutGil(),
+  module.def("release_memory", [] { without_gil(release_memory); });
+  module.def("gpu_count", released(&gpu_count),
              "How many GPUs can be used. This starts CUDA; with no driver it is 0.");
-  module.def("system_report", &system_report, WithoutGil(),
+  module.def("system_report", released(&system_report),
              "The devices, the libraries found and the kernel cache, as text. This starts CUDA.");
-  module.def("compile_report", &compile_report, nb::arg("source"), nb::arg("target"), WithoutGil(),
+  module.def("compile_report", released(&compile_report), nb::arg("source"), nb::arg("target"),
              "Compiles one of a step's `sources`, and returns the report of registers and spills.");
 }
 
@@ -48,8 +53,10 @@ NB_MODULE(_core, module) {
   // A user's module-level fused functions may outlive the interpreter's last collection.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  heed_signals_and_exit();
   bind_system(module);
   bind_operations(module);
+  bind_graphs(module);
   bind_programs(module);
   bind_calls(module);
 }

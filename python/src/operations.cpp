@@ -1,5 +1,7 @@
 // The graph's operations, with plain positional arguments.
 #include "bindings.hpp"
+#include "gil.hpp"
+#include "ir/node.hpp"
 #include "matfuse/ops.hpp"
 #include "matfuse/pipelines.hpp"
 
@@ -26,11 +28,21 @@ Subscript subscript_of(nb::handle item) {
   return slice;
 }
 
+nb::tuple shape_of(const Expr& x) {
+  auto sizes = nb::steal<nb::tuple>(PyTuple_New(x.ndim()));
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    PyTuple_SET_ITEM(sizes.ptr(), axis, PyLong_FromLongLong(x.shape()[axis]));
+  }
+  return sizes;
+}
+
 void bind_node(nb::module_& module) {
   nb::class_<Expr>(module, "Node")
       .def_prop_ro("dtype", &Expr::dtype)
-      .def_prop_ro("shape", &Expr::shape)
-      .def("T", &Expr::T)
+      .def_prop_ro("shape", &shape_of)
+      .def_prop_ro("weak", [](const Expr& x) { return x.node()->weak; })
+      .def_prop_ro("innermost",
+                   [](const Expr& x) { return x.node()->open.empty() ? 0 : x.node()->open.back(); })
       .def("mT", &Expr::mT)
       .def("index", [](const Expr& x, const nb::tuple& items) {
         std::vector<Subscript> subscripts;
@@ -49,7 +61,10 @@ void bind_elementwise(nb::module_& module) {
     for (const auto& [name, arity] : elementwise_functions()) arities[nb::cast(name)] = arity;
     return arities;
   });
-  module.def("elementwise", &elementwise);
+  module.def("unary", [](std::string_view name, const Expr& x) { return elementwise(name, {x}); });
+  module.def("binary", [](std::string_view name, const Expr& x, const Expr& y) {
+    return elementwise(name, {x, y});
+  });
   module.def("where", &where);
   module.def("astype", &astype);
   module.def("clip", &clip, nb::arg(), nb::arg().none(), nb::arg().none());
@@ -73,6 +88,10 @@ void bind_building(nb::module_& module) {
       .value("constant", PadMode::constant)
       .value("edge", PadMode::edge)
       .value("wrap", PadMode::wrap);
+  nb::enum_<TakeMode>(module, "TakeMode")
+      .value("raise", TakeMode::raise)
+      .value("clip", TakeMode::clip)
+      .value("wrap", TakeMode::wrap);
 
   module.def("zeros", &zeros, given, optional);
   module.def("ones", &ones, given, optional);
@@ -89,12 +108,7 @@ void bind_building(nb::module_& module) {
   module.def("pad", &pad);
   module.def("concat", &concat, given, optional);
   module.def("stack", &stack);
-  module.def(
-      "take",
-      [](const Expr& x, const Expr& indices, std::optional<int> axis) {
-        return take(x, indices, axis);
-      },
-      given, given, optional);
+  module.def("take", &take, given, given, optional, given);
   module.def(
       "roll",
       [](const Expr& x, const std::vector<Integer>& shift, const OptionalAxes& axes) {
@@ -142,7 +156,7 @@ template <class Result, class... Arguments>
 std::function<Result(const Arguments&...)> callback(nb::handle function) {
   if (function.is_none()) return {};
   return [function](const Arguments&... arguments) {
-    return nb::cast<Result>(function(nb::cast(arguments, nb::rv_policy::copy)...));
+    return nb::cast<Result>(call_python(function, nb::cast(arguments, nb::rv_policy::copy)...));
   };
 }
 
@@ -169,8 +183,8 @@ void bind_higher_order(nb::module_& module) {
   module.def(
       "iterate",
       [](Integer n, nb::handle body, const Exprs& state, const Exprs& over, nb::handle until) {
-        return iterate(n, callback<Exprs, Exprs, Exprs>(body), state, over,
-                       callback<Expr, Exprs>(until));
+        return iterate_and_collect(n, callback<Exprs, Exprs, Exprs>(body), state, over,
+                                   callback<Expr, Exprs>(until));
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }

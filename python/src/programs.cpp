@@ -1,13 +1,13 @@
-// Traces, and the programs and plans that come of them.
+// Graphs, and the programs and plans that come of them.
+#include "api/sketch.hpp"
 #include "base/check.hpp"
 #include "base/shape.hpp"
 #include "bindings.hpp"
+#include "gil.hpp"
 #include "matfuse/program.hpp"
 
 namespace matfuse::python {
 namespace {
-
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 void bind_plan(nb::module_& module) {
   nb::class_<Plan::Step>(module, "Step", "One kernel of a plan.")
@@ -42,10 +42,24 @@ void bind_spec(nb::module_& module) {
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def_ro("dtype", &ArraySpec::dtype)
       .def_ro("shape", &ArraySpec::shape)
+      .def_ro("strides", &ArraySpec::strides)
       .def_prop_ro("device", [](const ArraySpec& spec) { return spec.device.ordinal; });
 }
 
-void bind_trace(nb::module_& module) {
+Program make_program(const api::Sketch& sketch, const std::vector<ArraySpec>& inputs, int scalars,
+                     int home, Precision precision, bool reorder, Placement device,
+                     const std::vector<int>& updates) {
+  return sketch.plan(inputs, scalars, Device{home}, {precision, reorder, device}, updates);
+}
+
+Plan explain(const Program& program, std::string_view target,
+             const std::vector<std::string>& notes) {
+  Plan described = program.explain(target);
+  described.notes.insert(described.notes.begin(), notes.begin(), notes.end());
+  return described;
+}
+
+void bind_planning(nb::module_& module) {
   nb::enum_<Precision>(module, "Precision")
       .value("auto", Precision::automatic)
       .value("plain", Precision::plain);
@@ -56,17 +70,14 @@ void bind_trace(nb::module_& module) {
 
   nb::class_<Program>(module, "Program")
       .def_prop_ro("results", [](const Program& program) { return program.results(); })
-      .def("explain", &Program::explain, WithoutGil());
+      .def_prop_ro("overwrites", &Program::overwrites)
+      .def("explain", released(&explain));
 
-  nb::class_<Trace>(module, "Trace")
-      .def(nb::init<>())
-      .def("input", &Trace::input)
-      .def("scalar", &Trace::scalar)
-      .def(
-          "finish",
-          [](const Trace& trace, const Exprs& results, Precision precision, bool reorder,
-             Placement device) { return trace.finish(results, {precision, reorder, device}); },
-          WithoutGil());
+  nb::class_<api::Sketch>(module, "Sketch")
+      .def(nb::init<const Exprs&, ir::Scope>())
+      .def("__hash__", [](const api::Sketch& sketch) { return sketch.hash() >> 2; })
+      .def("__eq__", [](const api::Sketch& a, const api::Sketch& b) { return a == b; })
+      .def("plan", released(&make_program));
 }
 
 }  // namespace
@@ -74,7 +85,7 @@ void bind_trace(nb::module_& module) {
 void bind_programs(nb::module_& module) {
   bind_plan(module);
   bind_spec(module);
-  bind_trace(module);
+  bind_planning(module);
 }
 
 }  // namespace matfuse::python

@@ -194,8 +194,8 @@ def test_scalar_factors_still_keep_products_in_range(backend, fn):
 def test_a_reordered_chain_is_scaled_as_it_goes():
     def fn(a, v):
         power = a
-        for _ in range(30):
-            power = power @ a / 6400
+        for divisor in [6400] * 30:  # a loop over a range would be rolled, and so keep its order
+            power = power @ a / divisor
         return power @ v
 
     a, v = np.full((64, 64), 100, np.float32), np.ones(64, np.float32)

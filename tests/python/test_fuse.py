@@ -11,20 +11,34 @@ from numpy.testing import assert_array_equal
 
 import matfuse as mf
 from matfuse._fused import MAX_PROGRAMS
+from matfuse._run import Run
+from matfuse._values.programs import Planned
 from random_programs import LAYOUTS, laid_out
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 
-def counting(function):
-    """The fused function, and a list that grows each time it is traced."""
-    traces = []
+@pytest.fixture
+def planned(monkeypatch):
+    """A list that grows each time that a program is planned."""
+    programs = []
+    plain = Planned.__new__
 
-    def counted(*args, **kwargs):
-        traces.append(None)
-        return function(*args, **kwargs)
+    def noted(cls, *parts):
+        programs.append(None)
+        return plain(cls, *parts)
 
-    return mf.fuse(counted), traces
+    monkeypatch.setattr(Planned, "__new__", noted)
+    return programs
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """A list that grows each time that a fused function is run, and not replayed."""
+    started = []
+    plain = Run.start
+    monkeypatch.setattr(Run, "start", lambda *args: started.append(None) or plain(*args))
+    return started
 
 
 def test_arguments_nest_and_take_keywords(backend):
@@ -44,12 +58,12 @@ def test_keywords_are_told_apart_by_name():
     assert_array_equal([f(a=X, b=2 * X), f(b=X, a=2 * X)], [-X, X])
 
 
-def test_floats_are_run_time_values(backend):
-    f, traces = counting(lambda x, scale: x * scale)
+def test_floats_are_run_time_values(backend, planned):
+    f = mf.fuse(lambda x, scale: x * scale)
     for scale in (0.5, -3.0, np.float64(0.1), np.inf):
         result = backend.numpy(f(backend.array(X + 1), scale))
         assert_array_equal(result, (X + 1) * float(scale), strict=True)
-    assert len(traces) == 1
+    assert len(planned) == 1
 
 
 @pytest.mark.parametrize("scalar", [np.float32(0.1), np.int8(3), np.uint64(2**63), np.True_, 2**63])
@@ -59,20 +73,20 @@ def test_scalars_promote_as_in_numpy(scalar):
     assert_array_equal(mf.fuse(lambda x: x * scalar)(x), x * scalar, strict=True)
 
 
-def test_ints_bools_and_strings_are_part_of_the_trace():
-    f, traces = counting(lambda x, how: x + len(repr(how)))
+def test_ints_bools_and_strings_are_part_of_the_trace(runs):
+    f = mf.fuse(lambda x, how: x + len(repr(how)))
     kinds = [1, True, "1", None, np.int64(1), (1,), [1], 2**70, np.float32]
     for how in kinds * 2:
         assert_array_equal(f(X, how), X + len(repr(how)))
-    assert len(traces) == len(kinds)
+    assert len(runs) == len(kinds)
 
 
-def test_each_shape_dtype_and_layout_is_traced_once():
-    f, traces = counting(lambda x: x + 1)
+def test_each_shape_dtype_and_layout_is_planned_once(planned):
+    f = mf.fuse(lambda x: x + 1)
     arrays = [X, X[:1], X.astype(np.int32), X.T, np.asfortranarray(X)]
     for x in arrays * 2:
         assert_array_equal(f(x), x + 1, strict=True)
-    assert len(traces) == len(arrays)
+    assert len(planned) == len(arrays)
 
 
 def test_closed_over_arrays_are_read_at_each_call(backend):
@@ -83,7 +97,7 @@ def test_closed_over_arrays_are_read_at_each_call(backend):
     weights *= 2
     shift = 100
     left, right = backend.numpy(f(x))
-    assert_array_equal(left, 2 * X + 1)
+    assert_array_equal(left, 2 * X + 100)
     assert_array_equal(right, 2 * X.T)
 
 
@@ -150,12 +164,60 @@ def test_operations_on_numbers_alone_give_numpy_arrays():
     assert_array_equal(mf.matmul([[1.0, 2.0]], [[3], [4]]), [[11.0]], strict=True)
 
 
-def test_results_are_arrays_of_their_own(backend):
+def test_the_results_of_an_operation_are_arrays_of_their_own(backend):
     x = backend.array(X)
-    first, second, number = mf.fuse(lambda x: (x, x, 1))(x)
-    first += 1
-    assert_array_equal(backend.numpy((x, first, second)), [X, X + 1, X])
-    assert backend.numpy(number) == 1
+    for result in (mf.asarray(x), mf.reshape(x, (2, 3)), mf.flip(mf.flip(x))):
+        result += 1
+        assert_array_equal(backend.numpy((x, result)), [X, X + 1])
+
+
+class Model:
+    def __init__(self):
+        self.weights, self.rate = [X.copy(), X.copy()], 0.5
+
+    @mf.fuse
+    def step(self, x):
+        for w in self.weights:
+            w -= self.rate * np.tanh(x)
+        return {"loss": sum(self.weights).sum(), "x": x[0]}
+
+
+def test_a_function_that_changes_only_arrays_is_replayed_until_what_it_reads_changes(runs, planned):
+    model = Model()
+    for _ in range(3):
+        model.step(X)
+    assert len(runs) == 1
+    model.rate, model.weights[0] = 0.25, X + 1
+    for _ in range(3):
+        model.step(X)
+    assert (len(runs), len(planned)) == (2, 1)
+
+
+def test_a_function_with_effects_runs_each_time_but_is_planned_once(runs, planned):
+    rng = np.random.default_rng(0)
+    f = mf.fuse(lambda x: mf.iterate(9, lambda y: y * 0.5, x + rng.normal(size=3) * rng.random()))
+    for _ in range(10):
+        f(X)
+    assert (len(runs), len(planned)) == (10, 1)
+
+
+def test_a_fused_method_lets_go_of_its_object():
+    model = Model()
+    for _ in range(3):
+        model.step(X)
+    references = weakref.ref(model), weakref.ref(model.weights[0])
+    del model
+    assert [reference() for reference in references] == [None, None]
+
+
+def test_the_cache_can_be_cleared_while_threads_make_functions():
+    def work(thread):
+        for n in range(200):
+            mf.clear_cache() if thread == 0 else mf.fuse(mf.arange)(n % 3)
+        return mf.arange(3).tolist()
+
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(work, range(3))) == [[0, 1, 2]] * 3
 
 
 def test_out_takes_a_tuple_and_may_swap_the_inputs(backend):
@@ -199,24 +261,24 @@ def test_the_device_can_be_forced_and_results_stay_with_the_inputs():
     assert_array_equal(mf.gram(cupy.asarray(X), device="cpu").get(), X.T @ X, strict=True)
 
 
-def test_the_least_recently_used_programs_are_let_go():
-    f, traces = counting(lambda x, n: x + n)
+def test_the_least_recently_used_programs_are_let_go(runs):
+    f = mf.fuse(lambda x, n: x + n)
     for n in range(1, MAX_PROGRAMS + 1):
         f(X, 0), f(X, n)
-    assert len(traces) == MAX_PROGRAMS + 1
+    assert len(runs) == MAX_PROGRAMS + 1
     f(X, 0), f(X, 1)
-    assert len(traces) == MAX_PROGRAMS + 2
+    assert len(runs) == MAX_PROGRAMS + 2
     mf.clear_cache()
     f(X, 0)
-    assert len(traces) == MAX_PROGRAMS + 3
+    assert len(runs) == MAX_PROGRAMS + 3
 
 
-def test_a_plan_is_made_anew_for_the_portable_path(monkeypatch):
-    f, traces = counting(lambda x: x + 1)
+def test_a_plan_is_made_anew_for_the_portable_path(monkeypatch, planned):
+    f = mf.fuse(lambda x: x + 1)
     for value in "0101":
         monkeypatch.setenv("MATFUSE_PORTABLE", value)
         f(X)
-    assert len(traces) == 2
+    assert len(planned) == 2
 
 
 def test_no_argument_is_kept_alive():

@@ -35,7 +35,6 @@ MISTAKES = [
     (lambda: increment(X.astype(object)), TypeError, "unsupported dtype object"),
     (lambda: increment(np.ma.masked_less(X, 2)), TypeError, "masked"),
     (lambda: increment(np.ones((1,) * 7)), ValueError, "up to 6 dimensions"),
-    (lambda: increment({1, 2}), TypeError, "set is neither an array nor hashable"),
     (lambda: increment(endless_list()), ValueError, "contain itself"),
     (lambda: increment(mf.ArraySpec((2,))), TypeError, "Pass it to `explain`"),
     (lambda: increment.explain(X, target="h100"), ValueError, "h100"),
@@ -51,23 +50,16 @@ MISTAKES = [
     (into(1.0), TypeError, "expected an array"),
     (into(mf.ArraySpec((2, 3))), TypeError, "cannot write"),
     (lambda: both(X, out=X.copy()), ValueError, "2 result"),
-    (traced(lambda x: None), TypeError, "must return an array"),
-    (traced(lambda x: {"x": x}), TypeError, "must return an array"),
-    (traced(lambda x: x if x.sum() > 0 else -x), TypeError, "cannot steer an `if`"),
-    (lambda: mf.fuse(lambda x, s: x if s else -x)(X, 1.0), TypeError, "cannot steer an `if`"),
-    (traced(np.asarray), TypeError, "no elements"),
-    (traced(np.sort), TypeError, "numpy.sort is not supported"),
-    (traced(lambda x: np.add(x, 1, out=X)), TypeError, "out cannot be given"),
-    (traced(lambda x: increment(x, out=x)), TypeError, "cannot be written"),
-    (traced(lambda x: x.__setitem__(0, 1)), TypeError, "cannot be assigned"),
-    (traced(lambda x: x + "1"), TypeError, "got str"),
-    (traced(lambda x: x + 1j), TypeError, "got complex"),
+    (lambda: mf.fuse(lambda x: None)(X, out=X), TypeError, "must return an array"),
+    (lambda: both(X, out=(X.copy(),) * 2), ValueError, "results 0 and 1 share memory"),
+    (lambda: mf.add(X, "1"), TypeError, "got str"),
+    (lambda: mf.add(X, 1j), TypeError, "got complex"),
+    (lambda: mf.astype(X, "float16"), TypeError, "unsupported dtype"),
+    (traced(lambda x: mf.stencil(lambda u: u[0, 0] or 1, x, boundary="pad")), ValueError, "`if`"),
+    (traced(lambda x: np.errstate(all="raise")), TypeError, "cannot raise floating-point"),
     (traced(lambda x: x + 2**64), OverflowError, "64 bits"),
     (traced(lambda x: x[2]), IndexError, "2"),
-    (traced(lambda x: x[:, [0, 1]]), TypeError, "Use `take`"),
-    (traced(lambda x: x[x > 1]), TypeError, "bool"),
     (traced(lambda x: x.sum(axis=2**40)), ValueError, "32 bits"),
-    (traced(lambda x: x.astype("float16")), TypeError, "unsupported dtype"),
     (traced(lambda x: mf.stencil(lambda u: u[0, 0], x, boundary="zero")), ValueError, "'pad'"),
     (traced(lambda x: mf.iterate(2, lambda s: s[0], (x, x))), TypeError, "like the state"),
     (traced(lambda x: mf.iterate(2, lambda s: 1 / 0, x)), ZeroDivisionError, "division"),
@@ -81,35 +73,29 @@ def test_a_mistake_is_named(mistake, error, words):
     np.testing.assert_array_equal(increment(X), X + 1)
 
 
+def test_outputs_may_interleave():
+    out = np.zeros((2, 3, 2), np.float32)
+    both(X, out=(out[..., 0], out[..., 1]))
+    np.testing.assert_array_equal(out, np.stack([X, -X], axis=-1))
+
+
 @pytest.mark.parametrize(
     "use",
     [
         lambda kept: kept + 1,
         lambda kept: kept.sum(),
-        lambda kept: kept.reshape(6),
+        lambda kept: kept.reshape(6)[::2],
         lambda kept: mf.fuse(lambda x: x + kept)(X),
-        bool,
         increment,
         mf.tanh,
         np.tanh,
         np.asarray,
     ],
 )
-def test_a_traced_value_cannot_leave_its_function(use):
-    kept = []
-    mf.fuse(lambda x: kept.append(x) or x)(X)
-    with pytest.raises(ValueError, match="outside the call of the fused function"):
-        use(kept[0])
-
-
-def test_a_traced_value_cannot_leave_its_loop():
-    def f(x):
-        kept = []
-        mf.iterate(3, lambda y: kept.append(y) or y, x)
-        return kept[0]
-
-    with pytest.raises(ValueError, match="escaped"):
-        mf.fuse(f)(X)
+def test_a_stand_in_that_is_out_of_reach_goes_on_standing_for_its_array(use):
+    (kept,) = mf.fuse(lambda x: iter([x * 2]))(X)
+    assert isinstance(kept, mf.Expr)
+    np.testing.assert_array_equal(use(kept), use(X * 2), strict=True)
 
 
 @pytest.mark.gpu

@@ -149,7 +149,6 @@ def test_variance_does_not_cancel():
         ("xp.full(2, 300, dtype=np.int8)", ValueError, "full: 300 does not fit in int8"),
         ("xp.arange(0, 5, 0)", ValueError, "the step cannot be 0"),
         ("xp.arange(np.inf)", ValueError, "the length would be inf"),
-        ("xp.arange(s)", TypeError, "arange: stop decides the length"),
         ("xp.diag(t)", ValueError, "diag: needs a vector or a matrix: got 3x4x5"),
         ("xp.tril(s)", ValueError, "tril: needs a matrix or a vector"),
         ("xp.pad(m, -1)", ValueError, "To crop, use a slice"),

@@ -102,7 +102,7 @@ def test_scalar_factors_that_move(backend, fn, dtype, sign):
 @pytest.mark.parametrize(("size", "constant"), [(1e20, 1e-6), (1e-22, 1e7)])
 def test_a_constant_that_moves_out_of_a_symmetric_product(backend, size, constant):
     (a,) = positive("float32", (N, N))
-    fn = lambda a: (constant * a).T @ a
+    fn = eval(f"lambda a: ({constant} * a).T @ a")  # only a literal is a constant of the plan
     assert "symmetric" in str(mf.fuse(fn).explain(a, target="cpu"))
     assert_as_written(backend, fn, a * np.float32(size))
 

@@ -1,0 +1,1 @@
+"""Following a function's Python: what it reads and calls, and its loops."""

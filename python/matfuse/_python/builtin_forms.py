@@ -1,0 +1,168 @@
+"""Python's own functions, where a stand-in must get what the real value would."""
+
+import builtins
+import copy
+import functools
+import math
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from matfuse import _core
+from matfuse._python import callees, hooks, sourceless
+from matfuse._tracing import current
+from matfuse._values import foreign, numbers, operations
+from matfuse._values.numbers import Number
+from matfuse._values.value import Value, as_node
+
+Function = Callable[..., Any]
+
+TABLE: dict[int, Function] = {}  # by the identity of what it replaces
+
+
+def _replaces(*originals: Any) -> Callable[[Function], Function]:
+    """The replacement is also given the original."""
+
+    def register(function: Function) -> Function:
+        TABLE.update({id(plain): functools.partial(function, plain) for plain in originals})
+        return function
+
+    return register
+
+
+def _real_type(value: Any) -> type:
+    if type(value) is Number:
+        return numbers.kind_of(value)
+    if not isinstance(value, Value):
+        return type(value)
+    if value._is_scalar and value._dialect.has_scalars:
+        return value.dtype.type
+    array = None if value._is_put_off else value._cell.array
+    return value._dialect.array_type if array is None else type(array)
+
+
+@_replaces(isinstance)
+def _isinstance(plain: Function, value: Any, kinds: Any, /) -> bool:
+    return plain(value, kinds) or (
+        isinstance(value, Value) and issubclass(_real_type(value), kinds)
+    )
+
+
+@_replaces(type)
+def _type(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return _real_type(*args) if len(args) == 1 else plain(*args, **kwargs)
+
+
+@_replaces(np.isscalar)
+def _isscalar(plain: Function, value: Any) -> bool:
+    return issubclass(_real_type(value), (np.generic, int, float)) or plain(value)
+
+
+@_replaces(getattr)
+def _getattr(plain: Function, owner: Any, name: str, /, *default: Any) -> Any:
+    try:
+        return hooks.attribute(owner, name)
+    except AttributeError:
+        return plain(owner, name, *default)
+
+
+@_replaces(setattr, delattr)
+def _setattr(plain: Function, owner: Any, /, *args: Any) -> None:
+    plain(hooks.attributes(owner), *args)
+
+
+def _seen(items: Iterable[Any]) -> Iterable[Any]:
+    return map(hooks.see, items)
+
+
+@_replaces(sum, any, all, math.prod)
+def _over_items(plain: Function, items: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return plain(_seen(items), *args, **kwargs)
+
+
+def _followed(function: Any) -> Any:
+    return function and (lambda *args: hooks.callee(function)(*_seen(args)))
+
+
+@_replaces(map, filter, functools.reduce)
+def _with_function(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return plain(_followed(function), *args, **kwargs)
+
+
+@_replaces(sorted)
+def _sorted(plain: Function, items: Any, /, *, key: Any = None, **kwargs: Any) -> Any:
+    return plain(_seen(items), key=_followed(key), **kwargs)
+
+
+@_replaces(min, max)
+def _extreme(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
+    if len(args) < 2 or kwargs:
+        args = args if len(args) != 1 else (_seen(args[0]),)
+        return plain(*args, **kwargs | {"key": _followed(kwargs.get("key"))})
+    return functools.reduce(functools.partial(_of_two, plain), map(numbers.simplified, args))
+
+
+def _of_two(plain: Function, x: Any, y: Any) -> Any:
+    """Which of two is chosen needs no value, if the result has one type either way."""
+    values = [z for z in (x, y) if isinstance(z, Value)]
+    if not values:
+        return plain(x, y)
+    if numbers.is_number(x) and numbers.is_number(y):
+        if numbers.kind_of(x) is not numbers.kind_of(y):
+            return plain(x, y)
+        return operations.attempt(lambda *both: numbers.extreme(plain, *both), plain, (x, y), {})
+    arrays = [z for z in values if type(z) is not Number]
+    if any(z.ndim or z.dtype != arrays[0].dtype for z in arrays):
+        return plain(x, y)
+    for number in (z for z in (x, y) if not any(z is array for array in arrays)):
+        if not numbers.is_number(number) or (
+            numbers.kind_of(number) is float and arrays[0].dtype.kind != "f"
+        ):
+            return plain(x, y)
+
+    def traced(x: Any, y: Any) -> Any:
+        takes_y = y < x if plain is builtins.min else y > x
+        return operations.make(_core.where, as_node(takes_y), as_node(y), as_node(x))
+
+    return operations.attempt(traced, plain, (x, y), {})
+
+
+@_replaces(float, math.sqrt, math.exp, math.log, math.sin, math.cos, math.tanh)
+def _of_counter(plain: Function, /, *args: Any) -> Any:
+    args = tuple(map(numbers.simplified, args))
+    if not any(isinstance(x, Value) for x in args):
+        return plain(*args)
+    if len(args) == 1 and type(args[0]) is Number:
+        return operations.attempt(lambda x: numbers.from_math(plain.__name__, x), plain, args, {})
+    return plain(*args) if plain is float else foreign.call(plain, args, {})
+
+
+@_replaces(copy.copy, copy.deepcopy)
+def _copy(plain: Function, value: Any, /, *args: Any) -> Any:
+    if isinstance(value, Value) or (plain is copy.copy and type(value) in (list, dict, tuple)):
+        return plain(value)
+    return foreign.call(plain, (value, *args), {})
+
+
+@_replaces(eval)
+def _eval(plain: Function, code: Any, /, *scopes: Any) -> Any:
+    current.recording.effect("it calls `eval`")
+    frame = sys._getframe(1)
+    given = [scope for scope in reversed(scopes) if scope is not None]
+    if isinstance(code, str):
+        code = compile(code.strip(), "<string>", "eval")
+    current.recording.literals |= callees.literals_in(code)
+    current.recording.roots[id(code)] = code  # so that no other floats take their identities
+    return plain(code, sourceless.Namespace(*given or (frame.f_locals, frame.f_globals)))
+
+
+@_replaces(np.errstate, np.seterr)
+def _errstate(plain: Function, /, **kwargs: Any) -> Any:
+    if {"raise", "call"} & set(map(str, kwargs.values())):
+        raise TypeError(
+            f"{plain.__name__}: a fused function cannot raise floating-point errors. Test its "
+            "results with `isfinite` instead."
+        )
+    return foreign.call(plain, (), kwargs)

@@ -1,0 +1,171 @@
+"""What runs in place of each thing that a fused function calls.
+
+A user's function is rewritten, an array library's has a spelling in the graph, and some of Python's
+own work on stand-ins as they are. All others are foreign.
+"""
+
+import builtins
+import collections
+import dataclasses
+import functools
+import inspect
+import sys
+import types
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from matfuse._python import escapes, source
+from matfuse._python.kinds import Sort, is_users, is_users_function, sort_of
+from matfuse._python.rewriting import rewrite, with_hooks
+from matfuse._tracing import current
+from matfuse._trees import leaves
+from matfuse._values import foreign, spellings
+from matfuse._values.value import Value
+
+Function = Callable[..., Any]
+
+DIRECT_TYPES: set[type] = set()  # matfuse's own callables
+
+# These only move values about, or reach them through operators.
+_TRANSPARENT_MODULES = {"collections", "itertools", "operator", "_operator", "typing", "matfuse"}
+_TRANSPARENT_OWNERS = (list, dict, tuple, set, frozenset, str, int, float, range, collections.deque)
+_TRANSPARENT = {
+    id(getattr(builtins, name))
+    for name in "abs bool callable complex dict divmod enumerate frozenset hasattr hash id int "
+    "issubclass iter len list next object pow range reversed round set slice super tuple "
+    "zip".split()
+} | {id(functools.partial), id(dataclasses.replace), id(types.SimpleNamespace)}
+# And these look at their caller's frame, from which they can reach anything.
+_INTROSPECTIVE = {id(f) for f in (breakpoint, dir, exec, globals, locals, vars)}
+
+
+class _Code(NamedTuple):
+    rewritten: types.CodeType | None
+    is_rewritten: bool  # as a function is that a rewritten one defines
+    literals: frozenset[int]
+    original: Any  # a weak reference, which forgets this entry
+
+
+_codes: dict[int, _Code] = {}
+
+
+def is_rewritten(code: Any) -> bool:
+    return code is not None and code.co_consts[-1:] == (hooks,)
+
+
+def literals_in(code: types.CodeType) -> frozenset[int]:
+    constants = leaves([part.co_consts for part in source.codes_in(code)])
+    return frozenset(id(number) for number in constants if type(number) is float)
+
+
+def _code_of(function: types.FunctionType) -> _Code:
+    code = function.__code__
+    identity = id(code)
+    rewritten = code if is_rewritten(code) else None
+    if not rewritten and (plain := source.recompiled(function, rewrite)):
+        rewritten = with_hooks(plain, hooks)
+    literals = literals_in(rewritten or code)
+    forget = weakref.ref(code, lambda _, codes=_codes: codes.pop(identity, None))  # type: ignore[misc]
+    is_own = rewritten is code  # this entry must not keep it alive
+    _codes[identity] = known = _Code(None if is_own else rewritten, is_own, literals, forget)
+    return known
+
+
+def _followed(function: types.FunctionType, known: _Code | None = None) -> Function:
+    recording, original = current.recording, function.__code__
+    code, is_own, literals, _ = known or _codes.get(id(original)) or _code_of(function)
+    if literals:
+        recording.literals |= literals
+    if recording.watch or recording.trials:
+        for watch in recording.watches():
+            watch.enter(function)
+    if is_own:
+        return function
+    if type(function.__globals__) is sourceless.Namespace:  # one like that has defined it
+        return function
+    recording.roots[id(function)] = function
+    if code is None:
+        return sourceless.stand_in_for(function)
+    closure = function.__closure__
+    if code.co_freevars != original.co_freevars:
+        cells = dict(zip(original.co_freevars, closure or (), strict=True))
+        closure = tuple(cells.get(name) or types.CellType() for name in code.co_freevars)
+    made = types.FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    if function.__kwdefaults__:
+        made.__kwdefaults__ = function.__kwdefaults__
+    return made
+
+
+def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
+    is_dataclass = dataclasses.is_dataclass(kind) and not hasattr(kind, "__post_init__")
+    if (
+        is_dataclass
+        and getattr(kind.__init__, "__code__", _construct.__code__).co_filename == "<string>"
+    ):
+        return kind(*args, **kwargs)  # it only stores its arguments
+    is_plain = not inspect.isfunction(kind.__new__) or issubclass(kind, tuple)
+    made = (kind.__new__ if is_plain else resolve(kind.__new__))(kind, *args, **kwargs)
+    if isinstance(made, kind):
+        initialise = type(made).__init__
+        (resolve(initialise) if inspect.isfunction(initialise) else initialise)(
+            made, *args, **kwargs
+        )
+    return made
+
+
+def resolve(function: Any) -> Function:
+    kind = type(function)
+    if kind is types.FunctionType and (known := _codes.get(id(function.__code__))):
+        return _followed(function, known)
+    replacement = spellings.TABLE.get(id(function)) or builtin_forms.TABLE.get(id(function))
+    if replacement:
+        return replacement
+    if kind in DIRECT_TYPES or (kind is types.MethodType and isinstance(function.__self__, Value)):
+        return function  # type: ignore[no-any-return]
+    if kind is types.FunctionType:
+        if is_users_function(function) and not inspect.iscoroutinefunction(function):
+            return _followed(function)
+    elif kind is types.MethodType:
+        inner = function.__func__
+        if sort_of(type(inner)) is Sort.CODE and (
+            type(inner) is not types.FunctionType or is_users_function(inner)
+        ):
+            return types.MethodType(resolve(inner), function.__self__)
+    elif kind is functools.partial:
+        return functools.partial(resolve(function.func), *function.args, **function.keywords)
+    elif isinstance(function, type) and is_users(function.__module__):
+        is_usual = type(function).__call__ is type.__call__
+        return functools.partial(_construct, function) if is_usual else function
+    elif sort_of(kind) in (Sort.RECORD, Sort.ACTIVE):
+        method = getattr(kind, "__call__", None)  # noqa: B004
+        if type(method) is types.FunctionType and is_users_function(method):
+            return types.MethodType(_followed(method), hooks.see(function))
+    return _of_library(function)
+
+
+def _of_library(function: Any) -> Function:
+    owner = getattr(function, "__self__", None)
+    package = foreign.module_of(function).partition(".")[0]
+    if getattr(function, "__globals__", {}).get("__name__", "").startswith("matfuse."):
+        package = "matfuse"
+    if id(function) in _INTROSPECTIVE:
+        current.recording.effect(f"`{function.__name__}` may reach any variable")
+        escapes.expose(current.recording, sys._getframe(3).f_globals)
+        return function  # type: ignore[no-any-return]
+    if (
+        id(function) in _TRANSPARENT
+        or package in _TRANSPARENT_MODULES
+        or isinstance(owner, _TRANSPARENT_OWNERS)
+        or (isinstance(function, type) and issubclass(function, BaseException))
+        or not callable(function)
+    ):
+        hooks.see(owner)
+        return function  # type: ignore[no-any-return]
+    return spellings.find(function) or (
+        lambda *args, **kwargs: foreign.call(function, args, kwargs)
+    )
+
+
+# They call this module in turn.
+from matfuse._python import builtin_forms, hooks, sourceless  # noqa: E402

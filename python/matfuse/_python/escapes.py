@@ -1,0 +1,107 @@
+"""Searches of what a user's code can reach: for stand-ins left in it, and for real arrays."""
+
+import collections
+import itertools
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from matfuse._python.kinds import Sort, sort_of
+from matfuse._python.places import Place, places_in, wrapped_by
+from matfuse._values import lifting
+from matfuse._values.cells import Cell
+from matfuse._values.expr import Expr
+from matfuse._values.recording import Recording
+
+_MOST_PLACES = 200_000
+_AT_A_TIME = 32
+
+
+def _search(roots: Iterable[Any], visit: Callable[[Any], Any]) -> Iterator[None]:
+    """Puts `visit(leaf)` in place of each array or stand-in, and yields after each change.
+
+    It takes a few places from each object in turn, so that a long list does not hold up the rest.
+    """
+    seen: dict[int, Any] = {}
+    pending: collections.deque[Iterator[Place]] = collections.deque()
+
+    def inside(value: Any) -> Any:
+        sort = sort_of(type(value))
+        if sort in (Sort.VALUE, Sort.ARRAY):
+            return visit(value)
+        if isinstance(value, tuple):
+            items = list(map(inside, value))
+            is_same = all(new is old for new, old in zip(items, value, strict=True))
+            return value if is_same else getattr(value, "_make", tuple)(items)
+        if sort is not Sort.CONSTANT and id(value) not in seen:
+            seen[id(value)] = value
+            pending.append(places_in(value))
+            for part in wrapped_by(value) if sort is Sort.CODE else (type(value),):
+                inside(part)
+        return value
+
+    for root in roots:
+        inside(root)
+    for _ in range(_MOST_PLACES // _AT_A_TIME):
+        if not pending:
+            return
+        batch = list(itertools.islice(pending[0], _AT_A_TIME))
+        pending.rotate(-1) if len(batch) == _AT_A_TIME else pending.popleft()
+        for place in batch:
+            if (new := inside(place.get())) is not place.get():
+                place.set(new)
+                yield
+
+
+def replace_stand_ins(
+    recording: Recording, roots: list[Any], left: list[weakref.ref[Cell]]
+) -> None:
+    """Puts real arrays where the call has stored stand-ins, until the cells in `left` are gone.
+
+    One that is out of reach, in a set for instance, goes on standing for its array.
+    """
+    views: dict[int, tuple[weakref.ref[Any], Any]] = {}
+
+    def visit(value: Any) -> Any:
+        if sort_of(type(value)) is Sort.ARRAY or value._recording is not recording:
+            return value
+        if type(value) is Expr and value._cell.is_dirty:  # the call was interrupted
+            return value
+        if id(value) not in views or views[id(value)][0]() is not value:
+            views[id(value)] = weakref.ref(value), lifting.real(value)
+        return views[id(value)][1]
+
+    for _ in _search(roots, visit):
+        while left and left[-1]() is None:
+            left.pop()
+        if not left:
+            return
+
+
+def stand_ins_within(recording: Recording, roots: list[Any]) -> set[Cell]:
+    found: set[Cell] = set()
+
+    def visit(value: Any) -> Any:
+        if sort_of(type(value)) is Sort.VALUE and value._recording is recording:
+            parts = (value._all, value._mask) if value._is_put_off else (value, value._shift)
+            found.update(part._cell for part in parts if part is not None)
+        return value
+
+    collections.deque(_search(roots, visit))
+    return found
+
+
+def expose(recording: Recording, value: Any) -> None:
+    """Code that is not followed can reach `value`, so the arrays in it may change at any moment."""
+    recording.has_unseen_code = True
+    recording.is_pure = False
+    if id(value) in recording.exposed:
+        return
+    recording.exposed[id(value)] = value
+
+    def visit(array: Any) -> Any:
+        if sort_of(type(array)) is Sort.ARRAY:
+            lifting.make_volatile(array)
+        return array
+
+    collections.deque(_search([value], visit))

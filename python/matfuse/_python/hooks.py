@@ -1,0 +1,157 @@
+"""What a rewritten function calls. Real arrays become stand-ins here, and calls are redirected."""
+
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from matfuse._python import callees, escapes, rolling, steps
+from matfuse._python.kinds import Sort, is_users, sort_of
+from matfuse._python.places import Place
+from matfuse._tracing import current
+from matfuse._trees import leaves, map_leaves
+from matfuse._values import lifting, spellings
+from matfuse._values.expr import Expr
+from matfuse._values.numbers import Number
+from matfuse._values.recording import Recording
+from matfuse._values.value import Value
+
+_PLAIN = {Expr, Number, int, float, bool, str, type(None), np.float64, slice, range}
+_PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
+
+Loop = rolling.Loop
+
+
+def see(value: Any) -> Any:
+    """Every value that the function loads."""
+    if type(value) in _PLAIN:
+        return value
+    recording = current.recording
+    if recording is None:
+        return value
+    sort = sort_of(type(value))
+    if sort is Sort.ARRAY:
+        try:
+            return lifting.lift(value)
+        except TypeError as error:
+            recording.effect(str(error))
+    elif sort is Sort.ACTIVE and not callees.is_rewritten(getattr(value, "gi_code", None)):
+        recording.effect(f"a {type(value).__name__} runs code of its own")
+        escapes.expose(recording, value)
+    elif recording.watch or recording.trials:
+        _note_if_opaque(recording, value)
+    return value
+
+
+def _note_if_opaque(recording: Recording, value: Any) -> None:
+    if recording.watch and id(value) in recording.watch.opaque:
+        recording.is_pure = False
+    for trial in recording.trials:
+        if id(value) in trial.watch.opaque:
+            trial.note_effect(f"the state of a {type(value).__name__} cannot be seen")
+
+
+def attribute(owner: Any, name: str) -> Any:
+    kind = type(owner)
+    if kind is types.ModuleType:
+        recording = current.recording
+        if recording and (recording.watch or recording.trials) and is_users(owner.__name__):
+            for watch in recording.watches():
+                watch.note(Place(vars(owner), name))
+    elif kind not in _PLAIN:
+        owner = see(owner)
+        member = getattr(kind, name, None)
+        if type(member) is property and sort_of(kind) is Sort.RECORD:
+            return see(callee(member.fget)(owner))
+        if kind is types.FunctionType and not name.startswith("__"):
+            _unwatched(owner)
+    value = getattr(owner, name)
+    return value if type(value) in _PLAIN else see(value)
+
+
+def _unwatched(owner: Any) -> None:
+    recording = current.recording
+    if recording is not None:
+        recording.effect("it uses an attribute that cannot be watched")
+        recording.roots[id(owner)] = owner
+
+
+class _Attributes:
+    __slots__ = ("owner",)
+
+    def __getattribute__(self, name: str) -> Any:
+        return attribute(object.__getattribute__(self, "owner"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(_changing(self), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(_changing(self), name)
+
+
+def _changing(through: _Attributes) -> Any:
+    owner = see(object.__getattribute__(through, "owner"))
+    if sort_of(type(owner)) is Sort.CODE:
+        _unwatched(owner)
+    return owner
+
+
+def attributes(owner: Any) -> Any:
+    """The owner of an attribute that is assigned to, or whose name is private."""
+    through = _Attributes()
+    object.__setattr__(through, "owner", owner)
+    return through
+
+
+class _Items:
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+
+    def __getitem__(self, key: Any) -> Any:
+        return see(self._owner[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._owner[key] = value
+
+
+def items(owner: Any) -> Any:
+    """The owner in `owner[key] += value`."""
+    return owner if isinstance(owner, Value) else _Items(owner)
+
+
+def callee(function: Any) -> Any:
+    if current.recording is None:
+        return function
+    return spellings.TABLE.get(id(function)) or callees.resolve(function)
+
+
+def steppable(function: Any) -> Callable[..., Any]:
+    """`enumerate` and its like, where a `for` statement calls them."""
+    return lambda *args, **kwargs: (
+        steps.combined(function, args, kwargs) or see(callee(function)(*args, **kwargs))
+    )
+
+
+def shown(value: Any) -> Any:
+    """A value in an f-string."""
+    if not any(sort_of(type(leaf)) in (Sort.VALUE, Sort.ARRAY) for leaf in leaves(value)):
+        return value
+    if current.recording is not None and not isinstance(value, Value):
+        current.recording.stop("formatting needs a value")
+    return map_leaves(_for_display, value)
+
+
+def _for_display(value: Any) -> Any:
+    return lifting.real(value, "formatting needs a value") if isinstance(value, Value) else value
+
+
+def imports(module: str | None) -> None:
+    if current.recording is not None and (module is None or is_users(module)):
+        current.recording.effect("it imports a name")
+
+
+def pause() -> None:
+    """At each step of a loop that is not rolled."""
+    if current.recording is not None:
+        current.recording.pause()

@@ -1,0 +1,167 @@
+"""Rewrites a function so that it shows hooks.py what it loads and calls.
+
+    w -= rate * self.grad(x)      becomes, with `h` for the hooks,
+    w = h.see(w); w -= h.see(rate) * h.see(h.callee(h.attribute(self, "grad"))(h.see(x)))
+
+Its globals and closure stay its own, and with no recording every hook does nothing.
+"""
+
+import ast
+import types
+from typing import Any
+
+from matfuse._python.source import Definition
+
+_HOOKS = "<the hooks of matfuse>"  # a constant, which `with_hooks` replaces
+_STEPPABLE = ("enumerate", "zip", "reversed")
+
+
+def rewrite(definition: Definition) -> Definition:
+    rewritten: Definition = _Rewriter().visit(definition)
+    return rewritten
+
+
+def with_hooks(code: types.CodeType, hooks: types.ModuleType) -> types.CodeType:
+    constants = [
+        with_hooks(c, hooks) if type(c) is types.CodeType else hooks if _is_mark(c) else c
+        for c in code.co_consts
+    ]
+    return code.replace(co_consts=(*constants, hooks))
+
+
+def _is_mark(constant: Any) -> bool:
+    return type(constant) is str and constant == _HOOKS
+
+
+def _hook(name: str, at: Any, *arguments: ast.expr) -> ast.expr:
+    function = ast.Attribute(ast.Constant(_HOOKS), name, ast.Load())
+    return ast.copy_location(ast.Call(function, list(arguments), []), at)
+
+
+def _at(node: Any, source: str, **parts: Any) -> Any:
+    """A statement on the line of `node`, with `parts` for the names in capitals."""
+
+    class Filler(ast.NodeTransformer):
+        def visit_Name(self, name: ast.Name) -> Any:
+            return parts.get(name.id, name)
+
+        def visit_Expr(self, line: ast.Expr) -> Any:
+            return parts["BODY"] if ast.unparse(line) == "BODY" else self.generic_visit(line)
+
+    statements = ast.parse(source).body
+    for part in (inner for statement in statements for inner in ast.walk(statement)):
+        if "lineno" in part._attributes:
+            part.lineno = part.end_lineno = node.lineno  # type: ignore[attr-defined]
+            part.col_offset = part.end_col_offset = node.col_offset  # type: ignore[attr-defined]
+    return [Filler().visit(statement) for statement in statements]
+
+
+def _leaves_early(statements: list[ast.stmt]) -> bool:
+    pending: list[tuple[ast.AST, bool]] = [(statement, False) for statement in statements]
+    while pending:
+        node, is_inner = pending.pop()
+        if isinstance(node, (ast.Return, ast.Yield, ast.YieldFrom)):
+            return True
+        if isinstance(node, ast.Break) and not is_inner:
+            return True
+        if not isinstance(node, Definition):
+            body = node.body if isinstance(node, (ast.For, ast.While)) else []
+            pending += [(child, is_inner or child in body) for child in ast.iter_child_nodes(node)]
+    return False
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self._loops = 0
+
+    def _unchanged(self, node: ast.AST) -> ast.AST:
+        return node
+
+    visit_ClassDef = visit_AsyncFunctionDef = visit_arg = _unchanged
+    visit_MatchValue = visit_MatchClass = visit_MatchMapping = _unchanged
+
+    def _unseen(self, node: ast.expr) -> ast.expr:
+        """For a value that goes straight to another hook."""
+        return node if isinstance(node, ast.Name) else self.visit(node)
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return _hook("see", node, node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        owner = self._unseen(node.value)
+        if isinstance(node.ctx, ast.Load) and not node.attr.startswith("__"):
+            return _hook("attribute", node, owner, ast.Constant(node.attr))
+        # The compiler may have to mangle the name.
+        node.value = _hook("attributes", node, owner)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        return _hook("see", node, node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        node.func = _hook("callee", node, self._unseen(node.func))
+        node.args = list(map(self.visit, node.args))
+        node.keywords = list(map(self.visit, node.keywords))
+        return _hook("see", node, node)
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        self.generic_visit(node)
+        node.value = _hook("shown", node, node.value)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        self.generic_visit(node)
+        target = node.target
+        if isinstance(target, ast.Subscript):
+            target.value = _hook("items", node, target.value)
+        if not isinstance(target, ast.Name):
+            return node
+        seen = _hook("see", node, ast.Name(target.id, ast.Load()))
+        return [ast.copy_location(ast.Assign([target], seen), node), node]
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
+        module = ast.Constant(None if node.level else node.module)
+        return [ast.copy_location(ast.Expr(_hook("imports", node, module)), node), node]
+
+    def _paused(self, loop: ast.For | ast.While) -> ast.stmt:
+        self.generic_visit(loop)
+        loop.body.insert(0, ast.copy_location(ast.Expr(_hook("pause", loop)), loop))
+        return loop
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        return self._paused(node)
+
+    def _steps(self, node: ast.expr) -> ast.expr:
+        if not (isinstance(node, ast.Call) and getattr(node.func, "id", "") in _STEPPABLE):
+            return self.visit(node)  # type: ignore[no-any-return]
+        node.func = _hook("steppable", node, node.func)
+        node.args = list(map(self._steps, node.args))
+        node.keywords = list(map(self.visit, node.keywords))
+        return node
+
+    def visit_For(self, node: ast.For) -> Any:
+        if _leaves_early(node.body):
+            return self._paused(node)
+        self._loops += 1
+        loop = f"_matfuse_loop_{self._loops}"
+        # Through this function's closure and globals, the loop finds every variable of its body.
+        inside = [part for root in (node.target, *node.body) for part in ast.walk(root)]
+        names = {part.id for part in inside if isinstance(part, ast.Name)}
+        names |= {part.name for part in inside if isinstance(part, ast.FunctionDef)}
+        variables = _at(node, f"lambda: ({''.join(f'{name}, ' for name in sorted(names))})")[0]
+        made = _hook("Loop", node, self._steps(node.iter), variables.value)
+        take = _at(node, f"_ = {loop}.take()")[0]
+        take.targets = [self.visit(node.target)]
+        node.iter, node.target = ast.Constant(None), ast.Constant(None)
+        self.generic_visit(node)
+        template = f"""
+{loop} = MADE
+for {loop}_step in {loop}:
+    try:
+        BODY
+    except:
+        if not {loop}.absorbs():
+            raise
+del {loop}"""
+        return _at(node, template, MADE=made, BODY=[take, *node.body]) + node.orelse

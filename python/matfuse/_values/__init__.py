@@ -1,0 +1,1 @@
+"""The stand-ins that a fused function computes with, and the recording that they add to."""

@@ -1,0 +1,164 @@
+"""What differs between the array libraries in the meaning of the same code."""
+
+import functools
+import operator
+import sys
+import types
+from typing import Any
+
+import numpy as np
+
+from matfuse import _core
+from matfuse._arguments import Array, by_type, dtype_name
+from matfuse._libraries import HOST, Library, library_of
+from matfuse._values.windows import Sizes
+
+# An array's shape and dtype, its strides in elements (or none, if it is row-major), and its device.
+Description = tuple[tuple[Sizes, str], Sizes, int]
+
+# Arguments of these types never change, so their values can be part of a key.
+_VALUES = (str, bytes, int, complex, type(None), type(...), range, np.generic, np.dtype)
+_LASTING = (type, types.ModuleType, np.ufunc)
+
+
+@by_type
+def kind_of(kind: type) -> Any:
+    """As `library_of`, but `object` for a type whose instances are told apart by identity."""
+    is_constant = issubclass(kind, _VALUES + _LASTING) and not issubclass(kind, np.void)
+    return library_of(kind) or (None if is_constant else object)
+
+
+def call_on(*arrays: Array) -> _core.Call:
+    return _core.Call(kind_of, arrays, {})
+
+
+class Dialect:
+    """Any producer of DLPack."""
+
+    has_scalars = False  # a result with no axes is an immutable number
+    is_mutable = True
+    widest_bytes = 8
+    keeps_float32 = False  # when it meets integers
+    default_float = "float64"  # for a quotient of integers, and the like
+
+    def __init__(self, array_type: type, module: Any = np) -> None:
+        self.module = module
+        self.array_type = array_type
+        self.library: Library = kind_of(array_type)
+
+    def describe(self, array: Array) -> Description:
+        (spec,) = call_on(array).specs()
+        return (tuple(spec.shape), spec.dtype), tuple(spec.strides), spec.device
+
+    def is_writeable(self, array: Array) -> bool:
+        return self.is_mutable
+
+    def view(self, array: Array, offset: int, shape: Sizes, strides: Sizes) -> Array | None:
+        """Other elements of the same memory, if the library can show them."""
+        return None
+
+    def means_otherwise(self, method: str, args: Any, kwargs: dict[str, Any]) -> bool:
+        """Whether this call of a method that NumPy has too gives something else."""
+        return False
+
+    def guards(self) -> list[tuple[Any, str, Any]]:
+        """The settings that a replay depends on, as in watch.py."""
+        return []
+
+
+class _NumPy(Dialect):
+    has_scalars = True
+
+    def describe(self, array: Array) -> Description:
+        strides = () if array.flags.c_contiguous else _in_elements(array)
+        return (array.shape, _name_of(array.dtype)), strides, HOST
+
+    def is_writeable(self, array: Array) -> bool:
+        return bool(array.flags.writeable)
+
+    def view(self, array: Array, offset: int, shape: Sizes, strides: Sizes) -> Array | None:
+        size = array.itemsize
+        if any(stride % size for stride in array.strides):
+            return None
+        both = np.lib.stride_tricks.as_strided(
+            array, (2, *shape), (offset * size, *(stride * size for stride in strides))
+        )
+        return both[1, ...]
+
+
+class _CuPy(Dialect):
+    def describe(self, array: Array) -> Description:
+        strides = () if array._c_contiguous else _in_elements(array)
+        return (array.shape, _name_of(array.dtype)), strides, array.data.device_id
+
+    def view(self, array: Array, offset: int, shape: Sizes, strides: Sizes) -> Array:
+        size = array.itemsize
+        steps = tuple(stride * size for stride in strides)
+        return self.array_type(shape, array.dtype, array.data + offset * size, steps)
+
+
+class _PyTorch(Dialect):
+    keeps_float32 = True
+    default_float = "float32"
+
+    def describe(self, array: Array) -> Description:
+        device = array.get_device() if array.is_cuda else HOST
+        return (tuple(array.shape), _name_of(array.dtype)), array.stride(), device
+
+    def means_otherwise(self, method: str, args: Any, kwargs: dict[str, Any]) -> bool:
+        if kwargs.keys() & {"axis", "ddof", "keepdims"}:
+            return False
+        with_arguments = ("max", "min", "repeat", "squeeze", "transpose")
+        return method in ("std", "var") or (method in with_arguments and bool(args))
+
+    def view(self, array: Array, offset: int, shape: Sizes, strides: Sizes) -> Array | None:
+        if min(strides, default=0) < 0:
+            return None
+        return array.as_strided(shape, strides, array.storage_offset() + offset)
+
+
+class _Jax(Dialect):
+    is_mutable = False
+    keeps_float32 = True
+
+    @property
+    def widest_bytes(self) -> int:  # type: ignore[override]
+        return 8 if self.module.config.jax_enable_x64 else 4
+
+    def guards(self) -> list[tuple[Any, str, Any]]:
+        return [(lambda: self.module.config, "jax_enable_x64", self.module.config.jax_enable_x64)]
+
+
+_name_of = functools.lru_cache(maxsize=64)(dtype_name)
+
+
+def _in_elements(array: Array) -> Sizes:
+    return tuple(stride // array.itemsize for stride in array.strides)
+
+
+NUMPY = _NumPy(np.ndarray)
+
+_DIALECTS = [("cupy", "ndarray", _CuPy), ("torch", "Tensor", _PyTorch), ("jax", "Array", _Jax)]
+_made = functools.cache(operator.call)
+
+
+@by_type
+def dialect_of(kind: type) -> Dialect | None:
+    """None unless it is a type of array."""
+    if not isinstance(library_of(kind), Library):
+        return None
+    if issubclass(kind, np.ndarray):
+        return NUMPY
+    for module, name, dialect in _DIALECTS:
+        base = getattr(sys.modules.get(module), name, None)
+        if base and (issubclass(kind, base) or kind.__module__.startswith(f"{module}._src")):
+            return _made(dialect, base, sys.modules[module])  # type: ignore[no-any-return]
+    return Dialect(kind)
+
+
+def copied(array: Array, dialect: Dialect, device: int) -> Array:
+    """A row-major copy, in any library and on any device."""
+    (shape, dtype), _, _ = dialect_of(type(array)).describe(array)  # type: ignore[union-attr]
+    copy = dialect.library.empty((shape, np.dtype(dtype)), device)
+    call_on(copy, array).copy()
+    return copy

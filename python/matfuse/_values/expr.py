@@ -1,0 +1,268 @@
+"""The stand-in for an array that a fused function sees."""
+
+import copy
+import math
+import operator
+import sys
+import types
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from matfuse import _core
+from matfuse._arguments import Array
+from matfuse._tracing import current
+from matfuse._values.cells import Cell
+from matfuse._values.value import Value
+
+# The operations are written in terms of Expr, so its methods look them up only when called.
+mf: Any = sys.modules["matfuse"]
+
+Method = Callable[..., Any]
+
+
+def _traced(name: str) -> Method:
+    if name == "matmul":
+        return lambda x, y: mf.matmul(x, y)
+    return lambda *operands: operations.in_dialect(name, *operands)
+
+
+def quick(name: str, otherwise: Method) -> Method:
+    """An element-wise function or a product, which does at once what an earlier run has done.
+
+    This is most of the work of a function that runs again, so it is spelled out: the general way
+    takes four times as long. `otherwise` gets the arguments in all other cases.
+    """
+    head = (_core.matmul,) if name == "matmul" else (_core.binary, name)
+    unary, new, ref = _core.unary, object.__new__, weakref.ref
+
+    def function(x: Any, y: Any = ..., /, *more: Any, **keywords: Any) -> Any:
+        recording = current.recording
+        node = None
+        if recording is not None and recording.is_usual and not (more or keywords):
+            kind = type(x)
+            if kind is Expr and x._window is None and x._cell.recording is recording:
+                a = x._cell.node
+            else:
+                a = recording.quick_node(x, kind)
+            kind = type(y)
+            if y is ...:
+                node = recording.memo.get((unary, name, a)) if type(x) is Expr else None
+            elif kind is Expr and y._window is None and y._cell.recording is recording:
+                node = recording.memo.get(head + (a, y._cell.node))  # noqa: RUF005
+            elif type(x) is Expr:
+                node = recording.memo.get(head + (a, recording.quick_node(y, kind)))  # noqa: RUF005
+        if node is None or len(recording.cells) > _LONG:
+            return otherwise(x, **keywords) if y is ... else otherwise(x, y, *more, **keywords)
+        result = new(Expr)
+        result._window = result._shift = None
+        cell = result._cell = new(Cell)
+        cell.node, cell.recording, cell.born = node, recording, recording.clock
+        recording.cells.append(ref(cell))
+        return result
+
+    return function
+
+
+def _operator(name: str, plain: Method) -> Method:
+    traced = _traced(name)
+    return quick(name, lambda *operands: operations.attempt(traced, plain, operands, {}))
+
+
+def _in_place(name: str, forward: Method, plain: Method) -> Method:
+    compute = _traced(name)
+
+    def traced(x: Any, y: Any) -> Any:
+        result = compute(x, y)
+        if type(x) is type(result) is Expr and x._cell.is_on_host:
+            result._cell.is_on_host = type(y) is not Expr or y._cell.is_on_host
+        operations.write(x._own(), result, "same_kind")
+        return x
+
+    def method(x: Any, y: Any) -> Any:
+        if x._is_scalar or not x._dialect.is_mutable:
+            return forward(x, y)
+        operations.attempt(traced, plain, (x, y), {})
+        return x
+
+    return method
+
+
+def _arithmetic(name: str, word: str) -> tuple[Method, Method, Method]:
+    forward = _operator(name, getattr(operator, f"__{word}__"))
+    in_place = _in_place(name, forward, getattr(operator, f"__i{word}__"))
+    return forward, lambda x, y: forward(y, x), in_place
+
+
+def _from_elements(convert: Method) -> Method:
+    cause = f"`{convert.__name__.strip('_')}` needs a value"
+    if convert is bool:
+        cause = "a condition, as of `if` or `while`, needs a value"
+    return lambda x, *more: convert(lifting.elements(x, cause), *more)
+
+
+def _by_library(function: Method) -> Method:
+    return lambda *args, **kwargs: foreign.call(function, args, kwargs)
+
+
+class Expr(Value):
+    """An array inside a fused function. Its elements are computed when Python needs them."""
+
+    __slots__ = ()
+
+    @property
+    def size(self) -> Any:
+        if self._dialect.module.__name__ == "torch":
+            return _SizeOfTensor(self.shape)
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.itemsize
+
+    @property
+    def real(self) -> Any:
+        return self
+
+    @property
+    def T(self) -> Any:
+        return operations.attempt(Value._view, lambda x, _: x.T, (self, np.transpose), {})
+
+    @property
+    def mT(self) -> Any:
+        return operations.attempt(mf.matrix_transpose, operator.attrgetter("mT"), (self,), {})
+
+    @property
+    def at(self) -> Any:
+        return indexing.At(self)
+
+    def __repr__(self) -> str:
+        if self._cell.is_dirty or self._cell.recording.is_open:
+            return f"Expr(shape={self.shape}, dtype={self.dtype})"
+        return repr(lifting.real(self))
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise TypeError("len: a scalar has no length.")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    # _numpy_functions.py adds the methods that the graph can hold.
+    def __getitem__(self, key: Any) -> Any:
+        return operations.attempt(indexing.get, operator.getitem, (self, key), {})
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        operations.attempt(indexing.put, operator.setitem, (self, key, values), {})
+
+    __add__, __radd__, __iadd__ = _arithmetic("add", "add")
+    __sub__, __rsub__, __isub__ = _arithmetic("subtract", "sub")
+    __mul__, __rmul__, __imul__ = _arithmetic("multiply", "mul")
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul", "matmul")
+    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide", "truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_divide", "floordiv")
+    __mod__, __rmod__, __imod__ = _arithmetic("remainder", "mod")
+    __pow__, __rpow__, __ipow__ = _arithmetic("pow", "pow")
+    __and__, __rand__, __iand__ = _arithmetic("bitwise_and", "and")
+    __or__, __ror__, __ior__ = _arithmetic("bitwise_or", "or")
+    __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor", "xor")
+    __lshift__, __rlshift__, __ilshift__ = _arithmetic("bitwise_left_shift", "lshift")
+    __rshift__, __rrshift__, __irshift__ = _arithmetic("bitwise_right_shift", "rshift")
+    __lt__ = _operator("less", operator.lt)
+    __le__ = _operator("less_equal", operator.le)
+    __gt__ = _operator("greater", operator.gt)
+    __ge__ = _operator("greater_equal", operator.ge)
+    __eq__ = _operator("equal", operator.eq)
+    __ne__ = _operator("not_equal", operator.ne)
+    __neg__ = _operator("negative", operator.neg)
+    __abs__ = _operator("abs", operator.abs)
+    __invert__ = _operator("bitwise_invert", operator.invert)
+
+    def __pos__(self) -> Any:
+        return operations.attempt(lambda x: Expr(x._read()), operator.pos, (self,), {})
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+    def __contains__(self, item: Any) -> bool:
+        return bool((self == item).any())
+
+    def __copy__(self, *memo: Any) -> Any:
+        return operations.attempt(Value._copy, copy.copy, (self,), {})
+
+    __deepcopy__ = __copy__
+    __bool__ = _from_elements(bool)
+    __float__ = _from_elements(float)
+    __int__ = _from_elements(int)
+    __complex__ = _from_elements(complex)
+    __index__ = _from_elements(operator.index)
+    __round__ = _by_library(round)
+    __str__ = _by_library(str)
+    __format__ = _by_library(format)
+
+    def __hash__(self) -> int:
+        if not self._is_scalar:
+            raise TypeError("an array is not hashable.")
+        return hash(lifting.elements(self, "`hash` needs a value").item())
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return operator.getitem, ((lifting.real(self, "it is pickled"),), 0)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and name not in _EXPORTS:
+            raise AttributeError(f"an array has no attribute {name!r}.")
+        kind = self.dtype.type if self._is_scalar and self._dialect.has_scalars else None
+        attribute = getattr(kind or self._dialect.array_type, name)
+        if callable(attribute):
+            return types.MethodType(_by_library(foreign.method(name)), self)
+        return foreign.call(getattr, (self, name), {}, f"`{name}` needs the real array")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        array = lifting.real(self, "NumPy needs the real array", goes_unseen=True)
+        return np.array(array, dtype, copy=copy)
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        return mf
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Array:
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        return mf._values.spellings.call(function, args, kwargs)
+
+    def __array_function__(self, function: Any, kinds: Any, args: Any, kwargs: Any) -> Array:
+        return mf._values.spellings.call(function, args, kwargs)
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, kinds: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return mf._values.spellings.call(function, args, kwargs or {})
+
+
+class _SizeOfTensor(int):
+    """NumPy's `x.size`, which is also PyTorch's `x.size()`."""
+
+    shape: tuple[int, ...]
+
+    def __new__(cls, shape: tuple[int, ...]) -> "_SizeOfTensor":
+        size = super().__new__(cls, math.prod(shape))
+        size.shape = shape
+        return size
+
+    def __call__(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
+
+_EXPORTS = {"__cuda_array_interface__", "__dlpack__", "__dlpack_device__"}
+
+from matfuse._values import foreign, indexing, lifting, operations  # noqa: E402
+from matfuse._values.recording import LONGEST_PIECE as _LONG  # noqa: E402

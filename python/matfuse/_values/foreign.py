@@ -1,0 +1,158 @@
+"""Calls of code that matfuse does not follow. It gets real arrays, and memory is up to date."""
+
+import functools
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from matfuse._tracing import current
+from matfuse._trees import leaves, map_leaves, replace_leaves
+from matfuse._values.dialects import NUMPY, dialect_of, kind_of
+from matfuse._values.recording import Recording
+from matfuse._values.value import Value
+
+Function = Callable[..., Any]
+
+# The functions of these modules depend on their arguments alone, but for those named after them.
+_PURE_MODULES = tuple(
+    f"{module}."
+    for module in "builtins cmath cupy jax.numpy jax._src.numpy math numpy operator _operator "
+    "scipy.linalg scipy.special".split()
+)
+_IMPURE_WORDS = tuple(
+    "rand cuda load save file txt memmap buffer dlpack print seterr setbufsize input open "
+    "import testing memory_pool numpy.at.".split()  # `ufunc.at` ignores that an array is read-only
+)
+
+# Their functions reach an array only through their arguments, and the second sort's objects never.
+LIBRARIES = sys.stdlib_module_names | {"cupy", "cupyx", "jax", "numpy", "scipy", "torch"}
+_ARRAYLESS = ("cupy.random", "numpy.random", "random", "_random", "logging", "_io", "pathlib")
+
+
+def module_of(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if owner is not None and not isinstance(owner, types.ModuleType):
+        function = owner if isinstance(owner, type) else type(owner)
+    return str(getattr(function, "__module__", None) or type(function).__module__)
+
+
+def _name(function: Any) -> str:
+    return f"{module_of(function)}.{getattr(function, '__name__', type(function).__name__)}"
+
+
+def _is_pure(function: Any, name: str) -> bool:
+    if isinstance(function, np.ufunc) and function.types[0].endswith("->O"):
+        return False  # it calls a user's Python
+    return _is_pure_name(name)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_pure_name(name: str) -> bool:
+    return name.startswith(_PURE_MODULES) and not any(word in f"{name}." for word in _IMPURE_WORDS)
+
+
+def _is_data(value: Any) -> bool:
+    """Whether it can neither change nor lead to an array."""
+    if isinstance(value, slice):
+        return all(map(_is_data, (value.start, value.stop, value.step)))
+    return not isinstance(value, Value) and kind_of(type(value)) in (None, float)
+
+
+def _real(value: Any) -> Any:
+    return lifting.real(value) if isinstance(value, Value) else value
+
+
+@functools.cache
+def method(name: str) -> Function:
+    def called(array: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(array, name)(*args, **kwargs)
+
+    called.__module__, called.__name__ = "numpy.ndarray", name
+    return called
+
+
+def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None = None) -> Any:
+    """`lack` says why the graph cannot hold the call, if it can hold others of this function."""
+    recording = current.recording
+    if recording is None:
+        args, kwargs = replace_leaves(_real, (tuple(args), kwargs))
+        return function(*args, **kwargs)
+
+    name = _name(function)
+    cause = f"`{name.removeprefix('builtins.')}` needs real arrays" + (f" ({lack})" if lack else "")
+    given = leaves((args, kwargs, getattr(function, "__self__", None)))
+    values = [item for item in given if isinstance(item, Value)]
+    others = [item for item in given if not isinstance(item, Value) and not _is_data(item)]
+    for value in values:
+        value._own()._cell  # noqa: B018 (a selection takes its elements)
+    if not others and _is_pure(function, name):
+        result = _call_on_known(recording, function, args, kwargs, values)
+        if result is not NotImplemented:
+            return _lifted(recording, result, is_constant=True)
+
+    if any(value._cell.is_dirty or value._cell.is_argument for value in values):
+        recording.stop(cause)
+    elif (
+        values
+        or name.partition(".")[0] not in LIBRARIES
+        or not all(str(type(item).__module__).startswith(_ARRAYLESS) for item in others)
+    ):
+        recording.catch_up(cause)
+    else:
+        recording.effect(f"it calls `{name}`")
+    result = _unrecorded(recording, call, function, args, kwargs)
+    return _lifted(recording, result, is_constant=False)
+
+
+def _unrecorded(recording: Recording, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    current.recording = None  # type: ignore[assignment]
+    try:
+        return function(*args, **kwargs)
+    finally:
+        current.recording = recording
+
+
+def _call_on_known(
+    recording: Recording, function: Function, args: Any, kwargs: Any, values: list[Value]
+) -> Any:
+    """A pure function of values that need no break. NotImplemented if it writes or views them."""
+    given = {}
+    for value in values:
+        is_number = type(value) is numbers.Number
+        on_host = is_number or value._cell.is_on_host or value._dialect is NUMPY
+        array = lifting.known(value) if on_host else None
+        if is_number and (number := value._simplified()) is not value:  # type: ignore[attr-defined]
+            array = np.array(number)
+        if array is None:
+            return NotImplemented
+        array = array.view()
+        array.flags.writeable = False
+        given[id(value)] = array.item() if is_number else array[()] if value._is_scalar else array
+    if values:
+        args, kwargs = map_leaves(lambda leaf: given.get(id(leaf), leaf), (args, kwargs))
+    try:
+        result = _unrecorded(recording, function, *args, **kwargs)
+    except ValueError as error:
+        if values and "read-only" in str(error):
+            return NotImplemented
+        raise
+    is_view = any(isinstance(x, np.ndarray) and not x.flags.writeable for x in leaves(result))
+    return NotImplemented if values and is_view else result
+
+
+def _lifted(recording: Recording, result: Any, *, is_constant: bool) -> Any:
+    if type(result) is tuple:
+        return tuple(_lifted(recording, item, is_constant=is_constant) for item in result)
+    if not dialect_of(type(result)):
+        return result
+    recording.weight += getattr(result, "nbytes", 0) >> 16
+    try:
+        return lifting.lift(result, is_constant=is_constant)
+    except TypeError:
+        return result
+
+
+from matfuse._values import lifting, numbers  # noqa: E402

@@ -1,0 +1,138 @@
+"""How an operation on stand-ins goes: into the graph if it can, and else to the arrays' library."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from matfuse import _core
+from matfuse._libraries import HOST
+from matfuse._tracing import Stale, build, current
+from matfuse._trees import leaves
+from matfuse._values.dialects import dialect_of
+from matfuse._values.recording import LONGEST_PIECE, Recording
+from matfuse._values.value import Value, as_expr, as_node
+
+Function = Callable[..., Any]
+
+_MOST_RESTARTS = 64
+
+
+def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[str, Any]) -> Any:
+    """`traced` raises TypeError for what the graph cannot hold. Then `plain` gets real arrays."""
+    recording = current.recording
+    if recording is None:
+        return foreign.call(plain or traced, args, kwargs)
+    if recording.is_building:
+        return traced(*args, **kwargs)
+    if len(recording.cells) > LONGEST_PIECE:
+        recording.pause(LONGEST_PIECE)
+    lack = None
+    for _ in range(_MOST_RESTARTS):
+        recording.is_building = True
+        try:
+            result = traced(*args, **kwargs)
+        except Stale:
+            continue
+        except TypeError as error:
+            if plain is None:
+                raise
+            lack = str(error)
+            break
+        finally:
+            recording.is_building = False
+        if not recording.is_usual:
+            _adjust(recording, result, leaves((args, kwargs)), plain is not None)
+        return result
+    return foreign.call(plain or traced, args, kwargs, lack)
+
+
+def _adjust(recording: Recording, result: Any, operands: list[Any], follows_library: bool) -> None:
+    if type(result) is not expr.Expr or result._window or not (node := result._cell.node):
+        return
+    cell = result._cell
+    if recording.device != HOST:
+        arrays = [as_expr(x) for x in operands if type(x) is expr.Expr or dialect_of(type(x))]
+        on_host = [x for x in arrays if x._cell.is_on_host]
+        if len(on_host) == len(arrays) > 0:
+            cell.is_on_host |= cell.dialect is None or cell.dialect.has_scalars
+        elif strays := [x for x in on_host if x._cell.is_argument and x.ndim > 0]:
+            raise ValueError(
+                f"all arrays must be on one device, but one of shape {strays[0].shape} is on cpu "
+                f"and another is on cuda:{recording.device}. Move one of them."
+            )
+    is_wide = node.dtype.endswith("64") and not node.weak and not cell.is_on_host
+    if is_wide and follows_library and result._dialect.widest_bytes == 4:
+        cell.node = build(_core.astype, node, node.dtype.replace("64", "32"))
+
+
+def make(function: Function, *arguments: Any) -> Any:
+    return expr.Expr(build(function, *arguments))
+
+
+def elementwise(name: str, x: Any, y: Any = ...) -> Any:
+    """A function of the core's table."""
+    if type(x) is selections.Selection or type(y) is selections.Selection:
+        return selections.keep(elementwise, name, x, y)
+    if y is ...:
+        return expr.Expr(build(_core.unary, name, as_node(x)))
+    return expr.Expr(build(_core.binary, name, operand_node(x, y), operand_node(y, x)))
+
+
+def in_dialect(name: str, *operands: Any) -> Any:
+    """`elementwise`, with the promotion of the call's library."""
+    dialect = current.recording.dialect
+    if dialect.keeps_float32 and all(type(x) is not selections.Selection for x in operands):
+        types = {node.dtype for node in map(as_node, operands) if not node.weak}
+        is_real = "float32" in types or name == "divide" or float in map(type, operands)
+        is_narrow = "float32" in types or dialect.default_float == "float32"
+        if types - {"float32"} and "float64" not in types and is_real and is_narrow:
+            operands = tuple(make(_core.astype, as_node(x), "float32") for x in operands)
+    return elementwise(name, *operands)
+
+
+def operand_node(value: Any, other: Any) -> _core.Node:
+    """As `as_node`, for a value that takes the type of `other`."""
+    kind = type(value)
+    if kind is numbers.Number and isinstance(other, Value):
+        value._require_fit(other.dtype)
+    elif kind is int and current.recording.epoch and type(other) is expr.Expr:
+        # It is likely to count the steps of a loop, each of which would need kernels of its own.
+        is_count = abs(value) in range(3, 1 << 53) and other.dtype.kind == "f"
+        return as_node(float(value) if is_count else value)
+    return as_node(value)
+
+
+def write(target: Any, values: Any, casting: Any = "unsafe", where: Any = True) -> None:
+    """`target[...] = values`"""
+    if target._is_put_off:
+        spread = selections.spread(values, target)
+        if spread is not None and where is True:
+            return write(target._all, spread, casting)
+    if target._is_scalar:
+        raise TypeError("a number cannot be assigned to")
+    node = fitted(target, values, target.shape)
+    dtype = target._cell.dtype
+    if node.dtype != dtype and not np.can_cast(node.dtype, dtype, casting):
+        is_number = node.weak and not node.shape
+        if not is_number or np.result_type(np.dtype(node.dtype).type().item(), dtype) != dtype:
+            raise TypeError(f"cannot cast {node.dtype} to {dtype} with the rule '{casting}'.")
+    if where is not True:
+        typed = build(_core.astype, node, dtype)
+        node = build(_core.where, as_node(where), typed, target._read())
+    return target._write(node)  # type: ignore[no-any-return]
+
+
+def fitted(target: Any, values: Any, shape: tuple[int, ...]) -> _core.Node:
+    """The node of values that are to be assigned to elements of `target` with that shape."""
+    node = operand_node(values, target)
+    extra = len(node.shape) - len(shape)
+    if extra > 0 and set(node.shape[:extra]) == {1}:
+        node = build(_core.reshape, node, node.shape[extra:])
+    cell = target._cell
+    if cell.is_on_host and not cell.is_shared and type(values) is expr.Expr:
+        cell.is_on_host = values._cell.is_on_host
+    return node
+
+
+from matfuse._values import expr, foreign, numbers, selections  # noqa: E402

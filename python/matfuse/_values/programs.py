@@ -1,0 +1,77 @@
+"""A function's programs, found by the graph that a run of it records."""
+
+import collections
+import contextlib
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from matfuse import _core
+from matfuse._libraries import Layout
+from matfuse._tracing import Options
+
+# For each function. A program keeps its workspace, so the least recently used ones are let go.
+MAX_PROGRAMS = 64
+_MOST_NODES = 1 << 15
+
+
+class Recent(collections.OrderedDict[Hashable, Any]):
+    """Threads share it with no lock, so an entry may go at any moment."""
+
+    def find(self, key: Hashable) -> Any:
+        found = self.get(key)
+        if found is not None:
+            try:  # noqa: SIM105 (it is a tenth of a warm call)
+                self.move_to_end(key)
+            except KeyError:
+                pass
+        return found
+
+    def add(self, key: Hashable, value: Any) -> None:
+        self[key] = value
+        if len(self) > MAX_PROGRAMS:
+            with contextlib.suppress(KeyError):
+                self.popitem(last=False)
+
+
+class Planned(NamedTuple):
+    program: _core.Program
+    layouts: list[Layout]
+    overwrites: list[int]
+
+
+class Programs:
+    def __init__(self) -> None:
+        self.scope = _core.new_scope()
+        self._memo: dict[Hashable, Any] = {}
+        self._planned = Recent()
+
+    def memo(self) -> dict[Hashable, Any]:
+        """The nodes of earlier runs, by what they were made of."""
+        if len(self._memo) > _MOST_NODES:
+            self._memo = {}
+        return self._memo
+
+    def find(
+        self,
+        results: tuple[_core.Node, ...],
+        updates: tuple[int, ...],
+        inputs: _core.Call,
+        scalars: int,
+        device: int,
+        options: Options,
+    ) -> Planned:
+        sketch = self._memo.get(results)
+        if sketch is None:
+            sketch = self._memo[results] = _core.Sketch(results, self.scope)
+        precision, reorder, placement = options.precision, options.reorder, options.device
+        key = sketch, updates, inputs.key(), scalars, device, precision, reorder, placement
+        planned: Planned | None = self._planned.find(key)
+        if planned is None:
+            choices = _core.Precision[precision], bool(reorder), _core.Placement[placement]
+            program = sketch.plan(inputs.specs(), scalars, device, *choices, updates)
+            layouts = [(tuple(spec.shape), np.dtype(spec.dtype)) for spec in program.results]
+            planned = Planned(program, layouts, program.overwrites)
+            self._planned.add(key, planned)
+        return planned

@@ -1,0 +1,327 @@
+"""One run of a fused function: the graph that it has not computed yet, and that graph's inputs."""
+
+import math
+import operator
+import os
+import sys
+import threading
+import weakref
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from matfuse import _core
+from matfuse._arguments import Array
+from matfuse._libraries import HOST
+from matfuse._tracing import Options, Stale, build, literal
+from matfuse._trees import leaves
+from matfuse._values.cells import Cell, alive
+from matfuse._values.dialects import NUMPY, Dialect, call_on, copied
+from matfuse._values.programs import Planned, Programs
+
+if TYPE_CHECKING:
+    from matfuse._python.watch import Watch
+    from matfuse._values.trials import Trial
+
+# In operations. A graph is computed at the first step of a loop after it has grown this long, or
+# failing that at the first operation after the second size.
+PIECE = 4096
+LONGEST_PIECE = 32768
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_NOTHING = np.empty(0)
+_node_of, _slot_of, _is_dirty = map(operator.attrgetter, ("node", "slot", "is_dirty"))
+
+
+class Explained(BaseException):
+    """Ends a run that is only being explained, where it would first compute."""
+
+    def __init__(self, plan: _core.Plan) -> None:
+        self.plan = plan
+
+
+class Launch(NamedTuple):
+    """What one computation was given."""
+
+    planned: Planned
+    arrays: list[Array]
+    floats: list[float]
+    results: tuple[Array, ...]
+
+
+class Recording:
+    # The first array's, unless another is on a GPU.
+    dialect: Dialect = NUMPY
+    device = HOST
+    has_home = False
+    is_usual = True  # no result needs adjusting for a second device, or for JAX's narrow types
+
+    target: str | None = None  # set if the run is only being explained
+    watch: "Watch | None" = None  # set if the run may be replayed
+    is_pure = True
+    floats_steer = True
+    has_unseen_code = False  # which may change an array that it hands to an operation
+    has_transposed_input = False
+
+    is_building = False  # in an operation, which holds nodes
+    is_open = True
+    clock = 1  # moves on at each trial
+    epoch = 0  # how many graphs have been computed
+    launch: Launch | None = None  # the last
+
+    def __init__(self, programs: Programs, options: Options) -> None:
+        self.programs = programs
+        self.options = options
+        self.thread = threading.get_ident()
+        self.trials: list[Trial] = []
+        self.literals: set[int] = set()  # the floats that are written in the code, by identity
+        self.lifted: dict[int, weakref.ref[Cell]] = {}  # by the identity of the real array
+        self.roots: dict[int, Any] = {}  # from which stand-ins may have been stored
+        self.exposed: dict[int, Any] = {}  # the objects that unseen code can reach
+        self.computed: dict[int, weakref.ref[Cell]] = {}  # a new cell takes a dead one's place
+        self._start_graph()
+
+    def _start_graph(self) -> None:
+        self.memo = self.programs.memo()
+        self.cells: list[weakref.ref[Cell]] = []  # those that have had a node in it
+        self.pinned: list[Any] = []  # real arrays' stand-ins, which must last until it is computed
+        self.weight = 0  # of the memory that it keeps alive, in operations
+        self._arrays: list[Array] = []
+        self._known: dict[int, tuple[Array, bool]] = {}  # by slot: see `compute_aside`
+        self._floats: list[float] = []
+        self._float_nodes: dict[int, _core.Node] = {}
+        self._shared: list[Cell] = []  # that it reads or writes
+        self._memory: _core.Call | None = None  # their arrays, once one has been written
+
+    def settle_home(self, dialect: Dialect, device: int) -> None:
+        if self.has_home and (device == HOST or self.device != HOST):
+            return
+        if self.has_home:
+            self._arrays = [copied(array, dialect, device) for array in self._arrays]
+            for cell in alive([*self.cells, *self.computed.values()]):
+                cell.is_on_host, cell.slot = True, -1
+            self.is_pure = self.is_usual = False
+        self.dialect, self.device, self.has_home = dialect, device, True
+        self.is_usual &= dialect.widest_bytes == 8
+
+    def float_node(self, number: Any) -> _core.Node:
+        """A run-time value, so that another compiles nothing, unless the code spells it out."""
+        identity = id(number)
+        node = self._float_nodes.get(identity)
+        if node is None:
+            if identity in self.literals:
+                return self._float_nodes.setdefault(identity, literal(number))
+            # As `-np.inf` is in effect. Then it is known not to fit in an integer.
+            if not math.isfinite(number) and not any(x is number for x in leaves(self.roots[0])):
+                return literal(float(number))
+            node = build(_core.scalar, self.programs.scope, len(self._floats))
+            self._float_nodes[identity] = node
+            self._floats.append(number)
+        return node
+
+    def quick_node(self, number: Any, kind: type) -> _core.Node | None:
+        """For a Python number that is sure to need no more thought."""
+        if kind is float:
+            return self.float_node(number)
+        return (
+            self.memo.get((_core.signed_literal, number))
+            if kind is int and not self.epoch
+            else None
+        )
+
+    def load(self, cell: Cell) -> _core.Node:
+        """The node of a cell that has none at present."""
+        if cell.parameter:
+            cell.node, cell.parameter = cell.parameter, None
+            return cell.node
+        if cell.is_shared:
+            self.follow_overlapping_writes(cell)
+        array, slot = cell.array, len(self._arrays)
+        is_setting = cell.is_shared and not (self.epoch or cell.is_argument or cell.is_volatile)
+        if (cell.is_constant or is_setting) and (self.device == HOST or cell.is_on_host):
+            self._known[slot] = array, cell.is_constant
+        cell.slot = slot
+        if cell.is_volatile or cell.is_on_host:
+            self.is_pure &= cell.is_constant
+            array, cell.slot = copied(array, self.dialect, self.device), -1
+        self._arrays.append(array)
+        node: _core.Node = build(
+            _input, self.programs.scope, slot, cell.spec, cell.is_weak, self.dialect
+        )
+        if not cell.is_volatile:
+            cell.node = node
+            self.cells.append(weakref.ref(cell))
+        return node
+
+    def store(self, cell: Cell, node: _core.Node) -> None:
+        if self.trials:
+            for trial in self.trials:
+                trial.note_write(cell)
+        if cell.is_shared and not cell.is_dirty:
+            self._forget_overlapping_reads(cell)
+        if cell.node is None:
+            self.cells.append(weakref.ref(cell))
+        if cell.is_constant:
+            cell.array, cell.slot, cell.is_constant = None, -1, False
+        cell.node, cell.is_dirty = node, True
+        if cell.is_volatile:
+            self.is_building = False
+            self.catch_up("code that matfuse cannot follow may read an array that is written here")
+
+    def _overlapping(self, cell: Cell) -> list[Cell]:
+        if self._memory is None:
+            self._memory = call_on(*(other.array for other in self._shared))
+        return [self._shared[i] for i in self._memory.overlapping(self._shared.index(cell))]
+
+    def follow_overlapping_writes(self, cell: Cell) -> None:
+        if cell not in self._shared:
+            self._shared.append(cell)
+            if self._memory:
+                self._memory.add_captured((cell.array,))
+        if self._memory and any(other.is_dirty for other in self._overlapping(cell)):
+            self.stop("an array is read after a write to another that shares its memory")
+            self._shared.append(cell)
+
+    def _forget_overlapping_reads(self, cell: Cell) -> None:
+        self.follow_overlapping_writes(cell)
+        for other in self._overlapping(cell):
+            other.node = None
+            self.is_pure = False
+
+    def watches(self) -> list["Watch"]:
+        return [trial.watch for trial in self.trials] + ([self.watch] if self.watch else [])
+
+    def effect(self, cause: str) -> None:
+        """What comes next would not happen again in a replay, or in a rolled loop."""
+        self.is_pure = False
+        for trial in self.trials:
+            trial.note_effect(cause)
+
+    def stop(self, cause: str, line: str = "") -> None:
+        """A break: Python needs values, so all that is alive is computed."""
+        self.is_pure = False
+        if self.trials:
+            self.trials[-1].give_up(cause)
+        if self.target is not None:
+            self._explain(f"break: {line or callers_line()}: {cause}")
+        if self.options.whole:
+            raise TypeError(
+                f"fuse: whole=True, but at {line or callers_line()} {cause}. Write that with array "
+                "operations such as `where`, or with `iterate` and `until`, or leave `whole` out."
+            )
+        stream = None if self.device == HOST else self.dialect.library.stream(self.device)
+        if stream is not None and _core.is_capturing(self.device, stream):
+            raise TypeError(
+                f"fuse: a graph is being captured, so no value can be read, but at "
+                f"{line or callers_line()} {cause}. Write that with `where` or the like."
+            )
+        self.flush()
+
+    def catch_up(self, cause: str) -> None:
+        """Memory must be up to date, though Python needs no value and nothing is waited for."""
+        self.effect(cause)
+        if self.target is not None:
+            self._explain(f"break: {callers_line()}: {cause}")
+        self.flush()
+
+    def pause(self, size: int = PIECE) -> None:
+        """Keeps the graph of an unrolled loop from growing without end."""
+        if len(self.cells) + self.weight <= size:
+            return
+        if self.trials:
+            if len(self.cells) > LONGEST_PIECE:
+                self.trials[-1].note_effect("the body is too long")
+            return
+        self.is_pure = False
+        if self.target is not None:
+            self._explain(f"piece: {callers_line()}: the graph is long, so it runs in pieces")
+        self.flush()
+
+    def _plan(self, dirty: list[Cell]) -> tuple[_core.Call, Planned]:
+        inputs = call_on(*self._arrays)
+        results = tuple(map(_node_of, dirty))
+        updates = tuple(map(_slot_of, dirty)) if self.dialect.is_mutable else ()
+        return inputs, self.programs.find(
+            results,
+            updates,
+            inputs,
+            len(self._floats),
+            self.device,
+            self.options,
+        )
+
+    def _explain(self, *notes: str) -> NoReturn:
+        _, planned = self._plan([cell for cell in alive(self.cells) if cell.is_dirty])
+        raise Explained(planned.program.explain(self.target or "", notes))
+
+    def flush(self) -> None:
+        if self.target is not None:
+            self._explain()
+        cells = alive(self.cells)
+        if dirty := list(filter(_is_dirty, cells)):
+            self._compute(dirty)
+        for cell in cells:
+            cell.node, cell.slot = None, -1
+            self.computed[id(cell)] = weakref.ref(cell)
+        self.epoch += 1
+        self._start_graph()
+        if self.is_building:
+            raise Stale
+
+    def _compute(self, dirty: list[Cell]) -> None:
+        inputs, planned = self._plan(dirty)
+        places = []
+        for cell, layout, slot in zip(dirty, planned.layouts, planned.overwrites, strict=False):
+            place: Any = layout
+            if cell.out is not None:
+                place = cell.out
+            elif slot >= 0 or (cell.is_shared and not cell.is_on_host):
+                place = cell.array
+            elif cell.dialect is NUMPY is not self.dialect and self.device == HOST:
+                place, self.is_pure = NUMPY.library.empty(layout, HOST), False
+            places.append(place)
+        library = self.dialect.library
+        results = inputs.run(planned.program, self._floats, tuple(places), library, self.device)
+        if self.watch:
+            self.launch = Launch(planned, self._arrays, self._floats, results)
+
+        for cell, array in zip(dirty, results, strict=True):
+            node: Any = cell.node
+            cell.spec, cell.is_weak, cell.is_dirty = (node.shape, node.dtype), node.weak, False
+            if cell.is_on_host and cell.out is None:
+                self.is_pure = False
+                if cell.is_shared:
+                    call_on(cell.array, array).copy()
+                    continue
+                array = copied(array, NUMPY, HOST)
+            if array is not cell.array:
+                cell.array, cell.strides = array, None
+
+    def compute_aside(self, node: _core.Node) -> Array | None:
+        """A small value that no argument has a part in, on the host. The graph is left as it is."""
+        slots = _core.inputs_if_small(node, self.programs.scope)
+        if slots is None or not self._known.keys() >= set(slots):
+            return None
+        self.is_pure &= all(self._known[slot][1] for slot in slots)
+        self.floats_steer = True
+        arrays = [self._known[i][0] if i in slots else _NOTHING for i in range(len(self._arrays))]
+        inputs = call_on(*arrays)
+        options = Options(self.options.precision, self.options.reorder, "cpu")
+        planned = self.programs.find((node,), (), inputs, len(self._floats), HOST, options)
+        layouts = tuple(planned.layouts)
+        return inputs.run(planned.program, self._floats, layouts, NUMPY.library, HOST)[0]
+
+
+def _input(
+    scope: int, slot: int, spec: tuple[tuple[int, ...], str], is_weak: bool, _: Dialect
+) -> _core.Node:
+    """Each dialect has nodes of its own, since what was made of them may differ."""
+    node = _core.input(scope, slot, spec[1], spec[0])
+    return _core.weakened(node, spec[1]) if is_weak else node
+
+
+def callers_line() -> str:
+    frame: Any = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"

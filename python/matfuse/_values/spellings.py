@@ -1,0 +1,160 @@
+"""Finds the traced form of a function of NumPy, CuPy or JAX, by the identity of that function."""
+
+import functools
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from matfuse import _core
+from matfuse._tracing import current
+from matfuse._values import foreign, operations
+from matfuse._values.dialects import NUMPY, Dialect, dialect_of
+from matfuse._values.expr import quick
+from matfuse._values.value import Value, as_expr, holds_arrays
+
+Function = Callable[..., Any]
+
+TABLE: dict[int, Function] = {}  # by the identity of the library's function
+
+# By NumPy's names. numpy_functions.py and numpy_creation.py fill them.
+FUNCTIONS: dict[str, Function] = {}
+CREATORS: dict[str, Function] = {}  # these are first given the dialect of their library
+
+_RENAMED = {
+    "bitwise_invert": "invert",
+    "bitwise_left_shift": "left_shift",
+    "bitwise_right_shift": "right_shift",
+    "pow": "power",
+    "abs": "absolute",
+}
+_UFUNC_METHODS = {
+    ("add", "reduce"): "sum",
+    ("multiply", "reduce"): "prod",
+    ("maximum", "reduce"): "max",
+    ("minimum", "reduce"): "min",
+    ("logical_and", "reduce"): "all",
+    ("logical_or", "reduce"): "any",
+    ("add", "accumulate"): "cumsum",
+    ("multiply", "accumulate"): "cumprod",
+}
+_ARITIES = _core.elementwise_functions()
+_ufuncs: dict[int, str] = {}  # the core's name for each
+_unregistered = {"numpy": "ndarray", "cupy": "ndarray", "jax.numpy": "ndarray"}
+
+
+def _ufunc(name: str) -> Function:
+    arity = _ARITIES[name]
+
+    def traced(*args: Any, out: Any = None, where: Any = True) -> Any:
+        if len(args) == arity + 1:
+            *args, out = args  # type: ignore[assignment]
+        if len(args) != arity or (where is not True and out is None):
+            raise TypeError("its arguments are unusual")
+        result = operations.in_dialect(name, *args)
+        return result if out is None else _into(out, result, where)
+
+    return traced
+
+
+def _into(out: Any, result: Any, where: Any = True) -> Any:
+    (given,) = out if type(out) is tuple else (out,)
+    if not (isinstance(given, Value) or dialect_of(type(given))):
+        raise TypeError("`out` is not an array")
+    target = as_expr(given)
+    operations.write(target, result, "same_kind", where)
+    return given
+
+
+def _with_out(traced: Function) -> Function:
+    def function(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+        result = traced(*args, **kwargs)
+        if out is not None and as_expr(out).shape != result.shape:
+            raise TypeError("`out` has another shape")
+        return result if out is None else _into(out, result)
+
+    return function
+
+
+def _spelled(plain: Function, traced: Function) -> Function:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if (args and isinstance(args[0], Value)) or holds_arrays((*args, *kwargs.values())):
+            return operations.attempt(traced, plain, args, kwargs)
+        return foreign.call(plain, args, kwargs)
+
+    return function
+
+
+def _creator(plain: Function, traced: Function, dialect: Dialect) -> Function:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        recording = current.recording
+        if recording is not None and dialect is not NUMPY and dialect.is_mutable:  # CuPy
+            recording.settle_home(dialect, sys.modules["cupy"].cuda.runtime.getDevice())
+        if recording is None or dialect not in (NUMPY, recording.dialect):
+            return foreign.call(plain, args, kwargs)
+        return operations.attempt(functools.partial(traced, dialect), plain, args, kwargs)
+
+    return function
+
+
+def _register(module: Any, array_type: type) -> None:
+    def members(names: Any) -> Any:
+        for name in names:
+            try:
+                yield name, operator.attrgetter(name)(module)
+            except AttributeError:
+                continue
+
+    dialect: Any = dialect_of(array_type)
+    for own in _ARITIES:
+        for _, plain in members({own, _RENAMED.get(own, own)}):
+            _ufuncs[id(plain)] = own
+            TABLE[id(plain)] = quick(own, _spelled(plain, _ufunc(own)))
+    TABLE[id(module.matmul)] = quick(
+        "matmul", _spelled(module.matmul, _with_out(FUNCTIONS["matmul"]))
+    )
+    for name, plain in members(FUNCTIONS):
+        TABLE.setdefault(id(plain), _spelled(plain, _with_out(FUNCTIONS[name])))
+    for name, plain in members(CREATORS):
+        TABLE.setdefault(id(plain), _creator(plain, CREATORS[name], dialect))
+
+
+def find(function: Any) -> Function | None:
+    for name in [name for name in _unregistered if name in sys.modules]:
+        module = sys.modules[name]
+        _register(module, getattr(module, _unregistered[name]))
+        _unregistered.pop(name, None)
+    ufunc = _ufuncs.get(id(getattr(function, "__self__", None)))
+    if ufunc is None:
+        return TABLE.get(id(function))
+    if function.__name__ == "outer":
+        return _spelled(function, functools.partial(_outer, ufunc))
+    same = _UFUNC_METHODS.get((ufunc, function.__name__))
+    return _spelled(function, functools.partial(_along_axis, same)) if same else None
+
+
+def _outer(name: str, x: Any, y: Any) -> Any:
+    x, y = as_expr(x), as_expr(y)
+    return operations.elementwise(name, x.reshape(*x.shape, *[1] * y.ndim) if x.ndim else x, y)
+
+
+def _along_axis(name: str, x: Any, axis: Any = 0, **kwargs: Any) -> Any:
+    return _with_out(FUNCTIONS[name])(x, axis, **kwargs)
+
+
+def call(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+    """For NumPy's and PyTorch's protocols, by which unseen code reaches a stand-in."""
+    spelled = find(function)
+    return spelled(*args, **kwargs) if spelled else foreign.call(function, args, kwargs)
+
+
+def method(name: str, traced: Function) -> Function:
+    plain, traced = foreign.method(name), _with_out(traced)
+
+    def function(x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if x._dialect.means_otherwise(name, args, kwargs):
+            return foreign.call(plain, (x, *args), kwargs)
+        return operations.attempt(traced, plain, (x, *args), kwargs)
+
+    function.__name__ = name
+    return function

@@ -1,0 +1,98 @@
+"""Which of a cell's elements a view shows. NumPy itself works that out, on arrays of no bytes."""
+
+import functools
+import math
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Sizes = tuple[int, ...]
+
+_ORIGIN = 1 << 61  # any address will do, since no element has a byte to read
+MOST_AXES = 6
+
+
+class Window(NamedTuple):
+    offset: int  # with `strides`, in the cell's row-major order
+    shape: Sizes
+    strides: Sizes
+    laid_out: Sizes  # the strides in memory, which decide whether a reshape is a view
+    is_writeable: bool = True
+
+
+def dense_strides(shape: Sizes) -> Sizes:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+@functools.lru_cache(maxsize=1024)
+def whole(shape: Sizes, laid_out: Sizes | None) -> Window:
+    return Window(0, shape, dense_strides(shape), laid_out or dense_strides(shape))
+
+
+def _ghost(window: Window, strides: Sizes) -> np.ndarray[Any, Any]:
+    interface = {
+        "data": (_ORIGIN + window.offset, not window.is_writeable),
+        "shape": window.shape,
+        "strides": strides,
+        "typestr": "|V0",
+        "version": 3,
+    }
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface))
+
+
+@functools.lru_cache(maxsize=8192)
+def moved(window: Window, function: Callable[..., Any], *arguments: Any) -> Window:
+    """The window of `function(array, *arguments)`, which NumPy must make as a view."""
+    view = function(_ghost(window, window.strides), *arguments)
+    if view.ndim > MOST_AXES:
+        raise ValueError(f"an array has at most {MOST_AXES} dimensions: this needs {view.ndim}.")
+    laid_out = view.strides
+    if window.laid_out != window.strides:
+        laid_out = function(_ghost(window, window.laid_out), *arguments).strides
+    offset = view.__array_interface__["data"][0] - _ORIGIN
+
+    def in_use(strides: Sizes) -> Sizes:
+        return tuple(step * (size > 1) for size, step in zip(view.shape, strides, strict=True))
+
+    return Window(offset, view.shape, in_use(view.strides), in_use(laid_out), view.flags.writeable)
+
+
+def subscript(array: Any, *items: Any) -> Any:
+    """For `moved`. A slice is given as a tuple, which can be hashed."""
+    key = [slice(*item) if type(item) is tuple else item for item in items]
+    return array[(*key, ...)] if ... not in key else array[tuple(key)]
+
+
+def reshaped(array: Any, shape: Sizes) -> Any:
+    return array.reshape(shape, copy=False)
+
+
+@functools.lru_cache(maxsize=8192)
+def reshapes_in_place(shape: Sizes, strides: Sizes, to: Sizes) -> bool:
+    try:
+        reshaped(_ghost(Window(0, shape, strides, strides), strides), to)
+    except ValueError:
+        return False
+    return True
+
+
+def is_transposed(strides: Sizes | None) -> bool:
+    steps = [abs(stride) for stride in strides or () if stride != 0]
+    return steps != sorted(steps, reverse=True)
+
+
+def shown(array: Any, laid_out: Sizes | None, window: Window, dialect: Any) -> Any:
+    """A window on a real array, whose strides are `laid_out` unless it is row-major."""
+    offset = window.offset if 0 not in window.shape else 0
+    start = offset
+    if laid_out and offset:
+        start = int(np.dot(np.unravel_index(offset, tuple(array.shape)), laid_out))
+    view = dialect.view(array, start, window.shape, window.laid_out)
+    if view is None:
+        steps = zip(np.indices(window.shape, sparse=True), window.strides, strict=True)
+        return array.reshape(-1)[np.asarray(sum((i * stride for i, stride in steps), offset))]
+    if isinstance(view, np.ndarray) and not window.is_writeable:
+        view.flags.writeable = False
+    return view

@@ -1,0 +1,105 @@
+// What the front end needs of the graph besides its operations: leaves, regions and loops.
+#include <nanobind/stl/tuple.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "bindings.hpp"
+#include "ops/checks.hpp"
+#include "ops/regions.hpp"
+#include "ops/types.hpp"
+
+namespace matfuse::python {
+namespace {
+
+using ops::Region;
+
+// The arrays that a value is made from, if it is so small that to compute it twice costs nothing.
+std::optional<std::vector<int>> inputs_if_small(const Expr& x, ir::Scope trace) {
+  constexpr i64 kMostElements = 4096;
+  constexpr std::size_t kMostNodes = 128;
+  std::vector<int> slots;
+  std::unordered_set<const ir::Node*> seen;
+  for (std::vector<const ir::Node*> pending = {x.node().get()}; !pending.empty();) {
+    const ir::Node& node = *pending.back();
+    pending.pop_back();
+    if (element_count(node.shape) > kMostElements || seen.size() > kMostNodes ||
+        std::ranges::any_of(node.open, [&](ir::Scope scope) { return scope != trace; })) {
+      return {};
+    }
+    if (const auto* input = node.as<ir::Input>()) slots.push_back(input->slot);
+    for (const ir::NodePtr& input : node.inputs) {
+      if (seen.insert(input.get()).second) pending.push_back(input.get());
+    }
+  }
+  return slots;
+}
+
+void bind_leaves(nb::module_& module) {
+  module.def("new_scope", &ir::new_scope);
+  module.def("input", [](ir::Scope trace, int slot, DType dtype, const Shape& shape) {
+    return ops::make(ir::Input{trace, slot}, {dtype}, shape);
+  });
+  module.def("scalar", [](ir::Scope trace, int slot) {
+    return ops::make(ir::ScalarInput{trace, slot}, {DType::float64, true}, {});
+  });
+  module.def("parameter",
+             [](ir::Scope scope, int slot, DType dtype, bool weak, const Shape& shape) {
+               return ops::parameter(scope, slot, {dtype, weak}, shape);
+             });
+  module.def("weakened", [](const Expr& x, DType dtype) {
+    return ops::make(ir::Apply{ir::Function::cast}, {dtype, true}, x.shape(), {x});
+  });
+  module.def("inputs_if_small", &inputs_if_small);
+}
+
+void bind_regions(nb::module_& module) {
+  const auto given = nb::arg();
+  const auto optional = nb::arg().none();
+  module.def(
+      "extract",
+      [](const Expr& x, i64 offset, const Shape& shape, const Strides& strides,
+         const std::optional<Expr>& shift) {
+        return ops::extract(x, Region{offset, shape, strides, shift});
+      },
+      given, given, given, given, optional);
+  module.def(
+      "assign",
+      [](const Expr& x, i64 offset, const Shape& shape, const Strides& strides,
+         const std::optional<Expr>& shift, bool repeats, const Expr& values) {
+        return ops::assign(x, Region{offset, shape, strides, shift, repeats}, values);
+      },
+      given, given, given, given, optional, given, given);
+  module.def("in_range", [](const Expr& indices, int axis, i64 size) {
+    return ops::in_range("index", indices, axis, size);
+  });
+  module.def("may_be_transposed", &ops::may_be_transposed);
+}
+
+void bind_loops(nb::module_& module) {
+  using States = std::vector<std::tuple<Expr, Expr, Expr>>;
+  using Slices = std::vector<std::pair<Expr, Expr>>;
+  module.def("close_loop",
+             [](ir::Scope scope, i64 count, const States& states, const Slices& over) {
+               ops::LoopParts parts{scope, count};
+               for (const auto& [parameter, initial, next] : states) {
+                 parts.states.push_back({parameter, initial, next});
+               }
+               for (const auto& [parameter, array] : over)
+                 parts.slices.push_back({parameter, array});
+               return ops::close_loop(parts);
+             });
+  module.def("checked", [](const Expr& value, const Expr& holds, const std::string& message) {
+    return ops::checked(value, holds, ErrorKind::value, message);
+  });
+}
+
+}  // namespace
+
+void bind_graphs(nb::module_& module) {
+  bind_leaves(module);
+  bind_regions(module);
+  bind_loops(module);
+}
+
+}  // namespace matfuse::python

@@ -1,0 +1,43 @@
+"""Random programs with updates, views and loops. `--programs` and `--seed` choose them."""
+
+import numpy as np
+import pytest
+
+from plain_oracle import assert_same_as_plain
+from random_updates import random_program
+
+BATCH = 5  # programs in a test, so that `-n` can share them out
+DEFAULT_COUNT = {"cpu": 150, "gpu": 10}
+
+
+def pytest_generate_tests(metafunc):
+    first, count = metafunc.config.getoption("seed"), metafunc.config.getoption("programs")
+    default = DEFAULT_COUNT["gpu" if metafunc.definition.get_closest_marker("gpu") else "cpu"]
+    seeds = range(first, first + (count or default))
+    batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
+    metafunc.parametrize("seeds", batches, ids=lambda batch: f"from {batch[0]}")
+
+
+def check_all(seeds, backend):
+    failures = []
+    for program in map(random_program, seeds):
+        try:
+            with np.errstate(over="ignore"):
+                function = program.function()
+                assert_same_as_plain(backend, function, *program.arguments, whole=program.whole)
+        except Exception as error:
+            about = f"{program.arguments[1].dtype}, has_source={program.has_source}"
+            failures.append(f"seed {program.seed} ({about}): {error!r}\n{program.source}")
+    if failures:
+        pytest.fail("\n\n".join(failures), pytrace=False)
+
+
+@pytest.mark.parametrize("backend", ["cpu"], indirect=True)
+def test_on_the_cpu(backend, seeds):
+    check_all(seeds, backend)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
+def test_on_the_gpu(backend, seeds):
+    check_all(seeds, backend)

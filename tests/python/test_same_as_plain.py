@@ -1,0 +1,291 @@
+"""A fused function reads what the plain one reads, and calls what it calls."""
+
+import collections
+import math
+import random
+import sys
+import types
+
+import numpy as np
+import pytest
+
+import matfuse as mf
+from plain_oracle import assert_same_as_plain, counting, mixed, only_numpy, same, scenario, whole
+from support import without_portable
+
+RATE = 2.0
+SETTINGS = {"scale": [1.0]}
+CALLS = 0
+
+
+def _scaled_by_rate(x):
+    return x * RATE
+
+
+@scenario
+def test_a_closed_over_array_is_current(fuse, xp):
+    w, x = xp.ones(3), xp.arange(3.0)
+    functions = [
+        fuse(lambda x: x * (2 * w)),
+        fuse(lambda x: x * w[0] + w.sum()),
+        fuse(lambda x: x * float(w[0])),
+        fuse(lambda x: x + xp.sqrt(w * w)[::-1]),
+        fuse(lambda x: x + 1 if w[0] > 2 else x - 1),
+        fuse(lambda x, w=w: x * w.copy()),
+    ]
+    yield [f(x) for f in functions]
+    w[0] = 5
+    yield [f(x) for f in functions]
+    w = xp.full(3, 7, "int32")
+    yield [f(x) for f in functions]
+
+
+@scenario
+def test_a_closed_over_number_is_current(fuse, xp):
+    x, rate = xp.arange(3), None
+    f = fuse(lambda x: 1 / (x * rate + 0.5) + xp.copysign(1.0, x * rate))
+    g = fuse(lambda x: x * rate)
+    for rate in (2, 3, 2.0, 0.0, -0.0, True, 1, np.int8(1), math.nan, 2):  # noqa: B007
+        yield f(x), g(x)
+
+
+@scenario
+def test_globals_are_current(fuse, xp):
+    x, module = xp.arange(3.0), sys.modules[__name__]
+    functions = [
+        fuse(lambda x: x * RATE),
+        fuse(lambda x: _scaled_by_rate(x) + 1),
+        fuse(lambda x: sum([x * RATE for _ in range(2)])),
+        fuse(lambda x: x * module.RATE),
+        fuse(lambda x: x * globals()["RATE"]),
+        fuse(lambda x: x * SETTINGS["scale"][0]),
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        yield [f(x) for f in functions + functions]
+        patch.setattr(module, "RATE", 5.0)
+        patch.setitem(SETTINGS, "scale", [4.0])
+        yield [f(x) for f in functions]
+        SETTINGS["scale"][0] = 6.0
+        patch.setattr(module, "_scaled_by_rate", lambda x: -x)
+        patch.setattr(module, "sum", lambda terms: terms[0], raising=False)
+        yield [f(x) for f in functions]
+
+
+@scenario
+def test_a_global_is_stored(fuse, xp):
+    global CALLS
+    CALLS = 0
+
+    def count():
+        global CALLS
+        CALLS += 10
+
+    @fuse
+    def f(x):
+        global CALLS
+        CALLS += 1
+        count()
+        return x * CALLS
+
+    for _ in range(3):
+        yield f(xp.ones(2)), CALLS
+
+
+@scenario
+def test_a_nonlocal_is_stored(fuse, xp):
+    total, calls = xp.zeros(3), 0
+
+    @fuse
+    def add(x):
+        nonlocal total, calls
+        total, calls = total + x, calls + 1
+
+    for _ in range(3):
+        yield add(xp.arange(3.0)), total, calls
+
+
+@scenario
+def test_attributes_are_current(fuse, xp):
+    class Model:
+        gain = 1.0
+
+        @property
+        def doubled(self):
+            return 2 * self.w
+
+        @fuse
+        def apply(self, x):
+            return x * self.w * self.gain + self.doubled
+
+    first, second, x = Model(), Model(), xp.arange(3.0)
+    first.w, second.w = xp.ones(3), 4.0
+    yield first.apply(x), second.apply(x), first.apply(x)
+    first.w, second.w = xp.arange(3.0), 5
+    yield first.apply(x), second.apply(x)
+    first.w[1], Model.gain = 9, 3.0
+    yield first.apply(x), second.apply(x)
+
+
+@scenario
+def test_a_helpers_defaults_and_attributes_are_current(fuse, xp):
+    def helper(x, by=1.0):
+        return x * by + helper.shift
+
+    f, helper.shift = fuse(lambda x: helper(x)), 0.0
+    yield f(xp.ones(2)), f(xp.ones(2))
+    helper.shift = 3.0
+    yield f(xp.ones(2))
+    helper.__defaults__ = (2.0,)
+    yield f(xp.ones(2))
+
+
+@whole(types.SimpleNamespace(total=np.zeros(3)), counting(3))
+def test_an_attribute_accumulates(self, x):
+    self.total = self.total + x
+    return self.total
+
+
+@whole([], {}, counting(3))
+def test_what_is_stored_in_containers_becomes_arrays(log, table, x):
+    y = x * len(log)
+    log.append((y, y[1:], y.sum()))
+    table[len(log)] = {"argument": x, "result": y}
+
+
+@scenario
+def test_a_stored_result_is_an_ordinary_array_afterwards(fuse, xp):
+    class Slotted:
+        __slots__ = ("value",)
+
+    box, queue, getters = Slotted(), collections.deque(), []
+
+    @fuse
+    def f(x):
+        y = x + 1
+        box.value = y
+        queue.append(y * 2)
+        getters.append(lambda: y)
+
+    for start in (0.0, 5.0):
+        f(xp.arange(start, start + 3))
+        yield box.value, list(queue), [get() for get in getters]
+
+
+@whole(counting(3), np)
+def test_a_real_array_is_read_as_of_its_use(x, xp):
+    s = xp.ones(3)
+    first = x * s
+    s[0] = 5
+    second = x * s
+    s *= 2
+    return first, second, x + s
+
+
+@scenario
+def test_a_closed_over_array_is_read_as_of_its_use_and_can_be_updated(fuse, xp):
+    s = xp.ones(3)
+    tail = s[1:]
+
+    @fuse
+    def f(x):
+        before = x * s
+        s[0] += 5
+        tail[:] = x[1:] + tail
+        return before, x * s
+
+    for _ in range(3):
+        yield f(xp.arange(3.0)), s
+
+
+@scenario
+def test_random_numbers_and_iterators_move_on(fuse, xp):
+    rng, legacy, python = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
+    batches = (xp.full(3, float(i)) for i in range(9))
+    functions = [
+        fuse(lambda x: x + xp.asarray(rng.normal(size=x.shape))),
+        fuse(lambda x: x[xp.asarray(rng.permutation(3))] * rng.integers(100)),
+        fuse(lambda x: x * legacy.rand() + python.random()),
+        fuse(lambda x: x + np.random.rand()),
+        fuse(lambda x: x + next(batches)),
+    ]
+    np.random.seed(0)
+    for _ in range(3):
+        yield [f(xp.arange(3.0)) for f in functions]
+
+
+@only_numpy
+def test_a_random_walk_in_iterate_spreads_as_one_or_is_refused(backend):
+    rng = np.random.default_rng(0)
+    walk = mf.fuse(lambda x: mf.iterate(100, lambda x: x + rng.normal(size=x.shape), x))
+    try:
+        spread = walk(np.zeros(2000)).std()
+    except (TypeError, ValueError) as error:
+        assert "over" in str(error) or "range" in str(error), "it must say what to write"
+    else:
+        assert 9 < spread < 11
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize("kind", [np.matrix, lambda a: np.ma.masked_greater(a, 3)])
+@pytest.mark.parametrize("function", [lambda a: a * a, lambda a: a**2, lambda a: a.sum(axis=0)])
+def test_a_subclass_keeps_its_meaning_or_is_refused(kind, function):
+    a = kind(counting(2, 2))
+    for call in (lambda: mf.fuse(function)(a), lambda: mf.fuse(lambda x: function(a) * x)(1.0)):
+        try:
+            result = call()
+        except TypeError as error:
+            assert "not supported" in str(error)
+        else:
+            assert result.tolist() == function(a).tolist()
+
+
+@only_numpy
+@pytest.mark.parametrize("name", ["square", "exp", "negative"])
+def test_a_users_ufunc_is_not_taken_for_its_namesake(backend, name):
+    def cube(value):
+        return value**3
+
+    cube.__name__ = name
+    ufunc = np.frompyfunc(cube, 1, 1)
+    assert_same_as_plain(backend, lambda x: ufunc(x + 1).astype(float) + 1, counting(3))
+
+
+@only_numpy
+@pytest.mark.parametrize("name", ["expm1", "log1p"])
+def test_scipys_ufunc_is_used_as_it_is(backend, name):
+    ufunc = getattr(pytest.importorskip("scipy.special"), name)
+    assert_same_as_plain(backend, lambda x: ufunc(x), counting(3, dtype="int8"), tolerance=1e-6)
+
+
+@scenario
+def test_a_parameter_named_out_belongs_to_the_function(fuse, xp):
+    x, measured = xp.arange(3.0), xp.ones(3)
+    yield fuse(lambda x, out=0.0: x - out)(x, out=measured), measured
+    yield fuse(lambda x, *, out: x - out)(x, out=measured), measured
+    yield fuse(lambda x, **more: x - more["out"])(x, out=measured), measured
+    yield fuse(lambda x, out=None: xp.add(x, 1, out=out))(x, out=measured), measured
+
+
+@same(np.array([10.0, 20, 30, 40]))
+def test_reductions_of_a_selection_count_only_what_is_selected(x):
+    chosen = x[x > 25]
+    return chosen.mean(), chosen.min(), chosen.std(), chosen.size, x[x < 25].prod(), chosen
+
+
+@same(mixed(4, 3), np)
+def test_a_selection_of_rows_has_its_own_shape(x, xp):
+    rows = x[x[:, 0] > x[:, 0].min()]
+    return rows.shape, rows.T @ rows, xp.cumsum(x[x > 0]), x[x > 99].sum()
+
+
+@without_portable
+def test_a_new_float_or_array_value_gives_the_same_kernels(backend):
+    state = types.SimpleNamespace(rate=0.37, w=backend.array(counting(50)))
+    f, x = mf.fuse(lambda x, h: x * state.rate + state.w * h), backend.array(counting(50))
+    sources = []
+    for value in (0.37, 0.41, 1.7):
+        state.rate, state.w = value, state.w + 1
+        plan = f.explain(x, 2 * value, target="sm_90")
+        sources.append([source for step in plan.steps for source in step.sources])
+    assert sources[0]
+    assert sources[0] == sources[1] == sources[2]
