@@ -1,26 +1,40 @@
-"""Run in a fresh process: times the pipeline's first call, and saves that and its result.
+"""Run in a fresh process: saves how much longer a job's first call takes, and its result.
 
-python -m bench.first_call INPUTS.npz OUTPUT.npz STEPS
+python -m bench.first_call JOB INPUTS.npz OUTPUT.npz STEPS
 """
 
 import sys
 import time
+from collections.abc import Callable
 
 import numpy as np
 
 import matfuse as mf
-from bench.frameworks import cp
+from bench.frameworks import Array, cp
 
 
-def main(inputs_path: str, output_path: str, steps: str) -> None:
-    with np.load(inputs_path) as inputs:
-        a, b, c = (cp.asarray(inputs[name]) for name in "abc")
-    cp.cuda.runtime.deviceSynchronize()  # CUDA has started by now
-    start = time.perf_counter()
-    result = mf.process_matrices(a, b, c, int(steps))
-    cp.cuda.runtime.deviceSynchronize()
-    seconds = time.perf_counter() - start
-    np.savez(output_path, seconds=seconds, result=result.get())
+@mf.fuse
+def heat(u: Array, steps: int) -> Array:
+    for _ in range(steps):
+        around = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
+        u[1:-1, 1:-1] += 0.2 * (around - 4 * u[1:-1, 1:-1])
+    return u
+
+
+JOBS: dict[str, Callable[..., Array]] = {"pipeline": mf.process_matrices, "heat": heat}
+
+
+def main(job: str, inputs_path: str, output_path: str, steps: str) -> None:
+    times = []
+    for _ in range(2):
+        with np.load(inputs_path) as inputs:
+            arrays = [cp.asarray(array) for array in inputs.values()]
+        cp.cuda.runtime.deviceSynchronize()  # CUDA has started by now
+        start = time.perf_counter()
+        result = JOBS[job](*arrays, int(steps))
+        cp.cuda.runtime.deviceSynchronize()
+        times.append(time.perf_counter() - start)
+    np.savez(output_path, seconds=times[0] - times[1], result=result.get())
 
 
 if __name__ == "__main__":

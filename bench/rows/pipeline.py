@@ -1,14 +1,7 @@
-"""The repeated matrix pipeline, float32 products, and the cost of a call, on the GPU."""
+"""The repeated matrix pipeline and float32 products, on the GPU."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 import matfuse as mf
 from bench.frameworks import (
@@ -23,7 +16,7 @@ from bench.frameworks import (
     torch_compile,
     torch_graph,
 )
-from bench.harness import BEST, MATFUSE, Trial, row
+from bench.harness import BEST, Trial, row
 
 STEPS = 100
 FLOAT32_TOLERANCE = 4e-6  # plain float32 stays under it on these inputs, and TF32 does not
@@ -94,6 +87,26 @@ def pipeline(trial: Trial, n: int) -> None:
     trial.goal(BEST, must=must, aim=aim)
 
 
+@row("pipeline/plain-loop")
+def plain_loop(trial: Trial) -> None:
+    """As a CuPy user writes it."""
+
+    @mf.fuse
+    def relax(a: Array, b: Array, c: Array, steps: int) -> Array:
+        for _ in range(steps):
+            a = cp.square(cp.matmul(a, b) + c)
+        return a
+
+    a, b, c = finite_inputs(trial, 1000)
+    trial.per_step(STEPS)
+    trial.expect(repeat(square_step, *widened(a, b, c)), FLOAT32_TOLERANCE)
+    trial.matfuse(relax, a, b, c, STEPS)
+    trial.peer("CuPy", "cupy", lambda: lambda: relax.__wrapped__(a, b, c, STEPS))  # type: ignore[attr-defined]
+    ready_made = lambda: lambda: mf.process_matrices(a, b, c, STEPS)
+    trial.peer("process_matrices", "cupy", ready_made, competes=False)
+    trial.goal("process_matrices", must=0.97)
+
+
 @row("pipeline/tanh/900x1100")
 def users_loop(trial: Trial) -> None:
     x = trial.uniform(900, 1100, low=-1)
@@ -139,38 +152,3 @@ def matmul(trial: Trial, n: int) -> None:
     trial.peer("cuBLAS", "cupy", lambda: lambda: a @ b)
     must, aim = MATMUL_GOALS[n]
     trial.goal("cuBLAS", must=must, aim=aim)
-
-
-@row("call/warm")
-def warm_call(trial: Trial) -> None:
-    """Host time alone, on matrices so small that the GPU keeps up."""
-    a, b, c = finite_inputs(trial, 32)
-    trial.expect(square_step(*widened(a, b, c)), FLOAT32_TOLERANCE)
-    trial.matfuse(mf.process_matrices, a, b, c, 1, host_only=True)
-    trial.peer("CuPy", "cupy", lambda: lambda: square_step(a, b, c), host_only=True)
-    trial.deadline(must=20, aim=8)
-
-
-@row("call/first/{cache}", cache=["cold", "cached"])
-def first_call(trial: Trial, cache: str) -> None:
-    """In a new process, with CUDA already started."""
-    a, b, c = finite_inputs(trial, 1000)
-    trial.expect(repeat(square_step, *widened(a, b, c)), FLOAT32_TOLERANCE)
-    mf.process_matrices(a, b, c, STEPS)  # fills the usual cache
-    if not trial.timed:
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        inputs, output = Path(folder, "inputs.npz"), Path(folder, "output.npz")
-        np.savez(inputs, a=a.get(), b=b.get(), c=c.get())
-        empty_caches = {"MATFUSE_CACHE_DIR": f"{folder}/cache", "CUDA_CACHE_DISABLE": "1"}
-        subprocess.run(
-            [sys.executable, "-m", "bench.first_call", inputs, output, str(STEPS)],
-            env={**os.environ, **(empty_caches if cache == "cold" else {})},
-            check=True,
-        )
-        with np.load(output) as saved:
-            trial.record(MATFUSE, float(saved["seconds"]), saved["result"])
-    if cache == "cold":
-        trial.deadline(must=3e6, aim=1e6)
-    else:
-        trial.deadline(must=0.3e6)
