@@ -1,13 +1,15 @@
 """Launches that the driver would refuse as planned: too wide, or with too much to carry."""
 
 import contextlib
+import itertools
+import re
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import matfuse as mf
-from support import captured
+from support import assert_equals_numpy, captured, fused, whole_numbers
 
 
 @contextlib.contextmanager
@@ -60,6 +62,7 @@ PROGRAMS = {
 
 
 @pytest.mark.gpu
+@pytest.mark.filterwarnings("ignore:ExternalStream is deprecated")
 @pytest.mark.parametrize("where", ["stream", "capture", "context"])
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_part_of_the_gpu_runs_what_the_whole_does(name, where):
@@ -81,8 +84,8 @@ def test_a_part_of_the_gpu_runs_what_the_whole_does(name, where):
         assert_allclose(result.get(), expected.get(), rtol=1e-5)
 
 
-def weighted(xp, x, first):
-    """A sum of 300 views, each with strides of its own."""
+def sum_of_views(x, first):
+    """300 of them, each with strides of its own."""
     views = []
     for number in range(first, first + 300):
         steps = [2 + number // 3**axis % 3 for axis in range(6)]
@@ -90,26 +93,50 @@ def weighted(xp, x, first):
     return sum(views[1:], views[0])
 
 
-def product_of_sums(xp, x, y, z):
-    return weighted(xp, x, 0) @ weighted(xp, y, 300) + weighted(xp, z, 150)
+def product_of_sums(xp, x):
+    return sum_of_views(x, 0) @ sum_of_views(x, 300) + sum_of_views(x, 150)
 
 
-def test_a_parameter_too_long_for_a_launch_is_passed_in_memory():
-    x = np.ones((5,) * 6, np.float32)
-    plan = mf.fuse(lambda *arrays: product_of_sums(mf, *arrays)).explain(x, x, x, target="sm_90")
-    assert any("const Params* " in source for step in plan.steps for source in step.sources)
+def sum_of_guarded(xp, x):
+    """One map with 12 limits for each of its terms."""
+    total = x
+    for place in itertools.islice(itertools.product([1, 2, 3], repeat=6), 360):
+        total = total + xp.pad(xp.ones((1,) * 6, dtype=np.float32), [(i, 4 - i) for i in place])
+    return total
+
+
+X = whole_numbers((5,) * 6) % 7 - 3
+
+
+@pytest.mark.parametrize(
+    ("function", "is_stored"), [(product_of_sums, False), (sum_of_guarded, True)]
+)
+def test_no_launch_carries_more_than_the_driver_allows(function, is_stored):
+    plan = fused(function).explain(X, target="sm_90")
+    sources = [source for step in plan.steps for source in step.sources]
+    assert any("const Params* " in source for source in sources) == is_stored
+    for source in sources:
+        size = int(re.search(r"sizeof\(Params\) == (\d+)", source)[1])
+        assert size <= 32_764 or "const Params* " in source
 
 
 @pytest.mark.gpu
-def test_a_parameter_of_any_length_runs():
+@pytest.mark.parametrize("function", [product_of_sums, sum_of_guarded])
+def test_any_number_of_addresses_and_guards_runs(function):
     import cupy
 
-    arrays = np.random.default_rng(0).integers(-3, 4, (3,) + (5,) * 6).astype(np.float32)
-    x, y, z = map(cupy.asarray, arrays)
-    function = mf.fuse(lambda *arrays: product_of_sums(mf, *arrays))
-    result, replay = captured(cupy, lambda: function(x, y, z))
-    for order in [[0, 1, 2], [2, 0, 1]] * 3:
-        got = function(*[(x, y, z)[i] for i in order])
-        assert_array_equal(got.get(), product_of_sums(np, *arrays[order]))
+    run, x = fused(function), cupy.asarray(X)
+    result, replay = captured(cupy, lambda: run(x))
+    for values in (X, -X, X):
+        assert_array_equal(run(cupy.asarray(values)).get(), function(np, values))
     replay()
-    assert_array_equal(result.get(), product_of_sums(np, *arrays))
+    assert_array_equal(result.get(), function(np, X))
+
+
+@pytest.mark.parametrize("name", ["left", "right", "both"])
+def test_a_long_operand_that_a_batch_repeats(backend, name):
+    def product(xp, x, stack):
+        long = sum(x[i : i + 9] for i in range(70))
+        return {"left": long @ stack, "right": stack @ long, "both": long.T @ long}[name]
+
+    assert_equals_numpy(backend, product, whole_numbers((80, 9)) % 5, whole_numbers((4, 9, 9)))

@@ -45,6 +45,19 @@ std::optional<matmul::Problem> stacked(matmul::Problem problem) {
   return problem;
 }
 
+// A kernel holds many copies of each operand's code, so one with hundreds of addresses and guards
+// would take minutes to compile. Beside those, a pass through memory costs little.
+void materialize_long_operands(matmul::Problem& problem, plan::Lowering& lowering) {
+  constexpr std::size_t kMostAffines = 64;
+  if (problem.left.affines().size() > kMostAffines) {
+    problem.left = matmul::materialized(problem.left, lowering);
+    if (problem.structure.symmetric) problem.right = problem.transposed().right;
+  }
+  if (problem.right.affines().size() > kMostAffines) {
+    problem.right = matmul::materialized(problem.right, lowering);
+  }
+}
+
 }  // namespace
 
 bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
@@ -54,6 +67,7 @@ bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
     lowering.lower(store_zeros(*problem));
     return true;
   }
+  materialize_long_operands(*problem, lowering);
   if (auto taller = stacked(*problem)) {
     problem = std::move(taller);
   } else if (auto wider = stacked(problem->transposed())) {

@@ -104,4 +104,18 @@ plan::Step Problem::describe(const std::string& method) const {
           .bytes = bytes()};
 }
 
+Formula materialized(const Formula& operand, plan::Lowering& lowering) {
+  Formula distinct = operand;
+  const std::vector<const ir::Affine*> affines = operand.affines();
+  for (int axis = 0; axis < operand.rank() - 2; ++axis) {
+    const auto moves = [&](const ir::Affine* affine) { return affine->coefficients[axis] != 0; };
+    if (std::none_of(affines.begin(), affines.end(), moves)) distinct.domain[axis] = 1;
+  }
+  plan::Access copy = lowering.materialize(distinct);
+  for (int axis = 0; axis < operand.rank() - 2; ++axis) {
+    if (distinct.domain[axis] == 1) copy.element.coefficients[axis] = 0;
+  }
+  return Formula::loading(operand.domain, copy);
+}
+
 }  // namespace matfuse::kernels::matmul

@@ -33,6 +33,9 @@ struct Problem {
   plan::Step describe(const std::string& method) const;
 };
 
+// Evaluates an operand into row-major memory, once for matrices that a batch repeats, and loads it.
+plan::Formula materialized(const plan::Formula& operand, plan::Lowering& lowering);
+
 // The GPU's methods. Each emits the steps for a problem and returns true, or declines.
 bool split_product(const Problem& problem, plan::Lowering& lowering);    // float32 as fp16 pairs
 bool digit_product(const Problem& problem, plan::Lowering& lowering);    // integers as int8 digits

@@ -41,31 +41,14 @@ bool is_usable(const std::optional<plan::Access>& access, const Shape& domain,
          lowering.alignment(*access) >= size_of(access->dtype);
 }
 
-// Evaluates an operand into memory, in its own order, and once for matrices that a batch repeats.
-Formula materialized(const Formula& operand, plan::Lowering& lowering) {
-  const bool by_columns = prefers_columns(operand);
-  Formula distinct = by_columns ? transposed(operand) : operand;
-  const Shape domain = distinct.domain;
-  const std::vector<const ir::Affine*> affines = operand.affines();
-  for (int axis = 0; axis < operand.rank() - 2; ++axis) {
-    const auto moves = [&](const ir::Affine* affine) { return affine->coefficients[axis] != 0; };
-    if (std::none_of(affines.begin(), affines.end(), moves)) distinct.domain[axis] = 1;
-  }
-  plan::Access copy = lowering.materialize(distinct);
-  for (int axis = 0; axis < operand.rank() - 2; ++axis) {
-    if (distinct.domain[axis] == 1) copy.element.coefficients[axis] = 0;
-  }
-  const Formula loading = Formula::loading(domain, copy);
-  return by_columns ? transposed(loading) : loading;
-}
-
 // An operand that BLAS cannot read is evaluated a panel at a time, unless several tiles need the
 // same panel.
 void prepare_operands(Problem& problem, const Partition& cut, plan::Lowering& lowering) {
   const auto prepare = [&](Formula& operand, bool is_reused) {
     if (problem.k == 0 || !is_reused) return;
     if (is_usable(operand.as_plain_load(), operand.domain, lowering)) return;
-    operand = materialized(operand, lowering);
+    operand = prefers_columns(operand) ? transposed(materialized(transposed(operand), lowering))
+                                       : materialized(operand, lowering);
   };
   prepare(problem.left, cut.columns < problem.n);
   if (problem.structure.symmetric) problem.right = transposed(problem.left);
