@@ -1,6 +1,7 @@
 """The cost of a call on the host: a replay, a function that runs again, and the first call."""
 
 import functools
+import importlib
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import numpy as np
 
 import matfuse as mf
 from bench.first_call import JOBS
-from bench.frameworks import Array, cp
+from bench.frameworks import Array
 from bench.harness import MATFUSE, Trial, row
 from bench.rows.pipeline import (
     FLOAT32_TOLERANCE,
@@ -36,6 +37,7 @@ def warm_call(trial: Trial) -> None:
 @row("call/again")
 def run_again(trial: Trial) -> None:
     """Ten operations, in a function that counts its calls and so cannot be replayed."""
+    cp = importlib.import_module("cupy")
 
     def ten_operations(x: Array, y: Array, h: float) -> Array:
         z = cp.tanh(x * y + h) - x / y

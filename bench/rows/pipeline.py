@@ -1,5 +1,6 @@
 """The repeated matrix pipeline and float32 products, on the GPU."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -90,6 +91,7 @@ def pipeline(trial: Trial, n: int) -> None:
 @row("pipeline/plain-loop")
 def plain_loop(trial: Trial) -> None:
     """As a CuPy user writes it."""
+    cp = importlib.import_module("cupy")
 
     @mf.fuse
     def relax(a: Array, b: Array, c: Array, steps: int) -> Array:

@@ -95,7 +95,10 @@ class Run:
         for value in args:
             if dialect_of(type(value)):
                 value = lifting.lift(value)
-                value._cell.is_argument = True
+                cell = value._cell
+                cell.is_argument = True
+                if cell.node is None and self._recording.is_usual:  # as it nearly always is read
+                    self._recording.load(cell)
             elif isinstance(value, (tuple, list, dict)):
                 self._lift_within(value)
             given.append(value)

@@ -36,6 +36,7 @@ namespace matfuse::python {
 void bind_operations(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_programs(nb::module_& module);
+void bind_shortcuts(nb::module_& module);
 void bind_calls(nb::module_& module);
 
 }  // namespace matfuse::python

@@ -58,5 +58,6 @@ NB_MODULE(_core, module) {
   bind_operations(module);
   bind_graphs(module);
   bind_programs(module);
+  bind_shortcuts(module);
   bind_calls(module);
 }

@@ -1,11 +1,13 @@
 """What a rewritten function calls. Real arrays become stand-ins here, and calls are redirected."""
 
+import inspect
 import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from matfuse import _core
 from matfuse._python import callees, escapes, rolling, steps
 from matfuse._python.kinds import Sort, is_users, sort_of
 from matfuse._python.places import Place
@@ -23,10 +25,7 @@ _PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
 Loop = rolling.Loop
 
 
-def see(value: Any) -> Any:
-    """Every value that the function loads."""
-    if type(value) in _PLAIN:
-        return value
+def _see(value: Any) -> Any:
     recording = current.recording
     if recording is None:
         return value
@@ -42,6 +41,9 @@ def see(value: Any) -> Any:
     elif recording.watch or recording.trials:
         _note_if_opaque(recording, value)
     return value
+
+
+see = _core.passing(_PLAIN, _see)  # every value that the function loads
 
 
 def _note_if_opaque(recording: Recording, value: Any) -> None:
@@ -64,10 +66,14 @@ def attribute(owner: Any, name: str) -> Any:
         member = getattr(kind, name, None)
         if type(member) is property and sort_of(kind) is Sort.RECORD:
             return see(callee(member.fget)(owner))
+        if member is None and inspect.isfunction(missing := getattr(kind, "__getattr__", None)):
+            try:
+                return see(kind.__getattribute__(owner, name))
+            except AttributeError:
+                return see(callee(missing)(owner, name))
         if kind is types.FunctionType and not name.startswith("__"):
             _unwatched(owner)
-    value = getattr(owner, name)
-    return value if type(value) in _PLAIN else see(value)
+    return see(getattr(owner, name))
 
 
 def _unwatched(owner: Any) -> None:
@@ -120,10 +126,7 @@ def items(owner: Any) -> Any:
     return owner if isinstance(owner, Value) else _Items(owner)
 
 
-def callee(function: Any) -> Any:
-    if current.recording is None:
-        return function
-    return spellings.TABLE.get(id(function)) or callees.resolve(function)
+callee = _core.looking_up(spellings.TABLE, lambda function: callees.resolve(function))
 
 
 def steppable(function: Any) -> Callable[..., Any]:

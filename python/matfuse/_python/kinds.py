@@ -69,7 +69,7 @@ _EMPTY_BASES = ("abc", "typing")
 _PASSIVE = {
     f"__{name}__"
     for name in "init new post_init call repr str eq hash getnewargs getstate setstate reduce "
-    "replace copy deepcopy init_subclass class_getitem annotate annotate_func del".split()
+    "replace copy deepcopy init_subclass class_getitem annotate annotate_func del getattr".split()
 }
 
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 class Cell:
     """Most are an operation's result and no more, so the rest of the state has defaults."""
 
+    __slots__ = ("__dict__", "__weakref__", "born", "node", "recording")
+
     array: Array = None  # real memory, if it has any yet
     is_dirty = True  # `node` has not reached `array`
     slot = -1  # of the input that `array` is in the present graph

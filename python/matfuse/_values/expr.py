@@ -5,7 +5,6 @@ import math
 import operator
 import sys
 import types
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +14,7 @@ from matfuse import _core
 from matfuse._arguments import Array
 from matfuse._tracing import current
 from matfuse._values.cells import Cell
+from matfuse._values.recording import LONGEST_PIECE, Recording
 from matfuse._values.value import Value
 
 # The operations are written in terms of Expr, so its methods look them up only when called.
@@ -29,46 +29,16 @@ def _traced(name: str) -> Method:
     return lambda *operands: operations.in_dialect(name, *operands)
 
 
-def quick(name: str, otherwise: Method) -> Method:
-    """An element-wise function or a product, which does at once what an earlier run has done.
-
-    This is most of the work of a function that runs again, so it is spelled out: the general way
-    takes four times as long. `otherwise` gets the arguments in all other cases.
-    """
-    head = (_core.matmul,) if name == "matmul" else (_core.binary, name)
-    unary, new, ref = _core.unary, object.__new__, weakref.ref
-
-    def function(x: Any, y: Any = ..., /, *more: Any, **keywords: Any) -> Any:
-        recording = current.recording
-        node = None
-        if recording is not None and recording.is_usual and not (more or keywords):
-            kind = type(x)
-            if kind is Expr and x._window is None and x._cell.recording is recording:
-                a = x._cell.node
-            else:
-                a = recording.quick_node(x, kind)
-            kind = type(y)
-            if y is ...:
-                node = recording.memo.get((unary, name, a)) if type(x) is Expr else None
-            elif kind is Expr and y._window is None and y._cell.recording is recording:
-                node = recording.memo.get(head + (a, y._cell.node))  # noqa: RUF005
-            elif type(x) is Expr:
-                node = recording.memo.get(head + (a, recording.quick_node(y, kind)))  # noqa: RUF005
-        if node is None or len(recording.cells) > _LONG:
-            return otherwise(x, **keywords) if y is ... else otherwise(x, y, *more, **keywords)
-        result = new(Expr)
-        result._window = result._shift = None
-        cell = result._cell = new(Cell)
-        cell.node, cell.recording, cell.born = node, recording, recording.clock
-        recording.cells.append(ref(cell))
-        return result
-
-    return function
+def quick(name: str, arity: int, otherwise: Method) -> Method:
+    """An element-wise function or a product, which does at once what an earlier run has done."""
+    head = (_core.matmul,) if name == "matmul" else ((_core.unary, _core.binary)[arity - 1], name)
+    return _core.repeating(head, otherwise)
 
 
-def _operator(name: str, plain: Method) -> Method:
+def _operator(name: str, plain: Method, arity: int = 2) -> Method:
     traced = _traced(name)
-    return quick(name, lambda *operands: operations.attempt(traced, plain, operands, {}))
+    general = lambda *operands: operations.attempt(traced, plain, operands, {})
+    return _core.as_method(quick(name, arity, general))
 
 
 def _in_place(name: str, forward: Method, plain: Method) -> Method:
@@ -181,9 +151,9 @@ class Expr(Value):
     __ge__ = _operator("greater_equal", operator.ge)
     __eq__ = _operator("equal", operator.eq)
     __ne__ = _operator("not_equal", operator.ne)
-    __neg__ = _operator("negative", operator.neg)
-    __abs__ = _operator("abs", operator.abs)
-    __invert__ = _operator("bitwise_invert", operator.invert)
+    __neg__ = _operator("negative", operator.neg, 1)
+    __abs__ = _operator("abs", operator.abs, 1)
+    __invert__ = _operator("bitwise_invert", operator.invert, 1)
 
     def __pos__(self) -> Any:
         return operations.attempt(lambda x: Expr(x._read()), operator.pos, (self,), {})
@@ -262,7 +232,8 @@ class _SizeOfTensor(int):
         return self.shape if dim is None else self.shape[dim]
 
 
+_core.set_model(current, Expr, Cell, Recording, LONGEST_PIECE)
+
 _EXPORTS = {"__cuda_array_interface__", "__dlpack__", "__dlpack_device__"}
 
 from matfuse._values import foreign, indexing, lifting, operations  # noqa: E402
-from matfuse._values.recording import LONGEST_PIECE as _LONG  # noqa: E402

@@ -50,11 +50,12 @@ class Launch(NamedTuple):
 
 
 class Recording:
+    __slots__ = ("__dict__", "cells", "clock", "is_usual", "memo")  # shortcuts.cpp reads these
+
     # The first array's, unless another is on a GPU.
     dialect: Dialect = NUMPY
     device = HOST
     has_home = False
-    is_usual = True  # no result needs adjusting for a second device, or for JAX's narrow types
 
     target: str | None = None  # set if the run is only being explained
     watch: "Watch | None" = None  # set if the run may be replayed
@@ -65,13 +66,14 @@ class Recording:
 
     is_building = False  # in an operation, which holds nodes
     is_open = True
-    clock = 1  # moves on at each trial
     epoch = 0  # how many graphs have been computed
     launch: Launch | None = None  # the last
 
     def __init__(self, programs: Programs, options: Options) -> None:
         self.programs = programs
         self.options = options
+        self.is_usual = True  # no result needs adjusting for a second device, or to 32 bits
+        self.clock = 1  # moves on at each trial
         self.thread = threading.get_ident()
         self.trials: list[Trial] = []
         self.literals: set[int] = set()  # the floats that are written in the code, by identity
@@ -119,15 +121,11 @@ class Recording:
             self._floats.append(number)
         return node
 
-    def quick_node(self, number: Any, kind: type) -> _core.Node | None:
-        """For a Python number that is sure to need no more thought."""
-        if kind is float:
+    def number_node(self, number: float) -> _core.Node | None:
+        """For shortcuts.cpp: the node of a Python number, unless that takes more thought."""
+        if type(number) is float:
             return self.float_node(number)
-        return (
-            self.memo.get((_core.signed_literal, number))
-            if kind is int and not self.epoch
-            else None
-        )
+        return None if self.epoch else self.memo.get((_core.signed_literal, number))
 
     def load(self, cell: Cell) -> _core.Node:
         """The node of a cell that has none at present."""

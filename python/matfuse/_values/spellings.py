@@ -109,9 +109,9 @@ def _register(module: Any, array_type: type) -> None:
     for own in _ARITIES:
         for _, plain in members({own, _RENAMED.get(own, own)}):
             _ufuncs[id(plain)] = own
-            TABLE[id(plain)] = quick(own, _spelled(plain, _ufunc(own)))
+            TABLE[id(plain)] = quick(own, _ARITIES[own], _spelled(plain, _ufunc(own)))
     TABLE[id(module.matmul)] = quick(
-        "matmul", _spelled(module.matmul, _with_out(FUNCTIONS["matmul"]))
+        "matmul", 2, _spelled(module.matmul, _with_out(FUNCTIONS["matmul"]))
     )
     for name, plain in members(FUNCTIONS):
         TABLE.setdefault(id(plain), _spelled(plain, _with_out(FUNCTIONS[name])))

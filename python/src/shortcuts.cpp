@@ -1,0 +1,146 @@
+// What a function that runs again does most: load a value, and repeat an operation of an earlier
+// run. Each of these knows one common case, and hands all others to a Python function.
+#include "gil.hpp"
+// After Python.h.
+#include <structmember.h>
+
+namespace matfuse::python {
+namespace {
+
+// One of a Python class's `__slots__`.
+struct Slot {
+  Py_ssize_t offset = 0;
+
+  Slot() = default;
+  Slot(nb::handle type, const char* name)
+      : offset(reinterpret_cast<PyMemberDescrObject*>(type.attr(name).ptr())->d_member->offset) {}
+
+  PyObject*& operator()(PyObject* object) const {
+    return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object) + offset);
+  }
+};
+
+// The classes of _values/, and the thread's `current`. Like them, it lasts as long as Python does.
+struct Model {
+  PyObject *current, *recording_name, *number_name;
+  PyTypeObject *expr, *cell;
+  Py_ssize_t most_cells;
+  Slot cell_of, window_of, shift_of;
+  Slot node_of, recording_of, born_of;
+  Slot memo_of, cells_of, clock_of, is_usual_of;
+} model;
+
+nb::object recording_now() {
+  return nb::steal(PyObject_GetAttr(model.current, model.recording_name));
+}
+
+// The node of all of a cell, or of a Python number. Null if that takes more thought.
+nb::object node_for(PyObject* value, PyObject* recording) {
+  if (Py_IS_TYPE(value, model.expr)) {
+    PyObject* const cell = model.cell_of(value);
+    const bool is_plain =
+        model.window_of(value) == Py_None && model.recording_of(cell) == recording;
+    return is_plain ? nb::borrow(model.node_of(cell)) : nb::object();
+  }
+  if (!PyFloat_CheckExact(value) && !PyLong_CheckExact(value)) return {};
+  return call_method(recording, model.number_name, nb::handle(value));
+}
+
+nb::object new_expr(PyObject* node, PyObject* recording) {
+  nb::object cell = nb::steal(model.cell->tp_alloc(model.cell, 0));
+  nb::object expr = nb::steal(model.expr->tp_alloc(model.expr, 0));
+  if (!cell.is_valid() || !expr.is_valid()) throw nb::python_error();
+  model.node_of(cell.ptr()) = Py_NewRef(node);
+  model.recording_of(cell.ptr()) = Py_NewRef(recording);
+  model.born_of(cell.ptr()) = Py_NewRef(model.clock_of(recording));
+  nb::borrow<nb::list>(model.cells_of(recording)).append(nb::weakref(cell));
+  model.window_of(expr.ptr()) = Py_NewRef(Py_None);
+  model.shift_of(expr.ptr()) = Py_NewRef(Py_None);
+  model.cell_of(expr.ptr()) = cell.release().ptr();
+  return expr;
+}
+
+// `head` starts the key under which `build` has kept the operation's node.
+nb::object repeated(PyObject* head, PyObject* const* operands, Py_ssize_t count) {
+  if (!Py_IS_TYPE(operands[0], model.expr) && !Py_IS_TYPE(operands[count - 1], model.expr))
+    return {};
+  const nb::object owner = recording_now();
+  PyObject* const recording = owner.ptr();
+  if (owner.is_none() || model.is_usual_of(recording) != Py_True ||
+      PyList_GET_SIZE(model.cells_of(recording)) > model.most_cells) {
+    return {};
+  }
+  const Py_ssize_t length = PyTuple_GET_SIZE(head);
+  const nb::object key = nb::steal(PyTuple_New(length + count));
+  for (Py_ssize_t i = 0; i < length + count; ++i) {
+    nb::object item = i < length ? nb::borrow(PyTuple_GET_ITEM(head, i))
+                                 : node_for(operands[i - length], recording);
+    if (!item.is_valid()) return {};
+    PyTuple_SET_ITEM(key.ptr(), i, item.release().ptr());
+  }
+  PyObject* const node = PyDict_GetItem(model.memo_of(recording), key.ptr());
+  return node ? new_expr(node, recording) : nb::object();
+}
+
+nb::object if_plain(PyObject* types, PyObject* const* values, Py_ssize_t /*count*/) {
+  const bool is_plain = PySet_Contains(types, reinterpret_cast<PyObject*>(Py_TYPE(values[0]))) == 1;
+  return is_plain ? nb::borrow(values[0]) : nb::object();
+}
+
+nb::object listed(PyObject* table, PyObject* const* functions, Py_ssize_t /*count*/) {
+  if (recording_now().is_none()) return nb::borrow(functions[0]);
+  return nb::borrow(PyDict_GetItem(table, nb::steal(PyLong_FromVoidPtr(functions[0])).ptr()));
+}
+
+// A function that tries `shortcut`, with `data`, on a call of one or two positional arguments.
+template <auto shortcut>
+nb::object with_shortcut(nb::handle data, nb::handle otherwise) {
+  const auto call = [](PyObject* self, PyObject* const* arguments, Py_ssize_t count,
+                       PyObject* keywords) -> PyObject* {
+    try {
+      const bool is_simple = !keywords && (count == 1 || count == 2);
+      nb::object result =
+          is_simple ? shortcut(PyTuple_GET_ITEM(self, 0), arguments, count) : nb::object();
+      if (result.is_valid()) return result.release().ptr();
+    } catch (nb::python_error& error) {
+      error.restore();
+      return nullptr;
+    }
+    return PyObject_Vectorcall(PyTuple_GET_ITEM(self, 1), arguments, count, keywords);
+  };
+  static PyMethodDef definition{"traced",
+                                reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)),
+                                METH_FASTCALL | METH_KEYWORDS, nullptr};
+  return nb::steal(PyCFunction_New(&definition, nb::make_tuple(data, otherwise).ptr()));
+}
+
+}  // namespace
+
+void bind_shortcuts(nb::module_& module) {
+  module.def("set_model", [](nb::handle current, nb::handle expr, nb::handle cell,
+                             nb::handle recording, Py_ssize_t most_cells) {
+    model = {current.inc_ref().ptr(),
+             PyUnicode_InternFromString("recording"),
+             PyUnicode_InternFromString("number_node"),
+             reinterpret_cast<PyTypeObject*>(expr.inc_ref().ptr()),
+             reinterpret_cast<PyTypeObject*>(cell.inc_ref().ptr()),
+             most_cells,
+             {expr, "_cell"},
+             {expr, "_window"},
+             {expr, "_shift"},
+             {cell, "node"},
+             {cell, "recording"},
+             {cell, "born"},
+             {recording, "memo"},
+             {recording, "cells"},
+             {recording, "clock"},
+             {recording, "is_usual"}};
+  });
+  module.def("repeating", &with_shortcut<repeated>);
+  module.def("passing", &with_shortcut<if_plain>);
+  module.def("looking_up", &with_shortcut<listed>);
+  module.def("as_method",
+             [](nb::handle function) { return nb::steal(PyInstanceMethod_New(function.ptr())); });
+}
+
+}  // namespace matfuse::python
