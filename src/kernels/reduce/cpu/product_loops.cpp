@@ -33,6 +33,7 @@ class ProductFolder : public Folder {
   }
 
  private:
+  // GCC does not vectorise an `omp simd` loop whose own body makes a struct, so members do that.
   // Within a block, exponents add up to little.
   struct Parts {
     T* significands;
@@ -40,6 +41,8 @@ class ProductFolder : public Folder {
 
     Wide<T> operator[](i64 i) const { return {significands[i], exponents[i]}; }
     void set(i64 i, Wide<T> x) const { significands[i] = x.significand, exponents[i] = x.exponent; }
+    void load(i64 i, T x) const { set(i, Wide<T>(x)); }
+    void multiply(i64 i, i64 by) const { set(i, (*this)[i] * (*this)[by]); }
   };
 
   struct State {
@@ -51,6 +54,11 @@ class ProductFolder : public Folder {
     void set(i64 i, Wide<T, i64> x) const {
       values[i] = x.rounded(), significands[i] = x.significand, exponents[i] = x.exponent;
     }
+    void load(i64 i, T significand, int exponent) const {
+      const Wide<T> x(significand);
+      set(i, {x.significand, x.exponent + exponent});
+    }
+    void multiply(i64 i, const State& x, const State& y) const { set(i, x[i] * y[i]); }
   };
 
   State state_at(std::byte* state) const {
@@ -58,31 +66,41 @@ class ProductFolder : public Folder {
             reinterpret_cast<i64*>(state + 2 * pitch_)};
   }
 
-  // Multiplies the first half of each segment by the second, again and again.
+  // Multiplies the first half of each segment by the second, again and again, while that fills
+  // vectors. The few significands that are left cannot overflow.
   static void fold_block(const T* block, Extents extents, Parts parts, State state) {
-    const auto [segments, whole_length, width] = extents;
-    const i64 pitch = whole_length * width, count = segments * pitch;
-#pragma GCC ivdep
-    for (i64 i = 0; i < count; ++i) parts.set(i, Wide<T>(block[i]));
-    for (i64 length = whole_length; length > 1; length = (length + 1) / 2) {
+    constexpr i64 kFewestPaired = 16;
+    const i64 segments = extents.outer, width = extents.inner;
+    i64 length = extents.middle;
+    const i64 pitch = length * width, count = segments * pitch, lanes = segments * width;
+#pragma omp simd
+    for (i64 i = 0; i < count; ++i) parts.load(i, block[i]);
+    for (; length / 2 * width >= kFewestPaired; length = (length + 1) / 2) {
       const i64 paired = length / 2 * width, kept = length * width - paired;
       for (i64 first = 0; first < count; first += pitch) {
-#pragma GCC ivdep
-        for (i64 i = first; i < first + paired; ++i) parts.set(i, parts[i] * parts[i + kept]);
+#pragma omp simd
+        for (i64 i = first; i < first + paired; ++i) parts.multiply(i, i + kept);
       }
     }
-    for (i64 segment = 0; segment < segments; ++segment) {
-#pragma GCC ivdep
+    for (i64 segment = 0; segment < segments && count > lanes; ++segment) {
       for (i64 lane = 0; lane < width; ++lane) {
-        const Wide<T> total = parts[segment * pitch + lane];
-        state.set(segment * width + lane, {total.significand, total.exponent});
+        Wide<T> total = parts[segment * pitch + lane];
+        for (i64 row = 1; row < length; ++row) {
+          const Wide<T> next = parts[segment * pitch + row * width + lane];
+          total = {total.significand * next.significand, total.exponent + next.exponent};
+        }
+        parts.set(segment * width + lane, total);
       }
+    }
+#pragma omp simd
+    for (i64 lane = 0; lane < lanes; ++lane) {
+      state.load(lane, parts.significands[lane], parts.exponents[lane]);
     }
   }
 
   static void join_states(State state, State earlier, State later, i64 lanes) {
-#pragma GCC ivdep
-    for (i64 lane = 0; lane < lanes; ++lane) state.set(lane, earlier[lane] * later[lane]);
+#pragma omp simd
+    for (i64 lane = 0; lane < lanes; ++lane) state.multiply(lane, earlier, later);
   }
 
   i64 pitch_;  // bytes from one of a state's arrays to the next
