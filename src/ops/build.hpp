@@ -60,6 +60,7 @@ struct LoopParts {
   std::vector<State> states;
   std::vector<Slices> slices;
   std::optional<Expr> stop;  // only without slices
+  bool is_fallback = false;  // as in ir::Loop
 };
 
 // The value of each state at the end.

@@ -168,8 +168,12 @@ Exprs ops::close_loop(const LoopParts& parts) {
       });
   for (const ir::NodePtr& node : renumbered) inputs.emplace_back(node);
 
-  const ir::Loop loop{parts.scope, parts.count, static_cast<int>(parts.states.size()),
-                      static_cast<int>(parts.slices.size()), parts.stop.has_value()};
+  const ir::Loop loop{parts.scope,
+                      parts.count,
+                      static_cast<int>(parts.states.size()),
+                      static_cast<int>(parts.slices.size()),
+                      parts.stop.has_value(),
+                      parts.is_fallback};
   const Expr node = make(loop, type_of(inputs[0]), inputs[0].shape(), inputs);
   Exprs results;
   for (int i = 0; i < loop.carried; ++i) {

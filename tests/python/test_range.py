@@ -191,9 +191,58 @@ def test_a_chain_in_a_loop(backend, step, dtype, sign):
     assert_as_written(backend, fn, x / s, a * s / N, b * s / N, s, written=written)
 
 
+def driven(x, a, b, s, inputs):
+    return mf.iterate(len(inputs), lambda x, u: x @ a @ b / s / s + u, x, over=inputs)
+
+
+@pytest.mark.parametrize("sign", [1, -1, 0])
+def test_a_chain_in_a_loop_over_slices(backend, sign):
+    def written(x, a, b, s, inputs):
+        for u in inputs:
+            x = x @ a @ b / s / s + u
+        return x
+
+    x, a, b, inputs = positive("float32", (16, N), (N, N), (N, N), (9, 16, N))
+    s = np.array(far("float32", sign))
+    assert_as_written(backend, driven, x / s, a * s / N, b * s / N, s, inputs / s, written=written)
+
+
+@pytest.mark.gpu
+def test_one_captured_graph_serves_data_in_range_and_out_of_it():
+    import cupy as cp
+
+    loop, written = repeated(lambda x, a, b, s: x @ a @ b / s / s, 10)
+    fn = mf.fuse(loop)
+    x, a, b = positive("float32", (16, N), (N, N), (N, N))
+    arrays = [cp.zeros(shape, "float32") for shape in (x.shape, a.shape, b.shape, ())]
+    with cp.cuda.Stream(non_blocking=True) as stream:
+        out = fn(*arrays)
+        stream.begin_capture()
+        fn(*arrays, out=out)
+        graph = stream.end_capture()
+        for sign in (0, 1, 0, -1):
+            s = np.array(far("float32", sign))
+            values = x / s, a * s / N, b * s / N, s
+            for array, value in zip(arrays, values, strict=True):
+                array.set(value)
+            graph.launch()
+            assert_allclose(out.get(), written(*values), rtol=1e-5)
+            assert_array_equal(out.get(), fn(*arrays).get())
+
+
+@pytest.mark.gpu
+def test_a_chain_on_host_arrays_that_go_through_in_chunks():
+    x, a, b = positive("float32", (400_003, 32), (32, 32), (32, 32))
+    s = far("float32")
+    x, a, b = x / s, a * s, b * s
+    fn = mf.fuse(chain, device="cuda")
+    assert "in chunks" in str(fn.explain(x, a, b))
+    assert_allclose(fn(x, a, b), x @ a @ b, rtol=1e-5)
+
+
 def test_a_loop_around_a_reordered_chain_is_still_one_kernel():
-    fn, _ = repeated(lambda x, a, b: np.tanh(x @ a @ b), 1000)
-    plan = mf.fuse(fn).explain(*[mf.ArraySpec((128, 128))] * 3, target="sm_90")
+    specs = map(mf.ArraySpec, [*[(128, 128)] * 3, (), (1000, 128, 128)])
+    plan = mf.fuse(driven).explain(*specs, target="sm_90")
     assert max(step.repeats for step in plan.steps) == 1
     assert plan.flops < 1.1 * 1001 * 2 * 128**3
 

@@ -15,7 +15,7 @@ using ir::NodePtr;
 // The loop's only heavy operation, if that is a mended product with a fixed spilled operand.
 const Node* only_product(const Node& node, const ir::Nodes& heavy) {
   const ir::Loop& loop = *node.as<ir::Loop>();
-  if (loop.conditional || loop.sliced > 0 || heavy.size() != 1) return nullptr;
+  if (loop.conditional || heavy.size() != 1) return nullptr;
   const auto* product = heavy[0]->as<ir::Product>();
   if (!product || product->range != ir::Range::mended) return nullptr;
   const auto varies = [&](const NodePtr& x) { return ops::depends_on(*x, loop.scope); };
@@ -36,35 +36,36 @@ Exprs step_of(const Node& node, const Exprs& parameters, ir::Range range) {
     }
     return ir::make_node(op, x.dtype, x.shape, std::move(inputs), x.weak);
   };
-  Exprs next;
-  for (int i = 0; i < loop.carried; ++i) {
-    next.emplace_back(
-        ops::rebuild({node.inputs[loop.carried + i]}, is_inside, std::identity(), copy)[0]);
-  }
-  return next;
+  const ir::Nodes next = ops::rebuild({node.inputs.end() - loop.carried, node.inputs.end()},
+                                      is_inside, std::identity(), copy);
+  return Exprs(next.begin(), next.end());
 }
 
-// The results of a copy of the loop. With `stop`, it is a fallback.
+// The results of a copy of the loop. With `stop` it is a fallback, and counts its way through
+// slices.
 Exprs run(const Node& node, ir::Range range, const std::optional<Expr>& stop) {
-  ir::Loop loop = *node.as<ir::Loop>();
-  const int carried = loop.carried;
-  loop.scope = ir::new_scope();
-  Exprs inputs(node.inputs.begin(), node.inputs.begin() + carried), parameters;
-  for (int i = 0; i < carried; ++i) {
-    parameters.push_back(ops::parameter(loop.scope, i, {inputs[i].dtype()}, inputs[i].shape()));
+  const ir::Loop& loop = *node.as<ir::Loop>();
+  ops::LoopParts copy = {
+      .scope = ir::new_scope(), .count = loop.count, .stop = stop, .is_fallback = stop.has_value()};
+  const int slots = loop.carried + loop.sliced;
+  const Expr counter = ops::parameter(copy.scope, slots, {DType::int64}, {});
+  Exprs parameters;
+  for (int slot = 0; slot < slots; ++slot) {
+    const Expr input(node.inputs[slot]);
+    const bool is_sliced = slot >= loop.carried;
+    const Shape shape(input.shape().begin() + is_sliced, input.shape().end());
+    parameters.push_back(is_sliced && stop
+                             ? take(input, counter, 0, TakeMode::clip)
+                             : ops::parameter(copy.scope, slot, {input.dtype()}, shape));
+    if (is_sliced && !stop) copy.slices.push_back({parameters.back(), input});
   }
   const Exprs next = step_of(node, parameters, range);
-  inputs.insert(inputs.end(), next.begin(), next.end());
-  if (stop) {
-    loop.conditional = loop.is_fallback = true;
-    inputs.push_back(*stop);
+  for (int i = 0; i < loop.carried; ++i) {
+    copy.states.push_back({parameters[i], Expr(node.inputs[i]), next[i]});
   }
-  const Expr copy = ops::make(loop, {node.dtype}, node.shape, inputs);
-  Exprs results;
-  for (int i = 0; i < carried; ++i) {
-    results.push_back(ops::make(ir::Result{i}, {inputs[i].dtype()}, inputs[i].shape(), {copy}));
-  }
-  return results;
+  if (stop && loop.sliced > 0)
+    copy.states.push_back({counter, zeros({}, DType::int64), counter + 1});
+  return ops::close_loop(copy);
 }
 
 Exprs with_fallback(const Node& loop, const Node& product) {
@@ -74,7 +75,7 @@ Exprs with_fallback(const Node& loop, const Node& product) {
   for (const Expr& result : quick) is_trusted = logical_and(is_trusted, all(isfinite(result)));
 
   Exprs results = run(loop, ir::Range::mended, is_trusted);
-  for (std::size_t i = 0; i < results.size(); ++i) {
+  for (std::size_t i = 0; i < quick.size(); ++i) {
     results[i] = where(is_trusted, quick[i], results[i]);
   }
   return results;
@@ -86,7 +87,9 @@ ir::Nodes defer_mending(const ir::Nodes& results) {
   std::map<ir::Scope, ir::Nodes> heavy;  // by the innermost loop that they depend on
   std::map<const Node*, Exprs> deferred;
   return ir::rewrite(results, [&](const NodePtr&, const NodePtr& node) {
-    if (is_heavy(*node) && !node->open.empty()) heavy[node->open.back()].push_back(node);
+    // A check counts too, since it could fail on what the unmended loop makes of a spill.
+    const bool counts = is_heavy(*node) || node->as<ir::Check>();
+    if (counts && !node->open.empty()) heavy[node->open.back()].push_back(node);
     if (const auto* loop = node->as<ir::Loop>()) {
       if (const Node* product = only_product(*node, heavy[loop->scope])) {
         deferred[node.get()] = with_fallback(*node, *product);
