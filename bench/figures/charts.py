@@ -38,6 +38,7 @@ LINES = [
     ("Six-point stencil", "stencil6/", None),
     ("Other stencils, against CuPy", "stencil/", None),
     ("100 sweeps, against a plain kernel", "sweep/", None),
+    ("Whole programs", "programs/", None),
     ("Host time of a call", "call/", None),
     ("On the CPU", "cpu/", None),
     ("Command line, against NumPy", "cli/chain/", None),

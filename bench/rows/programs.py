@@ -1,0 +1,84 @@
+"""The whole programs of `bench.programs` on the GPU. Every framework runs the same text."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench.frameworks import (
+    Array,
+    Call,
+    cp,
+    is_installed,
+    jax,
+    jnp,
+    to_jax,
+    to_torch,
+    torch,
+    torch_graph,
+)
+from bench.harness import BEST, MIB, Trial, row
+from bench.programs import PROGRAMS, Program, Source, python_loop
+from bench.programs.dialects import cupy_namespace, jax_loop, torch_namespace
+from bench.programs.program import Arrays
+
+# name: (must, aim), as speed-ups over the best peer
+GOALS = {"kalman": (20, 50), "edit-distance": (5, 12), "heston": (1.8, 2.6)}
+WORKSPACE_LIMIT = 4096 * MIB  # some store a score for every pair
+
+
+def in_float64(program: Program, inputs: Arrays) -> Array:
+    """Through PyTorch if it is there, since CuPy would first compile each operation."""
+    wide = [x.astype("float64") if x.dtype.kind == "f" else x for x in inputs]
+    if not is_installed("torch"):
+        return program.function(cupy_namespace(), python_loop, *wide)
+    return cp.from_dlpack(program.function(torch_namespace(), python_loop, *to_torch(*wide)))
+
+
+def compiled_by_torch(program: Program, inputs: Arrays) -> Call:
+    """Of a loop only the body is compiled, because Dynamo would unroll it. A graph holds it all."""
+    torch.compiler.reset()
+    compiled = partial(torch.compile, dynamic=False)
+
+    def loop(count: int, body: Callable[..., Any], state: Any, over: Any = None) -> Any:
+        return python_loop(count, compiled(body), state, over)
+
+    has_loop = "loop" in inspect.signature(program.function).parameters
+    function = program.function if has_loop else compiled(program.function)
+    return torch_graph(partial(function, torch_namespace(), loop, *to_torch(*inputs)))
+
+
+def compiled_by_jax(program: Program, inputs: Arrays) -> Call:
+    arrays = to_jax(*inputs)
+    with jax.default_matmul_precision("highest"):
+        lowered = jax.jit(partial(program.function, jnp, jax_loop)).lower(*arrays)
+    return partial(lowered.compile(), *arrays)
+
+
+def fused_attention(inputs: Arrays) -> Call:
+    return partial(torch.nn.functional.scaled_dot_product_attention, *to_torch(*inputs))
+
+
+@row("programs/{name}", name=PROGRAMS)
+def whole_program(trial: Trial, name: str) -> None:
+    program = PROGRAMS[name]
+    inputs = program.inputs(Source(cp))
+    reference = in_float64(program, inputs).get().astype("float64")
+
+    def error_of(result: Array) -> float:
+        return float(np.linalg.norm(result.get() - reference) / np.linalg.norm(reference))
+
+    trial.judge(error_of, program.tolerance)
+    trial.matfuse(program.fused(), *inputs, workspace_limit=WORKSPACE_LIMIT)
+    trial.peer(
+        "CuPy", "cupy", lambda: partial(program.function, cupy_namespace(), python_loop, *inputs)
+    )
+    trial.peer("torch.compile graph", "torch", partial(compiled_by_torch, program, inputs))
+    trial.peer("JAX", "jax", partial(compiled_by_jax, program, inputs))
+    if name.startswith("attention"):
+        trial.peer("PyTorch's attention", "torch", partial(fused_attention, inputs))
+    if name in GOALS:
+        must, aim = GOALS[name]
+        trial.goal(BEST, must=must, aim=aim)
