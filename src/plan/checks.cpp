@@ -16,7 +16,8 @@ using ir::NodePtr;
 class Rule {
  public:
   // `owner` is the Scan or Sweep, whose last `results` inputs are the rule's.
-  Rule(const NodePtr& owner, ir::Scope scope, int axis, int results) : scope_(scope), axis_(axis) {
+  Rule(const NodePtr& owner, ir::Scope scope, int axis, int results)
+      : unchecked(owner), scope_(scope), axis_(axis) {
     ir::Nodes inputs = owner->inputs;
     for (auto result = inputs.end() - results; result != inputs.end(); ++result) {
       *result = transform(
@@ -24,10 +25,12 @@ class Rule {
           [&](const Node& old, ir::Nodes operands) {
             NodePtr copy =
                 ir::make_node(old.op, old.dtype, old.shape, std::move(operands), old.weak);
-            return old.as<ir::Check>() ? checks_.emplace_back(std::move(copy))->inputs[0] : copy;
+            if (!old.as<ir::Check>()) return copy;
+            checks_.push_back(copy);
+            return copy->inputs[0];
           });
     }
-    unchecked = checks_.empty() ? owner : ir::with_inputs(owner, std::move(inputs));
+    if (has_checks()) unchecked = ir::with_inputs(owner, std::move(inputs));
   }
 
   bool has_checks() const { return !checks_.empty(); }
