@@ -12,9 +12,7 @@ std::atomic<bool (*)()> interrupt_check = nullptr;
 
 }  // namespace
 
-void raise_formatted(ErrorKind kind, fmt::string_view format, fmt::format_args values) {
-  throw Error(kind, fmt::vformat(format, values));
-}
+void raise_error(ErrorKind kind, const std::string& message) { throw Error(kind, message); }
 
 void set_interrupt_check(bool (*should_stop)()) { interrupt_check = should_stop; }
 

@@ -2,15 +2,18 @@
 
 #include <fmt/core.h>
 
+#include <string>
+#include <utility>
+
 #include "matfuse/error.hpp"
 
 namespace matfuse {
 
-[[noreturn]] void raise_formatted(ErrorKind kind, fmt::string_view format, fmt::format_args values);
+[[noreturn]] void raise_error(ErrorKind kind, const std::string& message);
 
 template <class... Values>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<Values...> format, Values&&... values) {
-  raise_formatted(kind, format, fmt::make_format_args(values...));
+  raise_error(kind, fmt::format(format, std::forward<Values>(values)...));
 }
 
 // For what only a fault in matfuse can make false. It stays on in release builds.

@@ -43,12 +43,12 @@ class Source {
 
   template <class... Values>
   [[noreturn]] void refuse(fmt::format_string<Values...> format, Values&&... values) const {
-    fail(ErrorKind::value, "{}: {}", name_, fmt::vformat(format, fmt::make_format_args(values...)));
+    fail(ErrorKind::value, "{}: {}", name_, fmt::format(format, std::forward<Values>(values)...));
   }
 
   template <class... Values>
   void note(fmt::format_string<Values...> format, Values&&... values) {
-    notes_.push_back(name_ + ": " + fmt::vformat(format, fmt::make_format_args(values...)));
+    notes_.push_back(name_ + ": " + fmt::format(format, std::forward<Values>(values)...));
   }
 
   const std::vector<std::string>& notes() const { return notes_; }
