@@ -35,7 +35,6 @@ install_tools() {
   has "$python" && has_python_headers || missing+=(python3-dev)
   has "$python" && has_module "$python" pip || missing+=(python3-pip)
   install_system "${missing[@]}"
-  has_header fmt/core.h || install_system libfmt-dev || echo "CMake will look for fmt elsewhere."
   if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     echo "matfuse needs Python 3.11 or later, but $python is older. Try: make PYTHON=python3.12" >&2
     return 1
@@ -64,6 +63,8 @@ case ${1:-} in
     install_tools
     make_venv
     install_python -r requirements/build.txt
+    has_header fmt/core.h || install_system libfmt-dev ||
+      install_python --retries 1 'cmeel-fmt>=12,<13' || echo "CMake will look for fmt elsewhere."
     install_python --retries 1 -r requirements/blas.txt || echo "Going on without its OpenBLAS."
     install_cuda
     ;;
