@@ -59,7 +59,7 @@ std::optional<std::int64_t> bytes_setting(const char* name) {
 std::string_view word_setting(const char* name, std::initializer_list<std::string_view> words) {
   const std::string_view word = environment(name);
   if (!word.empty() && std::count(words.begin(), words.end(), word) == 0) {
-    refuse(name, fmt::format("{}", fmt::join(words, " or ")));
+    refuse(name, fmt::format("{}", fmt::join(words.begin(), words.end(), " or ")));
   }
   return word;
 }
