@@ -91,7 +91,7 @@ ENDLESS = {
     "split": ("loop(n, lambda x: mf.tanh(x @ a), x)", (1024, 1024)),
     "split, overflowing": ("loop(n, lambda x: x @ a, x)", (1024, 1024)),
     "sweeps": ("loop(n, lambda x: mf.sweep(mean, x, axis=0), x)", (3000, 40)),
-    "long sweeps": ("loop(n, lambda x: mf.sweep(mean, x, axis=0), x)", (100_000_000, 1)),
+    "long sweeps": ("loop(n, lambda x: mf.sweep(mean, x, axis=0), x)", (10_000_000, 1)),
     "until": ("loop(n, mf.sin, x, until=never)", (64, 64)),
     "until in a loop": ("loop(n, lambda x: loop(50, mf.sin, x, until=never), x)", (64, 64)),
     "until in until": (
@@ -118,7 +118,7 @@ def test_ctrl_c_ends_a_loop_and_leaves_the_gpu_idle(name):
         x, a = rng.random({shape}, np.float32), rng.random(({shape[1]}, {shape[1]}), np.float32)
         before = run(x, a, 2)
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        for delay in (3, 0.5):  # the first call may have to compile
+        for delay in (2, 0.5):  # the first call may have to compile
             try:
                 signal.setitimer(signal.ITIMER_REAL, delay)
                 run(x, a, 10**12)
