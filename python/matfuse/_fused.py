@@ -95,7 +95,12 @@ class Fused(Generic[P]):
             self._vain_runs += 1
             return self._run(args, kwargs).finish(out)
 
-        call = _core.Call(kind_of, args, kwargs)
+        try:
+            call = _core.Call(kind_of, args, kwargs)
+        except TypeError as error:
+            if not str(error).startswith("unsupported dtype"):
+                raise
+            return self._run(args, kwargs).finish(out)
         key = call.key() if out is None else (call.key(), "out")
         replay: Replay | None = self._replays.find(key)
         if replay is not None:

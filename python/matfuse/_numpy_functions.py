@@ -22,7 +22,7 @@ Function = Callable[..., Any]
 FUNCTIONS |= {
     name: getattr(mf, name)._function
     for name in "all any argmax argmin broadcast_to concat cumulative_prod cumulative_sum diagonal "
-    "flip isclose matmul matrix_transpose max mean min pad prod roll stack sum take tril triu "
+    "flip isclose matmul matrix_transpose max mean min prod roll stack sum take tril triu "
     "where".split()
 }
 FUNCTIONS |= {
@@ -173,6 +173,13 @@ def _meshgrid(*xi: Array, indexing: str = "xy") -> tuple[Array, ...]:
 @_spells
 def _clip(a: Array, a_min: Array = None, a_max: Array = None, **bounds: Array) -> Array:
     return mf.clip(a, **{"min": a_min, "max": a_max, **bounds})
+
+
+@_spells
+def _pad(array: Array, pad_width: Any, mode: Any = "constant", constant_values: Array = 0) -> Array:
+    if mode not in ("constant", "edge", "wrap") or as_expr(constant_values).ndim > 0:
+        raise TypeError("its border is not one number, the edge or the far side")
+    return mf.pad(array, pad_width, mode, constant_values)
 
 
 @_spells

@@ -90,15 +90,10 @@ class Run:
 
     def _lift_arguments(self, args: Any, kwargs: dict[str, Any]) -> list[Any]:
         """Lists and dicts stay as they are, since the function may change them."""
-        self._arguments: list[Any] = []
         given = []
         for value in args:
             if dialect_of(type(value)):
-                value = lifting.lift(value)
-                cell = value._cell
-                cell.is_argument = True
-                if cell.node is None and self._recording.is_usual:  # as it nearly always is read
-                    self._recording.load(cell)
+                value = self._lift(value)
             elif isinstance(value, (tuple, list, dict)):
                 self._lift_within(value)
             given.append(value)
@@ -106,11 +101,24 @@ class Run:
             self._lift_within(kwargs)
         return given
 
+    def _lift(self, array: Array) -> Any:
+        recording = self._recording
+        try:
+            value = lifting.lift(array)
+        except TypeError:
+            if self._is_operation or recording.options.whole:
+                raise
+            return lifting.lift_or_leave(array)
+        cell = value._cell
+        cell.is_argument = True
+        if cell.node is None and recording.is_usual:  # as it nearly always is read
+            recording.load(cell)
+        return value
+
     def _lift_within(self, tree: Any) -> None:
         for leaf in leaves(tree):
             if dialect_of(type(leaf)):
-                self._arguments.append(lifting.lift(leaf))
-                self._arguments[-1]._cell.is_argument = True
+                self._lift(leaf)
 
     def finish(self, out: Any) -> Any:
         recording = self._recording
@@ -187,7 +195,6 @@ class Run:
 
     def _close(self, result: Any) -> None:
         recording = self._recording
-        self._arguments.clear()
         recording.is_open = False
         recording.exposed.clear()
         if any(map(operator.call, recording.computed.values())):
@@ -217,5 +224,4 @@ class Run:
             if cell.array is not None and (cell.is_shared or not cell.is_dirty):
                 cell.node, cell.is_dirty = None, False
         recording.computed |= {id(cell): weakref.ref(cell) for cell in cells}
-        self._arguments = []
         self._close(None)

@@ -2,6 +2,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "bindings.hpp"
@@ -35,6 +36,27 @@ std::optional<std::vector<int>> inputs_if_small(const Expr& x, ir::Scope trace) 
   return slots;
 }
 
+// How many elements a graph's arithmetic goes over, and `bonus` for each run of it in a loop.
+double work_in(const Exprs& results, double bonus) {
+  ir::Nodes nodes;
+  for (const Expr& result : results) nodes.push_back(result.node());
+  nodes = ir::in_order(nodes);
+  std::unordered_map<ir::Scope, i64> counts;
+  for (const ir::NodePtr& node : nodes) {
+    if (const auto* loop = node->as<ir::Loop>()) counts[loop->scope] = loop->count;
+  }
+  double work = 0;
+  for (const ir::NodePtr& node : nodes) {
+    if (!node->as<ir::Apply>() && !node->as<ir::Product>()) continue;
+    double runs = 1;
+    for (const ir::Scope scope : node->open) {
+      if (counts.contains(scope)) runs *= static_cast<double>(counts[scope]);
+    }
+    work += runs * (static_cast<double>(element_count(node->shape)) + (runs > 1 ? bonus : 0));
+  }
+  return work;
+}
+
 void bind_leaves(nb::module_& module) {
   module.def("new_scope", &ir::new_scope);
   module.def("input", [](ir::Scope trace, int slot, DType dtype, const Shape& shape) {
@@ -51,6 +73,7 @@ void bind_leaves(nb::module_& module) {
     return ops::make(ir::Apply{ir::Function::cast}, {dtype, true}, x.shape(), {x});
   });
   module.def("inputs_if_small", &inputs_if_small);
+  module.def("work_in", &work_in);
 }
 
 void bind_regions(nb::module_& module) {

@@ -27,7 +27,7 @@ struct Model {
   Py_ssize_t most_cells;
   Slot cell_of, window_of, shift_of;
   Slot node_of, recording_of, born_of;
-  Slot memo_of, cells_of, clock_of, is_usual_of;
+  Slot memo_of, cells_of, clock_of, is_usual_of, is_tracing_of;
 } model;
 
 nb::object recording_now() {
@@ -83,8 +83,12 @@ nb::object repeated(PyObject* head, PyObject* const* operands, Py_ssize_t count)
 }
 
 nb::object if_plain(PyObject* types, PyObject* const* values, Py_ssize_t /*count*/) {
-  const bool is_plain = PySet_Contains(types, reinterpret_cast<PyObject*>(Py_TYPE(values[0]))) == 1;
-  return is_plain ? nb::borrow(values[0]) : nb::object();
+  PyObject* const value = values[0];
+  const bool is_plain =
+      Py_IS_TYPE(value, model.expr)
+          ? model.is_tracing_of(model.recording_of(model.cell_of(value))) == Py_True
+          : PySet_Contains(types, reinterpret_cast<PyObject*>(Py_TYPE(value))) == 1;
+  return is_plain ? nb::borrow(value) : nb::object();
 }
 
 nb::object listed(PyObject* table, PyObject* const* functions, Py_ssize_t /*count*/) {
@@ -134,7 +138,8 @@ void bind_shortcuts(nb::module_& module) {
              {recording, "memo"},
              {recording, "cells"},
              {recording, "clock"},
-             {recording, "is_usual"}};
+             {recording, "is_usual"},
+             {recording, "is_tracing"}};
   });
   module.def("repeating", &with_shortcut<repeated>);
   module.def("passing", &with_shortcut<if_plain>);

@@ -13,7 +13,9 @@ import numpy as np
 from matfuse import _core
 from matfuse._python import callees, hooks, sourceless
 from matfuse._tracing import current
+from matfuse._trees import leaves
 from matfuse._values import foreign, numbers, operations
+from matfuse._values.expr import Expr
 from matfuse._values.numbers import Number
 from matfuse._values.value import Value, as_node
 
@@ -45,9 +47,17 @@ def _real_type(value: Any) -> type:
 
 @_replaces(isinstance)
 def _isinstance(plain: Function, value: Any, kinds: Any, /) -> bool:
-    return plain(value, kinds) or (
-        isinstance(value, Value) and issubclass(_real_type(value), kinds)
-    )
+    if not isinstance(value, Value) or Expr in leaves(getattr(kinds, "__args__", kinds)):
+        return plain(value, kinds)  # type: ignore[no-any-return]
+    return issubclass(_real_type(value), kinds)
+
+
+@_replaces(hasattr)
+def _hasattr(plain: Function, owner: Any, name: str, /) -> bool:
+    if isinstance(owner, Value):
+        return plain(_real_type(owner), name)  # type: ignore[no-any-return]
+    missing = object()
+    return _getattr(getattr, owner, name, missing) is not missing
 
 
 @_replaces(type)

@@ -32,7 +32,7 @@ _TRANSPARENT_MODULES = {"collections", "itertools", "operator", "_operator", "ty
 _TRANSPARENT_OWNERS = (list, dict, tuple, set, frozenset, str, int, float, range, collections.deque)
 _TRANSPARENT = {
     id(getattr(builtins, name))
-    for name in "abs bool callable complex dict divmod enumerate frozenset hasattr hash id int "
+    for name in "abs bool callable complex dict divmod enumerate frozenset hash id int "
     "issubclass iter len list next object pow range reversed round set slice super tuple "
     "zip".split()
 } | {id(functools.partial), id(dataclasses.replace), id(types.SimpleNamespace)}
@@ -105,10 +105,10 @@ def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     ):
         return kind(*args, **kwargs)  # it only stores its arguments
     is_plain = not inspect.isfunction(kind.__new__) or issubclass(kind, tuple)
-    made = (kind.__new__ if is_plain else resolve(kind.__new__))(kind, *args, **kwargs)
+    made = (kind.__new__ if is_plain else hooks.callee(kind.__new__))(kind, *args, **kwargs)
     if isinstance(made, kind):
         initialise = type(made).__init__
-        (resolve(initialise) if inspect.isfunction(initialise) else initialise)(
+        (hooks.callee(initialise) if inspect.isfunction(initialise) else initialise)(
             made, *args, **kwargs
         )
     return made
@@ -121,7 +121,10 @@ def resolve(function: Any) -> Function:
     replacement = spellings.TABLE.get(id(function)) or builtin_forms.TABLE.get(id(function))
     if replacement:
         return replacement
-    if kind in DIRECT_TYPES or (kind is types.MethodType and isinstance(function.__self__, Value)):
+    if kind is types.MethodType and isinstance(function.__self__, Value):
+        return function  # type: ignore[no-any-return]
+    if kind in DIRECT_TYPES:
+        current.recording.needs_tracing |= kind.__name__ != "Fused"
         return function  # type: ignore[no-any-return]
     if kind is types.FunctionType:
         if is_users_function(function) and not inspect.iscoroutinefunction(function):

@@ -1,6 +1,8 @@
 """What a rewritten function calls. Real arrays become stand-ins here, and calls are redirected."""
 
+import contextlib
 import inspect
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -8,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._python import callees, escapes, rolling, steps
+from matfuse._python import callees, escapes, rolling, steps, unrolling
 from matfuse._python.kinds import Sort, is_users, sort_of
 from matfuse._python.places import Place
 from matfuse._tracing import current
-from matfuse._trees import leaves, map_leaves
-from matfuse._values import lifting, spellings
+from matfuse._trees import leaves, map_leaves, replace_leaves
+from matfuse._values import foreign, lifting, spellings
 from matfuse._values.expr import Expr
 from matfuse._values.numbers import Number
 from matfuse._values.recording import Recording
@@ -22,20 +24,21 @@ from matfuse._values.value import Value
 _PLAIN = {Expr, Number, int, float, bool, str, type(None), np.float64, slice, range}
 _PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
 
-Loop = rolling.Loop
+# Nobody changes their attributes, some of which could not be watched.
+_STEADY = {"cupy", "cupyx", "jax", "math", "matfuse", "numpy", "scipy", "torch"}
+_IDLE_MANAGERS = (np.errstate, contextlib.nullcontext, contextlib.suppress)
+
+Ledger, Loop, pause = unrolling.Ledger, rolling.Loop, unrolling.pause
 
 
 def _see(value: Any) -> Any:
     recording = current.recording
     if recording is None:
-        return value
+        return replace_leaves(foreign.real, value) if isinstance(value, (Value, tuple)) else value
     sort = sort_of(type(value))
     if sort is Sort.ARRAY:
-        try:
-            return lifting.lift(value)
-        except TypeError as error:
-            recording.effect(str(error))
-    elif sort is Sort.ACTIVE and not callees.is_rewritten(getattr(value, "gi_code", None)):
+        return lifting.lift_or_leave(value)
+    if sort is Sort.ACTIVE and not callees.is_rewritten(getattr(value, "gi_code", None)):
         recording.effect(f"a {type(value).__name__} runs code of its own")
         escapes.expose(recording, value)
     elif recording.watch or recording.trials:
@@ -58,9 +61,12 @@ def attribute(owner: Any, name: str) -> Any:
     kind = type(owner)
     if kind is types.ModuleType:
         recording = current.recording
-        if recording and (recording.watch or recording.trials) and is_users(owner.__name__):
+        is_watched = recording and (recording.watch or recording.trials)
+        if is_watched and owner.__name__.partition(".")[0] not in _STEADY:
             for watch in recording.watches():
                 watch.note(Place(vars(owner), name))
+    elif current.recording is None:
+        owner = see(owner)
     elif kind not in _PLAIN:
         owner = see(owner)
         member = getattr(kind, name, None)
@@ -136,25 +142,38 @@ def steppable(function: Any) -> Callable[..., Any]:
     )
 
 
-def shown(value: Any) -> Any:
-    """A value in an f-string."""
+class _Managed:
+    def __init__(self, manager: Any) -> None:
+        self._manager = manager
+
+    def __enter__(self) -> Any:
+        return callee(self._manager.__enter__)()
+
+    def __exit__(self, *error: Any) -> Any:
+        try:
+            if current.recording is not None and isinstance(error[1], Exception | None):
+                current.recording.catch_up("a `with` block ends")
+        except BaseException:
+            self._manager.__exit__(*sys.exc_info())
+            raise
+        return self._manager.__exit__(*error)
+
+
+def managed(manager: Any) -> Any:
+    """What a `with` statement is given. It may change arrays, or the stream that work goes on."""
+    is_idle = isinstance(manager, _IDLE_MANAGERS) or not hasattr(manager, "__exit__")
+    return manager if is_idle or sort_of(type(manager)) is Sort.ACTIVE else _Managed(manager)
+
+
+def shown(value: Any, to: str) -> Any:
+    """A value whose type Python looks at."""
     if not any(sort_of(type(leaf)) in (Sort.VALUE, Sort.ARRAY) for leaf in leaves(value)):
         return value
     if current.recording is not None and not isinstance(value, Value):
-        current.recording.stop("formatting needs a value")
-    return map_leaves(_for_display, value)
-
-
-def _for_display(value: Any) -> Any:
-    return lifting.real(value, "formatting needs a value") if isinstance(value, Value) else value
+        current.recording.stop(f"{to} needs a value")
+    return map_leaves(lambda leaf: foreign.real(leaf, f"{to} needs a value"), value)
 
 
 def imports(module: str | None) -> None:
     if current.recording is not None and (module is None or is_users(module)):
         current.recording.effect("it imports a name")
-
-
-def pause() -> None:
-    """At each step of a loop that is not rolled."""
-    if current.recording is not None:
-        current.recording.pause()

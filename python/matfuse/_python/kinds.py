@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from matfuse._arguments import by_type
-from matfuse._values.dialects import dialect_of, kind_of
+from matfuse._values.dialects import dialect_of, is_ordinary, kind_of
 from matfuse._values.foreign import LIBRARIES
 from matfuse._values.value import Value
 
@@ -89,11 +89,10 @@ def sort_of(kind: type) -> Sort:
         return Sort.VALUE
     if issubclass(kind, _CODE) or package == "matfuse" or kind.__name__ == "ufunc":
         return Sort.ARRAY if kind.__name__ == "ArraySpec" else Sort.CODE
-    try:
-        if dialect_of(kind):
-            return Sort.ARRAY
-    except TypeError:  # a subclass with other arithmetic
+    if not is_ordinary(kind):
         return Sort.OPAQUE
+    if dialect_of(kind):
+        return Sort.ARRAY
     if kind_of(kind) in (None, float) or issubclass(
         kind, (enum.Enum, frozenset, slice, np.finfo, np.iinfo)
     ):

@@ -13,6 +13,7 @@ from typing import Any
 from matfuse._python.source import Definition
 
 _HOOKS = "<the hooks of matfuse>"  # a constant, which `with_hooks` replaces
+_YIELDS = (ast.Yield, ast.YieldFrom)
 _STEPPABLE = ("enumerate", "zip", "reversed")
 
 
@@ -60,7 +61,7 @@ def _leaves_early(statements: list[ast.stmt]) -> bool:
     pending: list[tuple[ast.AST, bool]] = [(statement, False) for statement in statements]
     while pending:
         node, is_inner = pending.pop()
-        if isinstance(node, (ast.Return, ast.Yield, ast.YieldFrom)):
+        if isinstance(node, (ast.Return, *_YIELDS)):
             return True
         if isinstance(node, ast.Break) and not is_inner:
             return True
@@ -73,6 +74,21 @@ def _leaves_early(statements: list[ast.stmt]) -> bool:
 class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
         self._loops = 0
+        self._is_in_loop = False
+
+    def visit(self, node: ast.AST) -> Any:
+        if not isinstance(node, (ast.For, ast.While, ast.FunctionDef)):
+            return super().visit(node)
+        is_loop = not isinstance(node, ast.FunctionDef)
+        # A generator's loop would end, or not, in the midst of other code.
+        is_counted = is_loop and not any(isinstance(x, _YIELDS) for x in ast.walk(node))
+        was_in_loop = self._is_in_loop
+        self._is_in_loop = is_loop and (was_in_loop or is_counted)
+        rewritten = super().visit(node)
+        self._is_in_loop = was_in_loop
+        if was_in_loop or not is_counted:  # Python allows only 20 nested blocks
+            return rewritten
+        return _at(node, "with LEDGER: BODY", LEDGER=_hook("Ledger", node), BODY=rewritten)
 
     def _unchanged(self, node: ast.AST) -> ast.AST:
         return node
@@ -107,7 +123,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
         self.generic_visit(node)
-        node.value = _hook("shown", node, node.value)
+        node.value = _hook("shown", node, node.value, ast.Constant("formatting"))
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
@@ -119,6 +135,19 @@ class _Rewriter(ast.NodeTransformer):
             return node
         seen = _hook("see", node, ast.Name(target.id, ast.Load()))
         return [ast.copy_location(ast.Assign([target], seen), node), node]
+
+    def visit_withitem(self, node: ast.withitem) -> ast.withitem:
+        self.generic_visit(node)
+        node.context_expr = _hook("managed", node.context_expr, node.context_expr)
+        return node
+
+    def visit_Match(self, node: ast.Match) -> ast.Match:
+        self.generic_visit(node)
+        if any(
+            isinstance(x, ast.MatchClass) for case in node.cases for x in ast.walk(case.pattern)
+        ):
+            node.subject = _hook("shown", node, node.subject, ast.Constant("`match`"))
+        return node
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
         module = ast.Constant(None if node.level else node.module)
@@ -157,7 +186,7 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         template = f"""
 {loop} = MADE
-for {loop}_step in {loop}:
+for {loop} in {loop}:
     try:
         BODY
     except:

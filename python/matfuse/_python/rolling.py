@@ -12,6 +12,7 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from matfuse import _core
+from matfuse._python import unrolling
 from matfuse._python.carrying import Carried, Mismatch, period_of
 from matfuse._python.steps import Steps, steps_of
 from matfuse._python.watch import Change, Watch
@@ -25,6 +26,7 @@ from matfuse._values.trials import Rule, Trial
 FEWEST_STEPS = 5  # a shorter loop gains more from being fused across its steps
 _ATTEMPTS = 3
 _LONGEST_PERIOD = 4
+_SAMPLE = 8  # of unrolled steps, from which the length of the rest is foreseen
 
 
 class _Run(Trial):
@@ -43,7 +45,7 @@ class _Run(Trial):
 
 
 class Loop:
-    """Iterating over it runs the body, which starts with `take` and tells it of any exception."""
+    """It gives itself for each run of the body, which calls `take` and tells of any exception."""
 
     def __init__(self, iterable: Any, variables: types.FunctionType) -> None:
         self._iterable = iterable
@@ -68,7 +70,7 @@ class Loop:
         self._undo()
         return False
 
-    def __iter__(self) -> Iterator[None]:
+    def __iter__(self) -> Iterator["Loop"]:
         recording = current.recording
         may_roll = recording is not None and Rule not in map(type, recording.trials)
         steps = steps_of(self._iterable) if may_roll else None
@@ -76,34 +78,35 @@ class Loop:
             for item in self._iterable:
                 self._item = lambda item=item: item
                 del item
-                yield
-                if recording is not None and recording is current.recording:
-                    recording.pause()
+                yield self
+                unrolling.pause()
             return
 
         t, first_born = 0, recording.clock + 1
         for attempt in range(_ATTEMPTS):
-            if steps.length - t < FEWEST_STEPS - attempt:
+            if steps.length - t < FEWEST_STEPS - attempt or current.recording is None:
                 break
             if done := (yield from self._roll(steps, t, first_born)):
                 t += done
                 break
             yield from self._plain_step(steps, t)
             t += 1
-        for rest in range(t, steps.length):
+        before = unrolling.operations()
+        for done, rest in enumerate(range(t, steps.length), 1):
             yield from self._plain_step(steps, rest)
-            recording.pause()
+            sample = unrolling.operations() - before if done == _SAMPLE else 0
+            unrolling.pause(sample * (steps.length - rest - 1) // _SAMPLE)
 
-    def _plain_step(self, steps: Steps, t: Any) -> Iterator[None]:
+    def _plain_step(self, steps: Steps, t: Any) -> Iterator["Loop"]:
         self._item = lambda: steps.item(t)
-        yield
+        yield self
 
     def _undo(self) -> None:
         run, self._run = self._run, None
         if run is not None:
             run.undo()
 
-    def _try(self, steps: Steps, first: int, period: int) -> Generator[None, None, list[Change]]:
+    def _try(self, steps: Steps, first: int, period: int) -> Generator["Loop", None, list[Change]]:
         run: Any = self._run
         for phase in range(period):
             yield from self._plain_step(steps, run.step * period + (first + phase))
@@ -114,7 +117,7 @@ class Loop:
             raise Mismatch("a list or dict changes its size")
         return changes
 
-    def _roll(self, steps: Steps, first: int, first_born: int) -> Generator[None, None, int]:
+    def _roll(self, steps: Steps, first: int, first_born: int) -> Generator["Loop", None, int]:
         """Returns how many steps from `first` on it has put into a loop."""
         try:
             # A body that swaps buffers is taken as often as it needs to bring them back.

@@ -1,6 +1,7 @@
 """What differs between the array libraries in the meaning of the same code."""
 
 import functools
+import math
 import operator
 import sys
 import types
@@ -28,6 +29,16 @@ def kind_of(kind: type) -> Any:
     return library_of(kind) or (None if is_constant else object)
 
 
+@by_type
+def is_ordinary(kind: type) -> bool:
+    """False for a subclass of arrays with other arithmetic, which a call refuses as an argument."""
+    try:
+        library_of(kind)
+    except TypeError:
+        return False
+    return True
+
+
 def call_on(*arrays: Array) -> _core.Call:
     return _core.Call(kind_of, arrays, {})
 
@@ -53,6 +64,10 @@ class Dialect:
     def is_writeable(self, array: Array) -> bool:
         return self.is_mutable
 
+    def is_addressable(self, array: Array) -> bool:
+        """Whether the core can reach its elements where they are, and not just a copy."""
+        return True
+
     def view(self, array: Array, offset: int, shape: Sizes, strides: Sizes) -> Array | None:
         """Other elements of the same memory, if the library can show them."""
         return None
@@ -75,6 +90,11 @@ class _NumPy(Dialect):
 
     def is_writeable(self, array: Array) -> bool:
         return bool(array.flags.writeable)
+
+    def is_addressable(self, array: Array) -> bool:
+        return bool(
+            array.dtype.isnative and math.gcd(array.itemsize, *array.strides) == array.itemsize
+        )
 
     def view(self, array: Array, offset: int, shape: Sizes, strides: Sizes) -> Array | None:
         size = array.itemsize
@@ -145,7 +165,7 @@ _made = functools.cache(operator.call)
 @by_type
 def dialect_of(kind: type) -> Dialect | None:
     """None unless it is a type of array."""
-    if not isinstance(library_of(kind), Library):
+    if not is_ordinary(kind) or not isinstance(library_of(kind), Library):
         return None
     if issubclass(kind, np.ndarray):
         return NUMPY

@@ -12,9 +12,10 @@ import numpy as np
 
 from matfuse import _core
 from matfuse._arguments import Array
+from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._values.cells import Cell
-from matfuse._values.recording import LONGEST_PIECE, Recording
+from matfuse._values.recording import LONGEST_PIECE, Recording, is_own
 from matfuse._values.value import Value
 
 # The operations are written in terms of Expr, so its methods look them up only when called.
@@ -23,7 +24,16 @@ mf: Any = sys.modules["matfuse"]
 Method = Callable[..., Any]
 
 
+def _multiply(x: Any, y: Any) -> Any:
+    for items, count in (x, y), (y, x):
+        if isinstance(items, (list, tuple)) and count._is_scalar:
+            raise TypeError("a number repeats a sequence")
+    return operations.in_dialect("multiply", x, y)
+
+
 def _traced(name: str) -> Method:
+    if name == "multiply":
+        return _multiply
     if name == "matmul":
         return lambda x, y: mf.matmul(x, y)
     return lambda *operands: operations.in_dialect(name, *operands)
@@ -82,6 +92,20 @@ class Expr(Value):
 
     __slots__ = ()
 
+    @Value.shape.setter  # type: ignore[attr-defined]
+    def shape(self, shape: Any) -> None:
+        array = lifting.real(self, "`shape` is assigned to")
+        if self._window is None:  # other views still take the cell's array to have its old shape
+            self._cell.array, self._cell.whole = array.view(), None
+        array.shape = shape
+        self._cell, self._window, self._shift = lifting.lift(array)._cell, None, None
+
+    @property
+    def device(self) -> Any:
+        recording, dialect = self._recording, self._dialect
+        device = HOST if self._cell.is_on_host else recording.device
+        return dialect.library.empty(((0,), np.dtype(np.float32)), device).device
+
     @property
     def size(self) -> Any:
         if self._dialect.module.__name__ == "torch":
@@ -113,9 +137,10 @@ class Expr(Value):
         return indexing.At(self)
 
     def __repr__(self) -> str:
-        if self._cell.is_dirty or self._cell.recording.is_open:
-            return f"Expr(shape={self.shape}, dtype={self.dtype})"
-        return repr(lifting.real(self))
+        is_at_hand = not self._cell.is_dirty or self._cell.recording is current.recording
+        if is_at_hand and not is_own(sys._getframe(1)):  # its error messages compute nothing
+            return foreign.call(repr, (self,), {})  # type: ignore[no-any-return]
+        return f"Expr(shape={self.shape}, dtype={self.dtype})"
 
     def __len__(self) -> int:
         if self.ndim == 0:

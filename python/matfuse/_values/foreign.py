@@ -10,7 +10,7 @@ import numpy as np
 
 from matfuse._tracing import current
 from matfuse._trees import leaves, map_leaves, replace_leaves
-from matfuse._values.dialects import NUMPY, dialect_of, kind_of
+from matfuse._values.dialects import NUMPY, dialect_of, is_ordinary, kind_of
 from matfuse._values.recording import Recording
 from matfuse._values.value import Value
 
@@ -58,11 +58,23 @@ def _is_data(value: Any) -> bool:
     """Whether it can neither change nor lead to an array."""
     if isinstance(value, slice):
         return all(map(_is_data, (value.start, value.stop, value.step)))
-    return not isinstance(value, Value) and kind_of(type(value)) in (None, float)
+    kind = type(value)
+    return not isinstance(value, Value) and is_ordinary(kind) and kind_of(kind) in (None, float)
 
 
-def _real(value: Any) -> Any:
-    return lifting.real(value) if isinstance(value, Value) else value
+def _may_hold_arrays(result: Any) -> bool:
+    """Whether code that matfuse does not follow may go on using a call's arguments through it."""
+    return not all(
+        _is_data(item)
+        or dialect_of(type(item))
+        or type(item).__name__ == "flagsobj"
+        or str(type(item).__module__).startswith(_ARRAYLESS)
+        for item in leaves(result)
+    )
+
+
+def real(value: Any, cause: str = "") -> Any:
+    return lifting.real(value, cause) if isinstance(value, Value) else value
 
 
 @functools.cache
@@ -78,7 +90,7 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
     """`lack` says why the graph cannot hold the call, if it can hold others of this function."""
     recording = current.recording
     if recording is None:
-        args, kwargs = replace_leaves(_real, (tuple(args), kwargs))
+        args, kwargs = replace_leaves(real, (tuple(args), kwargs))
         return function(*args, **kwargs)
 
     name = _name(function)
@@ -104,6 +116,10 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
     else:
         recording.effect(f"it calls `{name}`")
     result = _unrecorded(recording, call, function, args, kwargs)
+    if values and _may_hold_arrays(result):
+        for value in values:
+            if value._cell.is_shared:
+                lifting.make_volatile(value._cell.array)
     return _lifted(recording, result, is_constant=False)
 
 
@@ -140,7 +156,7 @@ def _call_on_known(
             return NotImplemented
         raise
     is_view = any(isinstance(x, np.ndarray) and not x.flags.writeable for x in leaves(result))
-    return NotImplemented if values and is_view else result
+    return NotImplemented if values and (is_view or _may_hold_arrays(result)) else result
 
 
 def _lifted(recording: Recording, result: Any, *, is_constant: bool) -> Any:

@@ -61,6 +61,15 @@ class _TooManyAxes(TypeError, ValueError):
     pass
 
 
+def lift_or_leave(array: Array) -> Any:
+    """One that the graph cannot hold stays real. Its library works on it unseen, and at once."""
+    try:
+        return lift(array)
+    except TypeError as error:
+        current.recording.catch_up(f"an array stays real ({error})")
+        return array
+
+
 def lift_operand(array: Array) -> Any:
     """For an array that is still real when it reaches an operation."""
     recording = current.recording

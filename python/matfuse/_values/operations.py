@@ -96,10 +96,10 @@ def operand_node(value: Any, other: Any) -> _core.Node:
     kind = type(value)
     if kind is numbers.Number and isinstance(other, Value):
         value._require_fit(other.dtype)
-    elif kind is int and current.recording.epoch and type(other) is expr.Expr:
-        # It is likely to count the steps of a loop, each of which would need kernels of its own.
-        is_count = abs(value) in range(3, 1 << 53) and other.dtype.kind == "f"
-        return as_node(float(value) if is_count else value)
+    elif kind is int and type(other) is expr.Expr and other.dtype.kind == "f":
+        # After a break it is likely to count steps, each of which would need kernels of its own.
+        is_count = current.recording.epoch and abs(value) in range(3, 1 << 53)
+        return as_node(float(value) if is_count or abs(value) >> 63 else value)
     return as_node(value)
 
 

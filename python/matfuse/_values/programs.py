@@ -39,6 +39,7 @@ class Planned(NamedTuple):
     program: _core.Program
     layouts: list[Layout]
     overwrites: list[int]
+    sketch: _core.Sketch
 
 
 class Programs:
@@ -72,6 +73,6 @@ class Programs:
             choices = _core.Precision[precision], bool(reorder), _core.Placement[placement]
             program = sketch.plan(inputs.specs(), scalars, device, *choices, updates)
             layouts = [(tuple(spec.shape), np.dtype(spec.dtype)) for spec in program.results]
-            planned = Planned(program, layouts, program.overwrites)
+            planned = Planned(program, layouts, program.overwrites, sketch)
             self._planned.add(key, planned)
         return planned

@@ -5,6 +5,7 @@ import operator
 import os
 import sys
 import threading
+import types
 import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -20,6 +21,7 @@ from matfuse._values.dialects import NUMPY, Dialect, call_on, copied
 from matfuse._values.programs import Planned, Programs
 
 if TYPE_CHECKING:
+    from matfuse._python.unrolling import Ledger
     from matfuse._python.watch import Watch
     from matfuse._values.trials import Trial
 
@@ -50,7 +52,8 @@ class Launch(NamedTuple):
 
 
 class Recording:
-    __slots__ = ("__dict__", "cells", "clock", "is_usual", "memo")  # shortcuts.cpp reads these
+    # shortcuts.cpp reads these.
+    __slots__ = ("__dict__", "cells", "clock", "is_tracing", "is_usual", "memo")
 
     # The first array's, unless another is on a GPU.
     dialect: Dialect = NUMPY
@@ -59,6 +62,8 @@ class Recording:
 
     target: str | None = None  # set if the run is only being explained
     watch: "Watch | None" = None  # set if the run may be replayed
+    ledger: "Ledger | None" = None  # set while a loop runs
+    needs_tracing = False  # it uses matfuse's operations, whose types differ outside a graph
     is_pure = True
     floats_steer = True
     has_unseen_code = False  # which may change an array that it hands to an operation
@@ -73,6 +78,7 @@ class Recording:
         self.programs = programs
         self.options = options
         self.is_usual = True  # no result needs adjusting for a second device, or to 32 bits
+        self.is_tracing = True  # unless a loop has been handed back to the arrays' library
         self.clock = 1  # moves on at each trial
         self.thread = threading.get_ident()
         self.trials: list[Trial] = []
@@ -191,15 +197,15 @@ class Recording:
 
     def effect(self, cause: str) -> None:
         """What comes next would not happen again in a replay, or in a rolled loop."""
-        self.is_pure = False
         for trial in self.trials:
             trial.note_effect(cause)
+        self.is_pure = False
 
     def stop(self, cause: str, line: str = "") -> None:
         """A break: Python needs values, so all that is alive is computed."""
-        self.is_pure = False
         if self.trials:
             self.trials[-1].give_up(cause)
+        self.is_pure = False
         if self.target is not None:
             self._explain(f"break: {line or callers_line()}: {cause}")
         if self.options.whole:
@@ -207,13 +213,16 @@ class Recording:
                 f"fuse: whole=True, but at {line or callers_line()} {cause}. Write that with array "
                 "operations such as `where`, or with `iterate` and `until`, or leave `whole` out."
             )
-        stream = None if self.device == HOST else self.dialect.library.stream(self.device)
-        if stream is not None and _core.is_capturing(self.device, stream):
+        if self.is_captured():
             raise TypeError(
                 f"fuse: a graph is being captured, so no value can be read, but at "
                 f"{line or callers_line()} {cause}. Write that with `where` or the like."
             )
         self.flush()
+
+    def is_captured(self) -> bool:
+        stream = None if self.device == HOST else self.dialect.library.stream(self.device)
+        return stream is not None and _core.is_capturing(self.device, stream)
 
     def catch_up(self, cause: str) -> None:
         """Memory must be up to date, though Python needs no value and nothing is waited for."""
@@ -261,6 +270,8 @@ class Recording:
         for cell in cells:
             cell.node, cell.slot = None, -1
             self.computed[id(cell)] = weakref.ref(cell)
+        if self.ledger:
+            self.ledger.note_wait(len(self.cells))
         self.epoch += 1
         self._start_graph()
         if self.is_building:
@@ -268,6 +279,8 @@ class Recording:
 
     def _compute(self, dirty: list[Cell]) -> None:
         inputs, planned = self._plan(dirty)
+        if self.ledger:
+            self.ledger.note_graph(dirty, planned.sketch)
         places = []
         for cell, layout, slot in zip(dirty, planned.layouts, planned.overwrites, strict=False):
             place: Any = layout
@@ -318,8 +331,12 @@ def _input(
     return _core.weakened(node, spec[1]) if is_weak else node
 
 
+def is_own(frame: types.FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
 def callers_line() -> str:
     frame: Any = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and is_own(frame):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"

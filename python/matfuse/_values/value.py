@@ -11,7 +11,7 @@ from matfuse._arguments import dtype_name
 from matfuse._tracing import build, current, literal
 from matfuse._values import windows
 from matfuse._values.cells import Cell
-from matfuse._values.dialects import Dialect, dialect_of
+from matfuse._values.dialects import Dialect, dialect_of, kind_of
 from matfuse._values.windows import Sizes, Window
 
 
@@ -117,6 +117,8 @@ class Value:
         is_locked = cell.is_shared and not dialect.is_writeable(cell.array)
         if is_locked or not self._extent().is_writeable:
             raise ValueError("assignment: the destination is read-only. Assign to a copy.")
+        if cell.is_shared and not dialect.is_addressable(cell.array):
+            raise TypeError("its bytes are swapped, or its strides are not whole elements")
         if any(twin() for twin in cell.twins):
             raise ValueError(
                 "assignment: an array and its reshaped form are both in use, and whether they "
@@ -186,6 +188,7 @@ def as_expr(value: Any) -> Any:
     if dialect_of(type(value)):
         return lifting.lift_operand(value)
     if not isinstance(value, (list, tuple, range)):
+        kind_of(type(value))  # it has the message for a subclass of arrays
         raise TypeError(f"expected an array or a real number, but got {type(value).__name__}.")
     if holds_arrays(value):
         return expr.Expr(build(_core.stack, tuple(map(as_node, value)), 0))

@@ -1,0 +1,149 @@
+"""Python's own statements and idioms mean in a fused function what they mean outside one."""
+
+import collections.abc
+import contextlib
+import dataclasses
+import math
+import os
+
+import numpy as np
+import pytest
+
+import matfuse as mf
+from plain_oracle import counting, mixed, same, scenario, whole
+
+sparse = pytest.importorskip("scipy.sparse")
+
+
+@scenario(gpu=False)
+def test_a_librarys_settings_are_read_at_each_call(fuse, xp):
+    scaled = fuse(lambda x: x * float(os.environ["SCALE_IN_A_TEST"]))
+    with pytest.MonkeyPatch.context() as patch:
+        for scale in "12":
+            patch.setenv("SCALE_IN_A_TEST", scale)
+            yield scaled(counting(2))
+
+
+@scenario
+def test_a_with_block_may_change_arrays_at_either_end(fuse, xp):
+    weights = xp.ones(2)
+
+    @contextlib.contextmanager
+    def doubled():
+        weights[...] *= 2
+        yield
+        weights[...] /= 2
+
+    @fuse
+    def thrice(x):
+        before = x * weights
+        with doubled():
+            during = x * weights
+        return before, during, x * weights
+
+    yield thrice(xp.ones(2))
+    yield thrice(xp.ones(2))
+
+
+@same(counting(2), gpu=False)
+def test_an_object_that_keeps_an_array_sees_it_change(x):
+    y = x * 2
+    matrix, flat = sparse.csr_array((y, [0, 1], [0, 1, 2])), y.flat
+    before = y + 1
+    matrix *= 2
+    y += 1
+    flat[0] = 7
+    return before, y + 1, matrix.toarray()
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@same(counting(2, 2), gpu=False)
+def test_a_library_may_give_a_subclass_with_other_arithmetic(x):
+    sums = sparse.csr_matrix(x).sum(axis=1)
+    return np.asarray(sums.T * x), np.ma.masked_less(x, 2).filled(0) + x
+
+
+@same(counting(2), np)
+def test_a_class_pattern_matches_an_array(x, xp):
+    match x * 2:
+        case xp.ndarray() as y:
+            return y + 1
+    return None
+
+
+@whole(counting(2), gpu=False)
+def test_an_element_is_not_a_sequence(x):
+    kind = collections.abc.Iterable
+    return [(hasattr(y, "__len__"), isinstance(y, kind)) for y in (x, x[0])]
+
+
+@same(counting(3, dtype="int64"), gpu=False)
+def test_an_element_repeats_a_list(n):
+    return [0.5] * n[1], n.max() * (1,)
+
+
+@dataclasses.dataclass
+class Box:
+    contents: object
+
+
+@same(counting(2))
+def test_an_arrays_repr_is_its_own(x):
+    y = x * 2
+    return "%r" % (y,), "{!r}".format(y + 1), str(Box(y + 2))  # noqa: UP031, UP032
+
+
+@same(counting(4))
+def test_a_shape_can_be_assigned(x):
+    y = x * 2
+    tail = y[1:]
+    y.shape = 2, 2
+    y[0, 1] = 0
+    x.shape = 4, 1
+    return y, tail, x + 1
+
+
+@whole(counting(2))
+def test_an_int_past_64_bits_meets_floats(x):
+    return x / math.factorial(25)
+
+
+@whole(counting(2))
+def test_an_arrays_device_needs_no_value(x):
+    return (x * 2).device == x.device
+
+
+@same(mixed(3, 4), np)
+def test_other_borders_are_the_librarys(x, xp):
+    return xp.pad(x, 1, mode="reflect"), xp.pad(x, 1, constant_values=(1, 2))
+
+
+def test_swapped_bytes_and_packed_fields_are_updated_in_place():
+    @mf.fuse
+    def advance(x, records):
+        x += 1
+        records["x"] += x
+
+    x, records = counting(2).astype(">f8"), np.ones(2, [("x", "f8"), ("tag", "i1")])
+    advance(x, records)
+    assert (x.tolist(), records["x"].tolist()) == ([2, 3], [3, 4])
+
+
+@same(counting(4) * 1j + 1, counting(4, dtype="float16"), counting(4), counting(*[1] * 6, 4))
+def test_arrays_that_the_graph_cannot_hold_stay_real(z, half, x, deep):
+    before = z.real * x
+    z *= 2
+    z.real[:] += x
+    return before, z * 2, half + 1, abs(z.imag) + x * 2, deep + x
+
+
+def test_whole_refuses_arrays_that_would_stay_real():
+    with pytest.raises(TypeError, match="unsupported dtype complex128"):
+        mf.fuse(lambda z: z + 1, whole=True)(np.ones(2, complex))
+
+
+@same(counting(2))
+def test_a_loop_leaves_no_variable_of_its_own(x):
+    for _ in range(6):
+        x = x + 1
+    return sorted(locals())

@@ -1,0 +1,118 @@
+"""A long loop that cannot be rolled runs in pieces or, if its steps are small, as it is written."""
+
+import numpy as np
+import pytest
+
+import matfuse as mf
+from plain_oracle import counting, mixed, same
+from support import captured
+
+
+def positive_definite(n):
+    return mixed(n, n) @ mixed(n, n).T + 100 * np.eye(n)
+
+
+def forward_substitution(a, b):
+    for i in range(len(b)):
+        b[i] = (b[i] - a[i, :i] @ b[:i]) / a[i, i]
+    return b
+
+
+def first_note(function, *arguments, **options):
+    return "".join(mf.fuse(function, **options).explain(*arguments).notes[:1])
+
+
+def test_small_steps_are_handed_back_after_a_few():
+    plan = mf.fuse(forward_substitution).explain(mf.ArraySpec((5000, 5000)), mf.ArraySpec((5000,)))
+    assert "runs as it is written" in plan.notes[0]
+    assert len(plan.steps) < 50
+
+
+def test_large_steps_stay_fused():
+    def shrink(x):
+        for i in range(5000):
+            x[i:] = x[i:] * 0.5 + 1
+
+    assert first_note(shrink, mf.ArraySpec((1 << 20,))).startswith("piece")
+
+
+def test_the_packages_own_operations_and_whole_keep_a_loop_traced():
+    def own(x):
+        for i in range(3000):
+            x[i:] += mf.ones(3000 - i)
+
+    a, b = mf.ArraySpec((2000, 2000)), mf.ArraySpec((2000,))
+    assert first_note(own, mf.ArraySpec((3000,))).startswith("piece")
+    assert first_note(forward_substitution, a, b, whole=True).startswith("piece")
+
+
+def test_a_short_one_is_replayed_although_it_was_tried_as_a_loop():
+    def triangle(a):
+        for i in range(len(a)):
+            for j in range(i):
+                a[i, j] = a[j, i]
+
+    fused = mf.fuse(triangle)
+    fused(counting(6, 6))
+    assert len(fused._replays) == 1
+
+
+@same(positive_definite(48), np, tolerance=1e-12)
+def test_a_nest_that_is_handed_back_midway(a, xp):
+    a = a.copy()
+    for i in range(len(a)):
+        for j in range(i):
+            a[i, j] = (a[i, j] - a[i, :j] @ a[j, :j]) / a[j, j]
+        a[i, i] = xp.sqrt(a[i, i] - a[i, :i] @ a[i, :i])
+    return xp.tril(a) * 2
+
+
+@same(counting(4), {"rows": []}, np)
+def test_views_lists_and_tuples_outlive_the_change(x, log, xp):
+    y = x * 2
+    view, pair, rows = y[1:], (y, x), [y + 1]
+    while y[0] < 100:
+        y += 1
+        x[:3] = view
+        rows.append(xp.stack(pair).sum(0) + xp.stack(rows[:1])[0])
+        log["rows"].append(isinstance(rows[0], xp.ndarray))
+    view *= 2
+    return y, view, xp.stack(rows), pair[0] + 1
+
+
+@same(counting(4), raises=IndexError)
+def test_an_error_after_the_change_leaves_the_steps_before_it(x):
+    while True:
+        x += 1
+        if x[0] > 60:
+            x[9] = 0
+
+
+def test_tracing_goes_on_after_the_loop():
+    kinds = []
+
+    @mf.fuse
+    def settle(x):
+        while x[0] < 100:
+            x = x + 1
+            kinds.append(isinstance(x, mf.Expr))
+        kinds.append(isinstance(x * 2, mf.Expr))
+
+    settle(counting(2))
+    assert (kinds[0], kinds[-2], kinds[-1]) == (True, False, True)
+
+
+@pytest.mark.gpu
+def test_a_capture_keeps_a_loop_traced():
+    cupy = pytest.importorskip("cupy")
+
+    @mf.fuse
+    def count(x):
+        for step in [1.0] * 5000:
+            x += step
+
+    x = cupy.zeros(4)
+    replay = captured(cupy, lambda: count(x))
+    before = float(x[0])
+    replay()
+    assert float(x[0]) == before + 5000
