@@ -73,6 +73,7 @@ class CallingOperation(Operation[P]):
     """One that calls a user's function, and so cannot be started again as others can."""
 
     def _traced(self, /, *args: Any, **kwargs: Any) -> Any:
+        current.recording.needs_tracing = True
         return self._function(*args, **kwargs)
 
 

@@ -88,6 +88,12 @@ def test_an_error_after_the_change_leaves_the_steps_before_it(x):
             x[9] = 0
 
 
+@same(counting(3), np)
+def test_a_long_comprehension_and_what_is_made_of_it(x, xp):
+    rows = [(x * i).sum() + x for i in range(2000)]
+    return xp.stack(rows) + xp.array(rows), sum(x / i for i in [1, 2, 4] * 1000)
+
+
 def test_tracing_goes_on_after_the_loop():
     kinds = []
 

@@ -71,15 +71,21 @@ def _leaves_early(statements: list[ast.stmt]) -> bool:
     return False
 
 
+def _is_loop(node: ast.AST) -> bool:
+    if isinstance(node, (ast.Assign, ast.AugAssign, ast.Return, ast.Expr)):
+        return any(isinstance(part, ast.comprehension) for part in ast.walk(node))
+    return isinstance(node, (ast.For, ast.While))
+
+
 class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
         self._loops = 0
         self._is_in_loop = False
 
     def visit(self, node: ast.AST) -> Any:
-        if not isinstance(node, (ast.For, ast.While, ast.FunctionDef)):
+        is_loop = _is_loop(node)
+        if not (is_loop or isinstance(node, ast.FunctionDef)):
             return super().visit(node)
-        is_loop = not isinstance(node, ast.FunctionDef)
         # A generator's loop would end, or not, in the midst of other code.
         is_counted = is_loop and not any(isinstance(x, _YIELDS) for x in ast.walk(node))
         was_in_loop = self._is_in_loop
@@ -160,6 +166,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_While(self, node: ast.While) -> ast.stmt:
         return self._paused(node)
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+        self.generic_visit(node)
+        node.ifs.insert(0, ast.UnaryOp(ast.Not(), _hook("pause", node.target)))
+        return node
 
     def _steps(self, node: ast.expr) -> ast.expr:
         if not (isinstance(node, ast.Call) and getattr(node.func, "id", "") in _STEPPABLE):

@@ -87,6 +87,8 @@ def _rebinds_or_imports(code: types.CodeType) -> bool:
 
 
 def _run(function: types.FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+    if current.recording is None:  # a loop among its arguments was handed back
+        return function(*args, **kwargs)
     real_cells = function.__closure__ or ()
     held = [Place(cell).get() for cell in real_cells]
     cells = tuple(
@@ -112,7 +114,8 @@ def _run(function: types.FunctionType, /, *args: Any, **kwargs: Any) -> Any:
         return copy
 
     try:
-        return made(*map(given, args), **{name: given(value) for name, value in kwargs.items()})
+        with hooks.Ledger():
+            return made(*map(given, args), **{key: given(value) for key, value in kwargs.items()})
     finally:
         for original, copy, before in copies:
             if list(map(id, _contents(copy))) != before:

@@ -61,7 +61,8 @@ class Ledger:
         cost = (operations + self._waits * _OPERATIONS_PER_WAIT) * _ELEMENTS_PER_OPERATION
         # A launch costs as much as tracing does, so on a GPU only new kernels are a loss.
         repeats = recording.device != HOST and 0 < 4 * len(self._graphs) < self._waits
-        if work < cost and not repeats and _may_run_as_written(recording):
+        may_go = recording.may_leave_to_library() and not recording.needs_tracing
+        if work < cost and may_go and not repeats:
             _hand_back(recording)
         self._start_afresh()
 
@@ -69,16 +70,6 @@ class Ledger:
 def _work_in(cells: list[Cell]) -> float:
     nodes = [cell.node for cell in cells if cell.is_dirty and cell.node]
     return _core.work_in(nodes, _ELEMENTS_PER_ROLLED_STEP)
-
-
-def _may_run_as_written(recording: Recording) -> bool:
-    options = recording.options
-    return (
-        recording.dialect.module.__name__ in ("numpy", "cupy")
-        and recording.is_usual
-        and not (recording.needs_tracing or options.whole or recording.is_captured())
-        and options.device in ("auto", "cpu" if recording.device == HOST else "cuda")
-    )
 
 
 def _hand_back(recording: Recording) -> None:
@@ -95,10 +86,8 @@ def _hand_back(recording: Recording) -> None:
 def pause(foreseen: int = 0) -> None:
     """At each step of a loop that is not rolled, which may foresee so many more operations."""
     recording = current.recording
-    if recording is not None and recording.ledger and not recording.trials:
-        recording.ledger.take_stock(foreseen)
-    if current.recording is not None:
-        recording.pause()
+    if recording is not None and not recording.is_building:
+        recording.pause(foreseen)
 
 
 def operations() -> int:

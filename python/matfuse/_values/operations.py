@@ -21,12 +21,14 @@ _MOST_RESTARTS = 64
 def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[str, Any]) -> Any:
     """`traced` raises TypeError for what the graph cannot hold. Then `plain` gets real arrays."""
     recording = current.recording
-    if recording is None:
+    if recording is not None:
+        if recording.is_building:
+            return traced(*args, **kwargs)
+        if len(recording.cells) > LONGEST_PIECE:
+            recording.needs_tracing |= plain is None
+            recording.pause()
+    if current.recording is None:
         return foreign.call(plain or traced, args, kwargs)
-    if recording.is_building:
-        return traced(*args, **kwargs)
-    if len(recording.cells) > LONGEST_PIECE:
-        recording.pause(LONGEST_PIECE)
     lack = None
     for _ in range(_MOST_RESTARTS):
         recording.is_building = True

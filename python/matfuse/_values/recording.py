@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 # In operations. A graph is computed at the first step of a loop after it has grown this long, or
 # failing that at the first operation after the second size.
 PIECE = 4096
-LONGEST_PIECE = 32768
+LONGEST_PIECE = 8192
+_LONGEST_BODY = 32768
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _NOTHING = np.empty(0)
@@ -98,7 +99,7 @@ class Recording:
         self._known: dict[int, tuple[Array, bool]] = {}  # by slot: see `compute_aside`
         self._floats: list[float] = []
         self._float_nodes: dict[int, _core.Node] = {}
-        self._shared: list[Cell] = []  # that it reads or writes
+        self._shared: dict[Cell, int] = {}  # that it reads or writes, numbered
         self._memory: _core.Call | None = None  # their arrays, once one has been written
 
     def settle_home(self, dialect: Dialect, device: int) -> None:
@@ -175,16 +176,17 @@ class Recording:
     def _overlapping(self, cell: Cell) -> list[Cell]:
         if self._memory is None:
             self._memory = call_on(*(other.array for other in self._shared))
-        return [self._shared[i] for i in self._memory.overlapping(self._shared.index(cell))]
+        numbers = self._memory.overlapping(self._shared[cell])
+        return [other for other, n in self._shared.items() if n in numbers] if numbers else []
 
     def follow_overlapping_writes(self, cell: Cell) -> None:
         if cell not in self._shared:
-            self._shared.append(cell)
+            self._shared[cell] = len(self._shared)
             if self._memory:
                 self._memory.add_captured((cell.array,))
         if self._memory and any(other.is_dirty for other in self._overlapping(cell)):
             self.stop("an array is read after a write to another that shares its memory")
-            self._shared.append(cell)
+            self._shared[cell] = 0  # of the next graph
 
     def _forget_overlapping_reads(self, cell: Cell) -> None:
         self.follow_overlapping_writes(cell)
@@ -224,6 +226,15 @@ class Recording:
         stream = None if self.device == HOST else self.dialect.library.stream(self.device)
         return stream is not None and _core.is_capturing(self.device, stream)
 
+    def may_leave_to_library(self) -> bool:
+        """Whether work that the graph could hold may go to the arrays' library instead."""
+        return (
+            self.dialect.module.__name__ in ("numpy", "cupy")
+            and self.is_usual
+            and self.options.device in ("auto", "cpu" if self.device == HOST else "cuda")
+            and not (self.options.whole or self.is_captured())
+        )
+
     def catch_up(self, cause: str) -> None:
         """Memory must be up to date, though Python needs no value and nothing is waited for."""
         self.effect(cause)
@@ -231,13 +242,15 @@ class Recording:
             self._explain(f"break: {callers_line()}: {cause}")
         self.flush()
 
-    def pause(self, size: int = PIECE) -> None:
+    def pause(self, foreseen: int = 0) -> None:
         """Keeps the graph of an unrolled loop from growing without end."""
-        if len(self.cells) + self.weight <= size:
-            return
         if self.trials:
-            if len(self.cells) > LONGEST_PIECE:
+            if len(self.cells) > _LONGEST_BODY:
                 self.trials[-1].note_effect("the body is too long")
+            return
+        if self.ledger:
+            self.ledger.take_stock(foreseen)
+        if len(self.cells) + self.weight <= PIECE:
             return
         self.is_pure = False
         if self.target is not None:

@@ -38,6 +38,7 @@ _UFUNC_METHODS = {
     ("add", "accumulate"): "cumsum",
     ("multiply", "accumulate"): "cumprod",
 }
+_MOST_JOINED = 64
 _ARITIES = _core.elementwise_functions()
 _ufuncs: dict[int, str] = {}  # the core's name for each
 _unregistered = {"numpy": "ndarray", "cupy": "ndarray", "jax.numpy": "ndarray"}
@@ -76,8 +77,17 @@ def _with_out(traced: Function) -> Function:
     return function
 
 
+def _joins_many(args: Any) -> bool:
+    """Whether it is given the results of a long loop. Each would be an input of the graph."""
+    recording = current.recording
+    is_long = args and type(args[0]) in (list, tuple) and len(args[0]) > _MOST_JOINED
+    return bool(is_long and recording and recording.epoch and recording.may_leave_to_library())
+
+
 def _spelled(plain: Function, traced: Function) -> Function:
     def function(*args: Any, **kwargs: Any) -> Any:
+        if _joins_many(args):
+            return foreign.call(plain, args, kwargs)
         if (args and isinstance(args[0], Value)) or holds_arrays((*args, *kwargs.values())):
             return operations.attempt(traced, plain, args, kwargs)
         return foreign.call(plain, args, kwargs)
@@ -91,6 +101,8 @@ def _creator(plain: Function, traced: Function, dialect: Dialect) -> Function:
         if recording is not None and dialect is not NUMPY and dialect.is_mutable:  # CuPy
             recording.settle_home(dialect, sys.modules["cupy"].cuda.runtime.getDevice())
         if recording is None or dialect not in (NUMPY, recording.dialect):
+            return foreign.call(plain, args, kwargs)
+        if dialect is recording.dialect and _joins_many(args):
             return foreign.call(plain, args, kwargs)
         return operations.attempt(functools.partial(traced, dialect), plain, args, kwargs)
 
