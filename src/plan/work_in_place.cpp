@@ -18,7 +18,7 @@ void for_each_formula(Task& task, const Visit& visit) {
   visit(task.store);
 }
 
-void rename(std::span<Task> tasks, BufferId from, BufferId to) {
+void rename_in(std::span<Task> tasks, BufferId from, BufferId to) {
   const auto change = [&](BufferId& buffer) {
     if (buffer == from) buffer = to;
   };
@@ -33,10 +33,59 @@ void rename(std::span<Task> tasks, BufferId from, BufferId to) {
       }
       for (LoopControl::Slice& slice : loop->slices) change(slice.source);
     }
-    rename(task.body, from, to);
-    rename(task.test, from, to);
+    rename_in(task.body, from, to);
+    rename_in(task.test, from, to);
   }
 }
+
+// A list of tasks, with what each reads and writes at hand: an unrolled loop makes thousands.
+class Block {
+ public:
+  explicit Block(std::vector<Task>& tasks) : tasks_(tasks) { refresh(); }
+
+  void refresh() {
+    uses_.clear();
+    for (const Task& task : tasks_) uses_.emplace_back(task);
+  }
+
+  const Task& operator[](std::size_t at) const { return tasks_[at]; }
+  std::size_t size() const { return tasks_.size(); }
+  bool reads(std::size_t at, BufferId buffer) const { return contains(uses_[at].reads, buffer); }
+
+  bool writes(std::size_t first, std::size_t end, BufferId buffer) const {
+    while (end-- > first) {
+      if (contains(uses_[end].writes, buffer)) return true;
+    }
+    return false;
+  }
+
+  void rename(BufferId from, BufferId to) {
+    for (std::size_t at = 0; at < size(); ++at) {
+      if (!reads(at, from) && !writes(at, at + 1, from) && !tasks_[at].as<LoopControl>()) continue;
+      rename_in({&tasks_[at], 1}, from, to);
+      uses_[at] = Use(tasks_[at]);
+    }
+  }
+
+  void replace(std::size_t at, Task task) {
+    uses_[at] = Use(task);
+    tasks_[at] = std::move(task);
+  }
+
+  void insert(std::size_t at, Task task) {
+    uses_.emplace(uses_.begin() + at, task);
+    tasks_.insert(tasks_.begin() + at, std::move(task));
+  }
+
+ private:
+  struct Use {
+    explicit Use(const Task& task) : reads(task.reads()), writes(task.writes()) {}
+    std::vector<BufferId> reads, writes;
+  };
+
+  std::vector<Task>& tasks_;
+  std::vector<Use> uses_;
+};
 
 // A task's first act: to fill `to` with what the row-major `from` holds.
 struct Copy {
@@ -122,18 +171,20 @@ class InPlace {
     for (Task& task : tasks) {
       if (auto* loop = std::get_if<LoopControl>(&task.op)) run_loop(task, *loop);
     }
+    Block block(tasks);
     for (std::size_t at = tasks.size(); at-- > 0;) {
       for (const auto [from, to] : opening_copies(tasks[at])) {
         poll_interrupt();
         const auto wish = std::ranges::find_if(
             wishes, [&](const Wish& it) { return it.first == from && it.last == to; });
         const bool may_go =
-            wish != wishes.end() || is_made_by(std::span(tasks).first(at), from, to);
-        if (!may_go || keeps_reading(tasks[at], from) || !read_early(tasks, at, from, to)) continue;
+            wish != wishes.end() || (may_take_name(from, to) && block.writes(0, at, from));
+        if (!may_go || keeps_reading(tasks[at], from) || !read_early(block, at, from, to)) continue;
         if (wish == wishes.end()) {
-          rename(tasks, from, to);
+          block.rename(from, to);
         } else {
           grant(tasks, *wish);
+          block.refresh();
         }
       }
     }
@@ -157,7 +208,7 @@ class InPlace {
 
  private:
   static void grant(std::vector<Task>& tasks, Wish& wish) {
-    rename(tasks, wish.last, wish.first);
+    rename_in(tasks, wish.last, wish.first);
     wish.is_granted = true;
     // A conditional loop has nothing left to copy back.
     for (Task& task : tasks) {
@@ -181,28 +232,21 @@ class InPlace {
     for (std::size_t i = 0; i < wishes.size(); ++i) {
       if (!wishes[i].is_granted) continue;
       const BufferId result = loop.carried[i].result;
-      rename(task.body, wishes[i].first, result);
+      rename_in(task.body, wishes[i].first, result);
       loop.carried[i] = {result, result, result, result};
     }
   }
 
-  // Whether `from` is a temporary of this block, which can take the name `to`.
-  bool is_made_by(std::span<const Task> earlier, BufferId from, BufferId to) const {
+  bool may_take_name(BufferId from, BufferId to) const {
     return buffers_[from].kind == Buffer::Kind::temporary &&
-           buffers_[from].bytes == buffers_[to].bytes &&
-           std::any_of(earlier.rbegin(), earlier.rend(),
-                       [&](const Task& task) { return contains(task.writes(), from); });
+           buffers_[from].bytes == buffers_[to].bytes;
   }
 
   // Makes sure that no task after `at` reads `buffer`, by making their reads before it, if those
   // are small. `at` follows the task as others are put in front of it.
-  bool read_early(std::vector<Task>& tasks, std::size_t& at, BufferId buffer, BufferId to) {
-    const auto reads_it = [&](const Task& task) { return contains(task.reads(), buffer); };
-    if (std::none_of(tasks.begin() + at + 1, tasks.end(), reads_it)) return true;
-
-    std::vector<Task> later(tasks.begin() + at, tasks.end()), early;
-    std::vector<BufferId> unready;
-    for (const Task& task : later) std::ranges::copy(task.writes(), std::back_inserter(unready));
+  bool read_early(Block& block, std::size_t& at, BufferId buffer, BufferId to) {
+    std::vector<Task> early;
+    const auto is_unready = [&](BufferId read) { return block.writes(at, block.size(), read); };
     i64 allowance = buffers_[to].bytes / 2;
     const auto move_reads = [&](Formula& formula) {
       if (!contains(formula.reads(), buffer)) return;
@@ -210,7 +254,7 @@ class InPlace {
         Instruction& read = formula.code[position];
         if (read.access.buffer != buffer) continue;
         const std::optional<Formula> part = isolated(formula, position);
-        if (!part || share_any(part->reads(), unready)) continue;
+        if (!part || std::ranges::any_of(part->reads(), is_unready)) continue;
         const i64 bytes = element_count(part->domain) * size_of(read.dtype);
         if ((allowance -= bytes) < 0) return;
         const auto place = static_cast<BufferId>(buffers_.size());
@@ -221,13 +265,15 @@ class InPlace {
       }
       formula = formula.into(formula.destinations);
     };
-    for (Task& task : std::span(later).subspan(1)) for_each_formula(task, move_reads);
-    if (std::any_of(later.begin() + 1, later.end(), reads_it)) return false;
-
-    tasks.resize(at);
-    at += early.size();
-    std::ranges::move(early, std::back_inserter(tasks));
-    std::ranges::move(later, std::back_inserter(tasks));
+    std::map<std::size_t, Task> changed;
+    for (std::size_t later = at + 1; later < block.size(); ++later) {
+      if (!block.reads(later, buffer)) continue;
+      Task& task = changed.emplace(later, block[later]).first->second;
+      for_each_formula(task, move_reads);
+      if (contains(task.reads(), buffer)) return false;
+    }
+    for (auto& [later, task] : changed) block.replace(later, std::move(task));
+    for (Task& task : early) block.insert(at++, std::move(task));
     return true;
   }
 

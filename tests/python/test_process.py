@@ -35,3 +35,55 @@ def test_ctrl_c_ends_a_long_loop(device):
             print(spin(x, 3).max())
     """
     assert run_python(script).strip() == "3.0"
+
+
+def test_ctrl_c_ends_the_planning_of_a_long_trace():
+    """The signal comes once the core is planning."""
+    script = """
+        import os, signal, sys, threading, time, numpy as np, matfuse as mf
+        from matfuse._values import operations, recording
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        recording.PIECE = operations.LONGEST_PIECE = 10**9
+
+        @mf.fuse(whole=True)
+        def shift(x):
+            for step in [0.5] * 8000:
+                x[1:] = x[:-1] * step
+
+        def interrupt(main):
+            while sys._current_frames()[main].f_code.co_qualname != "Programs.find":
+                time.sleep(0.01)
+            time.sleep(0.05)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=interrupt, args=[threading.get_ident()]).start()
+        x = np.ones(4)
+        try:
+            shift(x)
+        except KeyboardInterrupt:
+            print(len(shift._programs._planned), mf.sum(x))
+    """
+    assert run_python(script).split() == ["0", "4.0"]
+
+
+BUSY = {
+    "short calls": "while True: mf.add(x[0], 1)",
+    "runs": "f = mf.fuse(lambda x: x * time.time())\nwhile True: f(x[0])",
+    "products": "while True: mf.matmul(x, x)",
+    "planning": "for n in itertools.count(1): mf.sum(np.ones(n))",
+    "a loop's body": "mf.iterate(9, lambda x: [x + 1 for _ in itertools.count() if 0], x)",
+    "an endless loop": "mf.iterate(10**12, lambda x: mf.roll(x, 1) + 1, x)",
+}
+
+
+@pytest.mark.parametrize("work", BUSY)
+def test_python_exits_while_daemon_threads_are_in_calls(work):
+    script = f"""
+        import itertools, threading, time, numpy as np, matfuse as mf
+        x = np.ones((300, 300))
+        for _ in range(2):
+            threading.Thread(target=exec, args=({BUSY[work]!r}, globals()), daemon=True).start()
+        time.sleep(0.5)
+        print("done")
+    """
+    assert run_python(script).strip() == "done"
