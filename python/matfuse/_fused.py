@@ -90,8 +90,7 @@ class Fused(Generic[P]):
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
         if current.recording is not None:
             return self._inline(args, kwargs, out)
-        is_due = self._vain_runs < _FREE_WATCHES or self._vain_runs % _WATCH_PERIOD == 0
-        if not (is_due or self._replays):
+        if not (self._replays or self._is_due()):
             self._vain_runs += 1
             return self._run(args, kwargs).finish(out)
 
@@ -108,13 +107,18 @@ class Fused(Generic[P]):
             if results is not None:
                 return results[0] if replay.is_one_result else replay.rebuild(results, call)
 
-        witness = Witness(self._function, args, kwargs, self._is_operation) if is_due else None
+        witness = (
+            Witness(self._function, args, kwargs, self._is_operation) if self._is_due() else None
+        )
         result = self._run(args, kwargs, witness).finish(out)
         made = witness and witness.replay(functools.partial(_drop, weakref.ref(self._replays), key))
         if made:
             self._replays.add(key, made)
         self._vain_runs += replay is not None or not made
         return result
+
+    def _is_due(self) -> bool:
+        return self._vain_runs < _FREE_WATCHES or self._vain_runs % _WATCH_PERIOD == 0
 
     def _run(
         self, args: Any, kwargs: Any, witness: Witness | None = None, target: str | None = None
@@ -143,6 +147,7 @@ class Fused(Generic[P]):
 
     def _inline(self, args: Any, kwargs: Any, out: Any) -> Any:
         recording = current.recording
+        recording.needs_tracing |= out is not None
         was_whole = recording.options.whole
         recording.options = recording.options.as_strict_as(self._options)
         try:

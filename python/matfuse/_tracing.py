@@ -1,7 +1,10 @@
 """The call that a thread is recording, and how nodes are added to its graph."""
 
 import dataclasses
+import os
+import sys
 import threading
+import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +13,8 @@ from matfuse._arguments import choice
 
 if TYPE_CHECKING:
     from matfuse._values.recording import Recording
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +49,17 @@ class Unroll(BaseException):
 
 class Stale(BaseException):
     """The graph was computed while an operation was being added to it. That starts again."""
+
+
+def is_own(frame: types.FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
+def callers_line() -> str:
+    frame: Any = sys._getframe()
+    while frame.f_back and is_own(frame):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 def build(function: Callable[..., Any], *arguments: Any) -> Any:

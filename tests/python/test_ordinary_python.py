@@ -45,6 +45,34 @@ def test_a_with_block_may_change_arrays_at_either_end(fuse, xp):
     yield thrice(xp.ones(2))
 
 
+@scenario
+def test_a_generator_may_fill_the_same_array_again(fuse, xp):
+    def batches():
+        batch = xp.zeros(2)
+        while True:
+            batch += 1
+            yield batch
+
+    source = batches()
+
+    @fuse
+    def total(x):
+        x = x + next(source) * next(source)
+        for batch, _ in zip(source, range(3), strict=False):
+            x = x * batch
+        return x
+
+    yield total(xp.ones(2))
+    yield total(xp.ones(2))
+
+
+@whole(counting(2, dtype="int8"), gpu=False)
+def test_a_ufunc_of_a_counter_gives_numpys_int(x):
+    for t in range(9):
+        x = x + np.maximum(t, 3) * 10
+    return x
+
+
 @same(counting(2), gpu=False)
 def test_an_object_that_keeps_an_array_sees_it_change(x):
     y = x * 2

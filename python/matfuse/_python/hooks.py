@@ -37,10 +37,11 @@ def _see(value: Any) -> Any:
         return replace_leaves(foreign.real, value) if isinstance(value, (Value, tuple)) else value
     sort = sort_of(type(value))
     if sort is Sort.ARRAY:
-        return lifting.lift_or_leave(value)
+        return lifting.lift_or_leave(value, is_volatile=recording.has_unseen_generator)
     if sort is Sort.ACTIVE and not callees.is_rewritten(getattr(value, "gi_code", None)):
         recording.effect(f"a {type(value).__name__} runs code of its own")
         escapes.expose(recording, value)
+        recording.has_unseen_generator |= type(value) is types.GeneratorType
     elif recording.watch or recording.trials:
         _note_if_opaque(recording, value)
     return value
@@ -58,7 +59,7 @@ def _note_if_opaque(recording: Recording, value: Any) -> None:
 
 
 def attribute(owner: Any, name: str) -> Any:
-    kind = type(owner)
+    kind: Any = type(owner)
     if kind is types.ModuleType:
         recording = current.recording
         is_watched = recording and (recording.watch or recording.trials)

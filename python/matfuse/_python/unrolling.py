@@ -11,7 +11,7 @@ from typing import Any
 from matfuse import _core
 from matfuse._libraries import HOST
 from matfuse._python import escapes
-from matfuse._tracing import current
+from matfuse._tracing import current, is_own
 from matfuse._values.cells import Cell, alive
 from matfuse._values.recording import PIECE, Recording
 
@@ -78,7 +78,7 @@ def _hand_back(recording: Recording) -> None:
     # `hooks.see` turns each variable into its array, but does not look into lists and objects.
     roots, frame = list(recording.roots.values()), sys._getframe()
     while (frame := frame.f_back) and frame.f_code.co_qualname != "Run.start":  # type: ignore[assignment]
-        if not frame.f_globals.get("__name__", "").startswith("matfuse."):
+        if not is_own(frame):
             roots += frame.f_locals.values()
     escapes.replace_stand_ins(recording, roots, list(recording.computed.values()))
 

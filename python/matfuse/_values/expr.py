@@ -13,9 +13,9 @@ import numpy as np
 from matfuse import _core
 from matfuse._arguments import Array
 from matfuse._libraries import HOST
-from matfuse._tracing import current
+from matfuse._tracing import current, is_own
 from matfuse._values.cells import Cell
-from matfuse._values.recording import LONGEST_PIECE, Recording, is_own
+from matfuse._values.recording import LONGEST_PIECE, Recording
 from matfuse._values.value import Value
 
 # The operations are written in terms of Expr, so its methods look them up only when called.
@@ -91,14 +91,6 @@ class Expr(Value):
     """An array inside a fused function. Its elements are computed when Python needs them."""
 
     __slots__ = ()
-
-    @Value.shape.setter  # type: ignore[attr-defined]
-    def shape(self, shape: Any) -> None:
-        array = lifting.real(self, "`shape` is assigned to")
-        if self._window is None:  # other views still take the cell's array to have its old shape
-            self._cell.array, self._cell.whole = array.view(), None
-        array.shape = shape
-        self._cell, self._window, self._shift = lifting.lift(array)._cell, None, None
 
     @property
     def device(self) -> Any:

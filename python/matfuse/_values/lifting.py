@@ -61,10 +61,10 @@ class _TooManyAxes(TypeError, ValueError):
     pass
 
 
-def lift_or_leave(array: Array) -> Any:
+def lift_or_leave(array: Array, *, is_volatile: bool = False) -> Any:
     """One that the graph cannot hold stays real. Its library works on it unseen, and at once."""
     try:
-        return lift(array)
+        return lift_operand(array) if is_volatile else lift(array)
     except TypeError as error:
         current.recording.catch_up(f"an array stays real ({error})")
         return array

@@ -2,10 +2,7 @@
 
 import math
 import operator
-import os
-import sys
 import threading
-import types
 import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -14,7 +11,7 @@ import numpy as np
 from matfuse import _core
 from matfuse._arguments import Array
 from matfuse._libraries import HOST
-from matfuse._tracing import Options, Stale, build, literal
+from matfuse._tracing import Options, Stale, build, callers_line, literal
 from matfuse._trees import leaves
 from matfuse._values.cells import Cell, alive
 from matfuse._values.dialects import NUMPY, Dialect, call_on, copied
@@ -31,7 +28,6 @@ PIECE = 4096
 LONGEST_PIECE = 8192
 _LONGEST_BODY = 32768
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _NOTHING = np.empty(0)
 _node_of, _slot_of, _is_dirty = map(operator.attrgetter, ("node", "slot", "is_dirty"))
 
@@ -68,6 +64,7 @@ class Recording:
     is_pure = True
     floats_steer = True
     has_unseen_code = False  # which may change an array that it hands to an operation
+    has_unseen_generator = False  # which may yield an array, and change it at its next step
     has_transposed_input = False
 
     is_building = False  # in an operation, which holds nodes
@@ -342,14 +339,3 @@ def _input(
     """Each dialect has nodes of its own, since what was made of them may differ."""
     node = _core.input(scope, slot, spec[1], spec[0])
     return _core.weakened(node, spec[1]) if is_weak else node
-
-
-def is_own(frame: types.FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(_PACKAGE)
-
-
-def callers_line() -> str:
-    frame: Any = sys._getframe()
-    while frame.f_back and is_own(frame):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"

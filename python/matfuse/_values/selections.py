@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from matfuse import _core
-from matfuse._tracing import build, current
+from matfuse._tracing import build, callers_line, current
 from matfuse._values import expr, foreign, operations
 from matfuse._values.cells import Cell
-from matfuse._values.recording import callers_line
 from matfuse._values.value import Value, as_expr, as_node
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from matfuse import _core
 from matfuse._tracing import current
-from matfuse._values import foreign, operations
+from matfuse._values import foreign, numbers, operations
 from matfuse._values.dialects import NUMPY, Dialect, dialect_of
 from matfuse._values.expr import quick
 from matfuse._values.value import Value, as_expr, holds_arrays
@@ -53,6 +53,8 @@ def _ufunc(name: str) -> Function:
         if len(args) != arity or (where is not True and out is None):
             raise TypeError("its arguments are unusual")
         result = operations.in_dialect(name, *args)
+        if all(map(numbers.is_number, args)) and result.dtype.kind == "i":
+            result = result.astype(result.dtype)  # no longer Python's int, which would adapt
         return result if out is None else _into(out, result, where)
 
     return traced

@@ -39,6 +39,14 @@ class Value:
     def shape(self) -> Sizes:
         return self._window.shape if self._window else self._cell.shape
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        array = lifting.real(self, "`shape` is assigned to")
+        if self._window is None:  # other views still take the cell's array to have its old shape
+            self._cell.array, self._cell.whole = array.view(), None
+        array.shape = shape
+        self._cell, self._window, self._shift = lifting.lift(array)._cell, None, None
+
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(self._cell.dtype)
