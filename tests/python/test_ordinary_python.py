@@ -66,6 +66,16 @@ def test_a_generator_may_fill_the_same_array_again(fuse, xp):
     yield total(xp.ones(2))
 
 
+@whole(counting(2, 2), counting(2, 2), counting(3))
+def test_views_of_views_in_a_loop_are_still_views(a, b, v):
+    for _ in range(7):
+        a, b = b.T, a[::-1]
+    for _ in range(7):
+        v = v[::-1]
+    v[0] = 0
+    return a, b
+
+
 @whole(counting(2, dtype="int8"), gpu=False)
 def test_a_ufunc_of_a_counter_gives_numpys_int(x):
     for t in range(9):

@@ -53,13 +53,17 @@ def period_of(changes: list[Change]) -> int:
         for before, after in () if _is_new_variable(change) else _pairs(*change[1:]):
             if type(before) is Expr and type(after) is Expr:
                 moves[id(before)] = id(after)
-    period = 1
+    return math.lcm(*_cycles_in(moves))
+
+
+def _cycles_in(moves: dict[int, int]) -> Iterator[int]:
+    """Their lengths."""
     for start in moves:
         here, length = moves[start], 1
         while here != start and here in moves and length <= len(moves):
             here, length = moves[here], length + 1
-        period = math.lcm(period, length if here == start else 1)
-    return period
+        if here == start:
+            yield length
 
 
 def _is_same(before: Any, after: Any) -> bool:
@@ -248,6 +252,9 @@ class Carried:
             for leaf, (_, after) in zip(carried, _pairs(before, place.get()), strict=True)
         ]
         cells = [after._cell for _, after in ends if type(after) is Expr]
+        arrays = [(leaf, after) for leaf, after in ends if type(leaf) is _Array]
+        if any(_cycles_in({id(x._cell): id(getattr(y, "_cell", None)) for x, y in arrays})):
+            raise Mismatch("a variable stays a view of the array that it starts as")
         for leaf, after in ends:
             leaf.note_use()
             if (
