@@ -21,9 +21,10 @@ __all__ = ["MAX_PROGRAMS", "Fused", "clear_cache", "fuse"]
 
 P = ParamSpec("P")
 
-# Watching a run costs more than the run. After this many in vain, only one in so many is watched.
+# Watching a run costs more than the run. After this many in vain, only one in so many is watched:
+# fewer, if the function has never been replayed.
 _FREE_WATCHES = 4
-_WATCH_PERIOD = 64
+_WATCH_PERIODS = 512, 64
 
 _all_functions: dict[int, weakref.ref["Fused[...]"]] = {}
 
@@ -118,7 +119,8 @@ class Fused(Generic[P]):
         return result
 
     def _is_due(self) -> bool:
-        return self._vain_runs < _FREE_WATCHES or self._vain_runs % _WATCH_PERIOD == 0
+        runs = self._vain_runs
+        return runs < _FREE_WATCHES or runs % _WATCH_PERIODS[bool(self._replays)] == 0
 
     def _run(
         self, args: Any, kwargs: Any, witness: Witness | None = None, target: str | None = None

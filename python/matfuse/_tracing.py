@@ -75,11 +75,12 @@ def build(function: Callable[..., Any], *arguments: Any) -> Any:
 def literal(number: Any) -> _core.Node:
     """A number that is part of the graph, and so of its kernels."""
     make: Callable[..., _core.Node]
-    if isinstance(number, bool):
-        make = _core.bool_literal
-    elif isinstance(number, float):
+    if isinstance(number, float):
         # As keys, 0.0 and -0.0 would be one, and a NaN would never be found.
-        make, number = _float_literal, float.hex(number)
+        is_key = number < 0 or number > 0
+        make, number = (_core.float_literal, number) if is_key else (_spelled_float, number.hex())
+    elif isinstance(number, bool):
+        make = _core.bool_literal
     elif not -(2**63) <= number < 2**64:
         raise OverflowError(f"{number} does not fit in 64 bits. Write it as a float.")
     else:
@@ -87,5 +88,5 @@ def literal(number: Any) -> _core.Node:
     return build(make, number)  # type: ignore[no-any-return]
 
 
-def _float_literal(digits: str) -> _core.Node:
+def _spelled_float(digits: str) -> _core.Node:
     return _core.float_literal(float.fromhex(digits))

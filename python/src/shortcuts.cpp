@@ -22,12 +22,14 @@ struct Slot {
 
 // The classes of _values/, and the thread's `current`. Like them, it lasts as long as Python does.
 struct Model {
-  PyObject *current, *recording_name, *number_name;
-  PyTypeObject *expr, *cell;
+  PyObject *current, *recording_name, *float_name, *int_name;
+  PyTypeObject* expr;
+  PyObject* cell;  // with the defaults
   Py_ssize_t most_cells;
   Slot cell_of, window_of, shift_of;
   Slot node_of, recording_of, born_of;
   Slot memo_of, cells_of, clock_of, is_usual_of, is_tracing_of;
+  std::vector<Slot> defaults;
 } model;
 
 nb::object recording_now() {
@@ -42,14 +44,17 @@ nb::object node_for(PyObject* value, PyObject* recording) {
         model.window_of(value) == Py_None && model.recording_of(cell) == recording;
     return is_plain ? nb::borrow(model.node_of(cell)) : nb::object();
   }
-  if (!PyFloat_CheckExact(value) && !PyLong_CheckExact(value)) return {};
-  return call_method(recording, model.number_name, nb::handle(value));
+  const bool is_float = PyFloat_CheckExact(value);
+  if (!is_float && !PyLong_CheckExact(value)) return {};
+  return call_method(recording, is_float ? model.float_name : model.int_name, nb::handle(value));
 }
 
 nb::object new_expr(PyObject* node, PyObject* recording) {
-  nb::object cell = nb::steal(model.cell->tp_alloc(model.cell, 0));
+  PyTypeObject* const type = Py_TYPE(model.cell);
+  nb::object cell = nb::steal(type->tp_alloc(type, 0));
   nb::object expr = nb::steal(model.expr->tp_alloc(model.expr, 0));
   if (!cell.is_valid() || !expr.is_valid()) throw nb::python_error();
+  for (const Slot slot : model.defaults) slot(cell.ptr()) = Py_NewRef(slot(model.cell));
   model.node_of(cell.ptr()) = Py_NewRef(node);
   model.recording_of(cell.ptr()) = Py_NewRef(recording);
   model.born_of(cell.ptr()) = Py_NewRef(model.clock_of(recording));
@@ -91,6 +96,14 @@ nb::object if_plain(PyObject* types, PyObject* const* values, Py_ssize_t /*count
   return is_plain ? nb::borrow(value) : nb::object();
 }
 
+nb::object of_module(PyObject* modules, PyObject* const* arguments, Py_ssize_t count) {
+  if (count != 2 || !PyModule_CheckExact(arguments[0]) ||
+      PySet_Contains(modules, arguments[0]) != 1) {
+    return {};
+  }
+  return nb::getattr(arguments[0], arguments[1]);
+}
+
 nb::object listed(PyObject* table, PyObject* const* functions, Py_ssize_t /*count*/) {
   if (recording_now().is_none()) return nb::borrow(functions[0]);
   return nb::borrow(PyDict_GetItem(table, nb::steal(PyLong_FromVoidPtr(functions[0])).ptr()));
@@ -121,28 +134,37 @@ nb::object with_shortcut(nb::handle data, nb::handle otherwise) {
 }  // namespace
 
 void bind_shortcuts(nb::module_& module) {
-  module.def("set_model", [](nb::handle current, nb::handle expr, nb::handle cell,
-                             nb::handle recording, Py_ssize_t most_cells) {
-    model = {current.inc_ref().ptr(),
-             PyUnicode_InternFromString("recording"),
-             PyUnicode_InternFromString("number_node"),
-             reinterpret_cast<PyTypeObject*>(expr.inc_ref().ptr()),
-             reinterpret_cast<PyTypeObject*>(cell.inc_ref().ptr()),
-             most_cells,
-             {expr, "_cell"},
-             {expr, "_window"},
-             {expr, "_shift"},
-             {cell, "node"},
-             {cell, "recording"},
-             {cell, "born"},
-             {recording, "memo"},
-             {recording, "cells"},
-             {recording, "clock"},
-             {recording, "is_usual"},
-             {recording, "is_tracing"}};
-  });
+  module.def("set_model",
+             [](nb::handle current, nb::handle expr, nb::handle blank, Py_ssize_t most_cells) {
+               const nb::handle cell = blank.type();
+               const nb::handle recording = blank.attr("recording").type();
+               model = {current.inc_ref().ptr(),
+                        PyUnicode_InternFromString("recording"),
+                        PyUnicode_InternFromString("float_node"),
+                        PyUnicode_InternFromString("int_node"),
+                        reinterpret_cast<PyTypeObject*>(expr.inc_ref().ptr()),
+                        blank.inc_ref().ptr(),
+                        most_cells,
+                        {expr, "_cell"},
+                        {expr, "_window"},
+                        {expr, "_shift"},
+                        {cell, "node"},
+                        {cell, "recording"},
+                        {cell, "born"},
+                        {recording, "memo"},
+                        {recording, "cells"},
+                        {recording, "clock"},
+                        {recording, "is_usual"},
+                        {recording, "is_tracing"}};
+               const auto fields = nb::cast<std::vector<std::string>>(cell.attr("__match_args__"));
+               for (const std::string& name : fields) {
+                 if (name == "node" || name == "recording" || name == "born") continue;
+                 model.defaults.emplace_back(cell, name.c_str());
+               }
+             });
   module.def("repeating", &with_shortcut<repeated>);
   module.def("passing", &with_shortcut<if_plain>);
+  module.def("reading", &with_shortcut<of_module>);
   module.def("looking_up", &with_shortcut<listed>);
   module.def("as_method",
              [](nb::handle function) { return nb::steal(PyInstanceMethod_New(function.ptr())); });

@@ -44,6 +44,7 @@ class _Code(NamedTuple):
     rewritten: types.CodeType | None
     is_rewritten: bool  # as a function is that a rewritten one defines
     literals: frozenset[int]
+    has_other_cells: bool
     original: Any  # a weak reference, which forgets this entry
 
 
@@ -67,14 +68,18 @@ def _code_of(function: types.FunctionType) -> _Code:
         rewritten = with_hooks(plain, hooks)
     literals = literals_in(rewritten or code)
     forget = weakref.ref(code, lambda _, codes=_codes: codes.pop(identity, None))  # type: ignore[misc]
+    has_other_cells = (rewritten or code).co_freevars != code.co_freevars
     is_own = rewritten is code  # this entry must not keep it alive
-    _codes[identity] = known = _Code(None if is_own else rewritten, is_own, literals, forget)
+    _codes[identity] = known = _Code(
+        None if is_own else rewritten, is_own, literals, has_other_cells, forget
+    )
     return known
 
 
 def _followed(function: types.FunctionType, known: _Code | None = None) -> Function:
-    recording, original = current.recording, function.__code__
-    code, is_own, literals, _ = known or _codes.get(id(original)) or _code_of(function)
+    recording = current.recording
+    known = known or _codes.get(id(function.__code__)) or _code_of(function)
+    code, is_own, literals, has_other_cells, _ = known
     if literals:
         recording.literals |= literals
     if recording.watch or recording.trials:
@@ -88,8 +93,8 @@ def _followed(function: types.FunctionType, known: _Code | None = None) -> Funct
     if code is None:
         return sourceless.stand_in_for(function)
     closure = function.__closure__
-    if code.co_freevars != original.co_freevars:
-        cells = dict(zip(original.co_freevars, closure or (), strict=True))
+    if has_other_cells:
+        cells = dict(zip(function.__code__.co_freevars, closure or (), strict=True))
         closure = tuple(cells.get(name) or types.CellType() for name in code.co_freevars)
     made = types.FunctionType(code, function.__globals__, None, function.__defaults__, closure)
     if function.__kwdefaults__:

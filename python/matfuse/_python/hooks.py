@@ -26,6 +26,7 @@ _PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
 
 # Nobody changes their attributes, some of which could not be watched.
 _STEADY = {"cupy", "cupyx", "jax", "math", "matfuse", "numpy", "scipy", "torch"}
+_steady_modules: set[types.ModuleType] = set()
 _IDLE_MANAGERS = (np.errstate, contextlib.nullcontext, contextlib.suppress)
 
 Ledger, Loop, pause = unrolling.Ledger, rolling.Loop, unrolling.pause
@@ -58,12 +59,13 @@ def _note_if_opaque(recording: Recording, value: Any) -> None:
             trial.note_effect(f"the state of a {type(value).__name__} cannot be seen")
 
 
-def attribute(owner: Any, name: str) -> Any:
+def _attribute(owner: Any, name: str) -> Any:
     kind: Any = type(owner)
     if kind is types.ModuleType:
         recording = current.recording
-        is_watched = recording and (recording.watch or recording.trials)
-        if is_watched and owner.__name__.partition(".")[0] not in _STEADY:
+        if owner.__name__.partition(".")[0] in _STEADY:
+            _steady_modules.add(owner)
+        elif recording:
             for watch in recording.watches():
                 watch.note(Place(vars(owner), name))
     elif current.recording is None:
@@ -81,6 +83,9 @@ def attribute(owner: Any, name: str) -> Any:
         if kind is types.FunctionType and not name.startswith("__"):
             _unwatched(owner)
     return see(getattr(owner, name))
+
+
+attribute = _core.reading(_steady_modules, _attribute)
 
 
 def _unwatched(owner: Any) -> None:

@@ -1,5 +1,6 @@
 """The memory behind a stand-in. The graph never changes: a write gives a cell another node."""
 
+import dataclasses
 import operator
 import weakref
 from typing import TYPE_CHECKING, Any
@@ -13,36 +14,46 @@ if TYPE_CHECKING:
     from matfuse._values.recording import Recording
 
 
+@dataclasses.dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
 class Cell:
-    """Most are an operation's result and no more, so the rest of the state has defaults."""
+    """The defaults are for an operation's result, which shortcuts.cpp makes too."""
 
-    __slots__ = ("__dict__", "__weakref__", "born", "node", "recording")
+    node: _core.Node | None
+    recording: "Recording"
+    born: int = 0  # by the recording's clock
 
     array: Array = None  # real memory, if it has any yet
-    is_dirty = True  # `node` has not reached `array`
-    slot = -1  # of the input that `array` is in the present graph
-    spec: tuple[Sizes, str]  # the shape and dtype, for when there is no node
-    is_weak = False  # likewise
+    is_dirty: bool = True  # `node` has not reached `array`
+    slot: int = -1  # of the input that `array` is in the present graph
+    spec: tuple[Sizes, str] = (), ""  # the shape and dtype, for when there is no node
+    is_weak: bool = False  # likewise
 
-    is_shared = False  # other code can reach `array`, so it must get what is written here
-    is_volatile = False  # and that code runs unseen: each read copies, and each write is immediate
-    is_constant = False  # `array` was made from numbers alone, and a replay may use it again
-    is_argument = False
-    is_on_host = False  # although the call is on a GPU
+    is_shared: bool = False  # other code can reach `array`, so it must get what is written here
+    is_volatile: bool = (
+        False  # and that code runs unseen: each read copies, and each write is immediate
+    )
+    is_constant: bool = False  # `array` was made from numbers alone, and a replay may use it again
+    is_argument: bool = False
+    is_on_host: bool = False  # although the call is on a GPU
 
     dialect: Dialect | None = None  # None for a result, which has the call's
     strides: Sizes | None = None  # of a real array that is not row-major
-    is_in_doubt = False  # NumPy may not have made it row-major
+    is_in_doubt: bool = False  # NumPy may not have made it row-major
     twins: tuple[weakref.ref["Cell"], ...] = ()  # NumPy may or may not keep these in one memory
     parameter: _core.Node | None = None  # of a loop, until it is first read
     out: Array = None  # the caller's array for it
     whole: Any = None  # a weak reference to the stand-in for all of a real array
 
-    def __init__(self, node: _core.Node | None, recording: "Recording") -> None:
-        self.node = node
-        self.recording = recording
-        self.born = recording.clock
-        recording.cells.append(weakref.ref(self))
+    def __post_init__(self) -> None:
+        self.born = self.recording.clock
+        self.recording.cells.append(weakref.ref(self))
+
+    def state(self) -> list[Any]:
+        return [getattr(self, name) for name in self.__match_args__]
+
+    def restore(self, state: list[Any]) -> None:
+        for name, value in zip(self.__match_args__, state, strict=True):
+            setattr(self, name, value)
 
     @property
     def shape(self) -> Sizes:

@@ -13,8 +13,9 @@ import numpy as np
 from matfuse import _core
 from matfuse._arguments import Array
 from matfuse._libraries import HOST
-from matfuse._tracing import current, is_own
+from matfuse._tracing import Options, current, is_own
 from matfuse._values.cells import Cell
+from matfuse._values.programs import Programs
 from matfuse._values.recording import LONGEST_PIECE, Recording
 from matfuse._values.value import Value
 
@@ -249,7 +250,7 @@ class _SizeOfTensor(int):
         return self.shape if dim is None else self.shape[dim]
 
 
-_core.set_model(current, Expr, Cell, Recording, LONGEST_PIECE)
+_core.set_model(current, Expr, Cell(None, Recording(Programs(), Options())), LONGEST_PIECE)
 
 _EXPORTS = {"__cuda_array_interface__", "__dlpack__", "__dlpack_device__"}
 

@@ -38,6 +38,7 @@ class Recent(collections.OrderedDict[Hashable, Any]):
 class Planned(NamedTuple):
     program: _core.Program
     layouts: list[Layout]
+    types: list[Any]  # each result's shape and dtype, and whether it is weak
     overwrites: list[int]
     sketch: _core.Sketch
 
@@ -73,6 +74,7 @@ class Programs:
             choices = _core.Precision[precision], bool(reorder), _core.Placement[placement]
             program = sketch.plan(inputs.specs(), scalars, device, *choices, updates)
             layouts = [(tuple(spec.shape), np.dtype(spec.dtype)) for spec in program.results]
-            planned = Planned(program, layouts, program.overwrites, sketch)
+            types = [((node.shape, node.dtype), node.weak) for node in results]
+            planned = Planned(program, layouts, types, program.overwrites, sketch)
             self._planned.add(key, planned)
         return planned

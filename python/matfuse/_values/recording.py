@@ -49,37 +49,40 @@ class Launch(NamedTuple):
 
 
 class Recording:
-    # shortcuts.cpp reads these.
-    __slots__ = ("__dict__", "cells", "clock", "is_tracing", "is_usual", "memo")
-
-    # The first array's, unless another is on a GPU.
-    dialect: Dialect = NUMPY
-    device = HOST
-    has_home = False
-
-    target: str | None = None  # set if the run is only being explained
-    watch: "Watch | None" = None  # set if the run may be replayed
-    ledger: "Ledger | None" = None  # set while a loop runs
-    needs_tracing = False  # it uses matfuse's operations, whose types differ outside a graph
-    is_pure = True
-    floats_steer = True
-    has_unseen_code = False  # which may change an array that it hands to an operation
-    has_unseen_generator = False  # which may yield an array, and change it at its next step
-    has_transposed_input = False
-
-    is_building = False  # in an operation, which holds nodes
-    is_open = True
-    epoch = 0  # how many graphs have been computed
-    launch: Launch | None = None  # the last
+    # For speed, and because shortcuts.cpp reads some of them.
+    __slots__ = (
+        "_arrays", "_float_nodes", "_floats", "_known", "_memory", "_shared", "cells", "clock",
+        "computed", "device", "dialect", "epoch", "exposed", "floats_steer", "has_home",
+        "has_transposed_input", "has_unseen_code", "has_unseen_generator", "is_building", "is_open",
+        "is_pure", "is_tracing", "is_usual", "launch", "ledger", "lifted", "literals", "memo",
+        "needs_tracing", "options", "pinned", "programs", "roots", "target", "thread", "trials",
+        "watch", "weight",
+    )  # fmt: skip
 
     def __init__(self, programs: Programs, options: Options) -> None:
-        self.programs = programs
-        self.options = options
+        self.programs, self.options, self.thread = programs, options, threading.get_ident()
+        # The first array's, unless another is on a GPU.
+        self.dialect: Dialect = NUMPY
+        self.device, self.has_home = HOST, False
         self.is_usual = True  # no result needs adjusting for a second device, or to 32 bits
-        self.is_tracing = True  # unless a loop has been handed back to the arrays' library
-        self.clock = 1  # moves on at each trial
-        self.thread = threading.get_ident()
+        self.has_transposed_input = False
+
+        self.target: str | None = None  # set if the run is only being explained
+        self.watch: Watch | None = None  # set if the run may be replayed
+        self.launch: Launch | None = None  # the last, for that
+        self.is_pure = self.floats_steer = True
+        self.has_unseen_code = False  # which may change an array that it hands to an operation
+        self.has_unseen_generator = False  # which may yield an array, and change it later
+
         self.trials: list[Trial] = []
+        self.clock = 1  # moves on at each trial
+        self.ledger: Ledger | None = None  # set while a loop runs
+        self.is_tracing = True  # unless that loop has been handed back to the arrays' library
+        self.needs_tracing = False  # it uses matfuse's operations, whose types differ outside one
+
+        self.is_building = False  # in an operation, which holds nodes
+        self.is_open = True
+        self.epoch = 0  # how many graphs have been computed
         self.literals: set[int] = set()  # the floats that are written in the code, by identity
         self.lifted: dict[int, weakref.ref[Cell]] = {}  # by the identity of the real array
         self.roots: dict[int, Any] = {}  # from which stand-ins may have been stored
@@ -125,10 +128,8 @@ class Recording:
             self._floats.append(number)
         return node
 
-    def number_node(self, number: float) -> _core.Node | None:
-        """For shortcuts.cpp: the node of a Python number, unless that takes more thought."""
-        if type(number) is float:
-            return self.float_node(number)
+    def int_node(self, number: int) -> _core.Node | None:
+        """For shortcuts.cpp: the node of a Python int, unless that takes more thought."""
         return None if self.epoch else self.memo.get((_core.signed_literal, number))
 
     def load(self, cell: Cell) -> _core.Node:
@@ -258,14 +259,8 @@ class Recording:
         inputs = call_on(*self._arrays)
         results = tuple(map(_node_of, dirty))
         updates = tuple(map(_slot_of, dirty)) if self.dialect.is_mutable else ()
-        return inputs, self.programs.find(
-            results,
-            updates,
-            inputs,
-            len(self._floats),
-            self.device,
-            self.options,
-        )
+        floats, device, options = len(self._floats), self.device, self.options
+        return inputs, self.programs.find(results, updates, inputs, floats, device, options)
 
     def _explain(self, *notes: str) -> NoReturn:
         _, planned = self._plan([cell for cell in alive(self.cells) if cell.is_dirty])
@@ -292,23 +287,23 @@ class Recording:
         if self.ledger:
             self.ledger.note_graph(dirty, planned.sketch)
         places = []
-        for cell, layout, slot in zip(dirty, planned.layouts, planned.overwrites, strict=False):
-            place: Any = layout
+        for number, cell in enumerate(dirty):
+            place: Any = planned.layouts[number]
             if cell.out is not None:
                 place = cell.out
-            elif slot >= 0 or (cell.is_shared and not cell.is_on_host):
+            elif planned.overwrites[number] >= 0 or (cell.is_shared and not cell.is_on_host):
                 place = cell.array
             elif cell.dialect is NUMPY is not self.dialect and self.device == HOST:
-                place, self.is_pure = NUMPY.library.empty(layout, HOST), False
+                place, self.is_pure = NUMPY.library.empty(place, HOST), False
             places.append(place)
         library = self.dialect.library
         results = inputs.run(planned.program, self._floats, tuple(places), library, self.device)
         if self.watch:
             self.launch = Launch(planned, self._arrays, self._floats, results)
 
-        for cell, array in zip(dirty, results, strict=True):
-            node: Any = cell.node
-            cell.spec, cell.is_weak, cell.is_dirty = (node.shape, node.dtype), node.weak, False
+        for number, cell in enumerate(dirty):
+            array, (cell.spec, cell.is_weak) = results[number], planned.types[number]
+            cell.is_dirty = False
             if cell.is_on_host and cell.out is None:
                 self.is_pure = False
                 if cell.is_shared:

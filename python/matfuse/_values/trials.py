@@ -20,7 +20,7 @@ class Trial:
         self.count = count
         self.scope = _core.new_scope()
         self.failure: str | None = None
-        self.written: dict[Cell, tuple[Any, ...]] = {}  # older cells, each with its state before
+        self.written: dict[Cell, list[Any]] = {}  # older cells, each with its state before
         self.slices: dict[_core.Node, _core.Node] = {}  # the parameter for each array
         self._parameters = 0
         self._first_cell = len(recording.cells)
@@ -44,7 +44,7 @@ class Trial:
 
     def note_write(self, cell: Cell) -> None:
         if cell.born < self.born and cell not in self.written:
-            self.written[cell] = cell.node, vars(cell).copy()
+            self.written[cell] = cell.state()
 
     def note_effect(self, cause: str) -> None:
         self.give_up(cause)
@@ -60,7 +60,7 @@ class Trial:
     def undo(self) -> None:
         self.end()
         for cell, state in self.written.items():
-            cell.node, cell.__dict__ = state
+            cell.restore(state)
         self.watch.restore()
         self._abandon(lambda cell: True)
 
