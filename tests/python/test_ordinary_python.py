@@ -76,6 +76,18 @@ def test_views_of_views_in_a_loop_are_still_views(a, b, v):
     return a, b
 
 
+def test_a_count_that_meets_floats_needs_no_new_program():
+    @mf.fuse
+    def include(mean, x, n):
+        mean += (x - mean) / n
+
+    mean = np.zeros(2, np.float32)
+    for n in range(1, 10):
+        include(mean, np.full(2, 2 * n, np.float32), n)
+    assert mean.tolist() == [10, 10]
+    assert len(include._programs._planned) == 3  # for 1, for 2 and for the rest
+
+
 @whole(counting(2, dtype="int8"), gpu=False)
 def test_a_ufunc_of_a_counter_gives_numpys_int(x):
     for t in range(9):

@@ -7,6 +7,7 @@ own work on stand-ins as they are. All others are foreign.
 import builtins
 import collections
 import dataclasses
+import dis
 import functools
 import inspect
 import sys
@@ -57,7 +58,10 @@ def is_rewritten(code: Any) -> bool:
 
 def literals_in(code: types.CodeType) -> frozenset[int]:
     constants = leaves([part.co_consts for part in source.codes_in(code)])
-    return frozenset(id(number) for number in constants if type(number) is float)
+    if "LOAD_SMALL_INT" in dis.opmap:  # since Python 3.14, these are not among the constants
+        steps = (step for part in source.codes_in(code) for step in dis.get_instructions(part))
+        constants += [step.argval for step in steps if step.opname == "LOAD_SMALL_INT"]
+    return frozenset(id(number) for number in constants if type(number) in (float, int))
 
 
 def _code_of(function: types.FunctionType) -> _Code:

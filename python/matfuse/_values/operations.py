@@ -16,6 +16,7 @@ from matfuse._values.value import Value, as_expr, as_node
 Function = Callable[..., Any]
 
 _MOST_RESTARTS = 64
+_HIGHEST_CHEAP_POWER = 16  # the core may multiply it out, if it is a constant
 
 
 def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -78,7 +79,9 @@ def elementwise(name: str, x: Any, y: Any = ...) -> Any:
         return selections.keep(elementwise, name, x, y)
     if y is ...:
         return expr.Expr(build(_core.unary, name, as_node(x)))
-    return expr.Expr(build(_core.binary, name, operand_node(x, y), operand_node(y, x)))
+    is_cheap_power = name == "pow" and type(y) is int and abs(y) <= _HIGHEST_CHEAP_POWER
+    left, right = operand_node(x, y), as_node(y) if is_cheap_power else operand_node(y, x)
+    return expr.Expr(build(_core.binary, name, left, right))
 
 
 def in_dialect(name: str, *operands: Any) -> Any:
@@ -99,9 +102,9 @@ def operand_node(value: Any, other: Any) -> _core.Node:
     if kind is numbers.Number and isinstance(other, Value):
         value._require_fit(other.dtype)
     elif kind is int and type(other) is expr.Expr and other.dtype.kind == "f":
-        # After a break it is likely to count steps, each of which would need kernels of its own.
-        is_count = current.recording.epoch and abs(value) in range(3, 1 << 53)
-        return as_node(float(value) if is_count or abs(value) >> 63 else value)
+        # It may count steps or calls, each of which would need kernels of its own.
+        if abs(value) > 2:
+            return current.recording.float_node(float(value) if abs(value) >> 53 else value)
     return as_node(value)
 
 

@@ -83,7 +83,7 @@ class Recording:
         self.is_building = False  # in an operation, which holds nodes
         self.is_open = True
         self.epoch = 0  # how many graphs have been computed
-        self.literals: set[int] = set()  # the floats that are written in the code, by identity
+        self.literals: set[int] = set()  # the numbers that are written in the code, by identity
         self.lifted: dict[int, weakref.ref[Cell]] = {}  # by the identity of the real array
         self.roots: dict[int, Any] = {}  # from which stand-ins may have been stored
         self.exposed: dict[int, Any] = {}  # the objects that unseen code can reach
@@ -130,7 +130,8 @@ class Recording:
 
     def int_node(self, number: int) -> _core.Node | None:
         """For shortcuts.cpp: the node of a Python int, unless that takes more thought."""
-        return None if self.epoch else self.memo.get((_core.signed_literal, number))
+        is_literal = id(number) in self.literals
+        return self.memo.get((_core.signed_literal, number)) if is_literal else None
 
     def load(self, cell: Cell) -> _core.Node:
         """The node of a cell that has none at present."""
