@@ -296,8 +296,3 @@ def library_of(kind: type) -> Library | type[float] | None:
     if (jax := sys.modules.get("jax")) and issubclass(kind, (jax.Array, jax.core.Tracer)):
         return _jax(jax)
     return _PLAIN if hasattr(kind, "__dlpack__") else None
-
-
-def is_array(value: object) -> bool:
-    kind: type = type(value)
-    return isinstance(library_of(kind), Library)

@@ -56,6 +56,7 @@ MISTAKES = [
     (lambda: mf.add(X, 1j), TypeError, "got complex"),
     (lambda: mf.astype(X, "float16"), TypeError, "unsupported dtype"),
     (traced(lambda x: mf.stencil(lambda u: u[0, 0] or 1, x, boundary="pad")), ValueError, "`if`"),
+    (traced(lambda x: (x + 1).resize(6)), TypeError, "Use `np.resize`"),
     (traced(lambda x: np.errstate(all="raise")), TypeError, "cannot raise floating-point"),
     (traced(lambda x: x.astype(int) + 2**64), OverflowError, "64 bits"),
     (traced(lambda x: x[2]), IndexError, "2"),

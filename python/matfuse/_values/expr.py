@@ -135,6 +135,9 @@ class Expr(Value):
             return foreign.call(repr, (self,), {})  # type: ignore[no-any-return]
         return f"Expr(shape={self.shape}, dtype={self.dtype})"
 
+    def resize(self, *shape: Any, **options: Any) -> None:
+        raise TypeError("resize: a traced array cannot change its size in place. Use `np.resize`.")
+
     def __len__(self) -> int:
         if self.ndim == 0:
             raise TypeError("len: a scalar has no length.")

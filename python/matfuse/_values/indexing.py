@@ -13,8 +13,6 @@ from matfuse._values import expr, lifting, numbers, operations, selections, wind
 from matfuse._values.dialects import NUMPY
 from matfuse._values.value import Value, as_expr, as_node
 
-_ALL = (None, None, None)
-
 
 class _Picked(NamedTuple):
     """An array among the subscripts."""

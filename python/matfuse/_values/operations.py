@@ -101,10 +101,9 @@ def operand_node(value: Any, other: Any) -> _core.Node:
     kind = type(value)
     if kind is numbers.Number and isinstance(other, Value):
         value._require_fit(other.dtype)
-    elif kind is int and type(other) is expr.Expr and other.dtype.kind == "f":
+    elif kind is int and abs(value) > 2 and type(other) is expr.Expr and other.dtype.kind == "f":
         # It may count steps or calls, each of which would need kernels of its own.
-        if abs(value) > 2:
-            return current.recording.float_node(float(value) if abs(value) >> 53 else value)
+        return current.recording.float_node(float(value) if abs(value) >> 53 else value)
     return as_node(value)
 
 
