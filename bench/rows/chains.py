@@ -1,6 +1,7 @@
 """Chains of float32 products that have a cheaper order."""
 
 import matfuse as mf
+from bench.frameworks import Array
 from bench.harness import Trial, row
 from bench.rows.pipeline import widened
 
@@ -19,3 +20,16 @@ def chain(trial: Trial, name: str) -> None:
     trial.peer("cuBLAS in the cheap order", "cupy", lambda: lambda: a @ (b @ c))
     by_hand = mf.fuse(lambda a, b, c: a @ (b @ c), reorder=False)
     trial.peer("unchecked", "cupy", lambda: lambda: by_hand(a, b, c), competes=False)
+
+
+@row("running_sum/50x1000")
+def running_sum(trial: Trial) -> None:
+    """Written out, so that it is one formula over all the products."""
+    a, b = trial.uniform(50, 1000, 1000), trial.uniform(50, 1000, 1000)
+
+    def total(a: Array, b: Array) -> Array:
+        return sum(left @ right for left, right in zip(a, b, strict=True))
+
+    trial.expect(total(a.astype("float64"), b.astype("float64")), tolerance=2e-6)
+    trial.matfuse(mf.fuse(total), a, b, workspace_limit=5 * a[0].nbytes)
+    trial.peer("CuPy", "cupy", lambda: lambda: total(a, b))

@@ -132,3 +132,12 @@ def column_sweep(trial: Trial) -> None:
     trial.matfuse(on_cpu(mf.column_sweep), f, sweeps, workspace_limit=MIB)
     numpy_peer(trial, row_by_row, f)
     trial.goal(NUMPY, must=5)
+
+
+@row("cpu/stack/1000x{length}", gpu=False, length=[100, 1000, 10_000])
+def stack(trial: Trial, length: int) -> None:
+    arrays = [trial.uniform(length) for _ in range(1000)]
+    trial.expect(np.stack(arrays))
+    trial.matfuse(on_cpu(lambda *arrays: mf.stack(arrays)), *arrays, workspace_limit=0)
+    numpy_peer(trial, lambda *arrays: np.stack(arrays), *arrays)
+    trial.goal(NUMPY, must=0.5, aim=1)

@@ -10,26 +10,23 @@ namespace matfuse::api {
 namespace {
 
 // Round figures, for each second. The choice matters only where one side is far ahead.
-struct Rates {
+struct Machine {
   double product_flops;
   double other_flops;
-  double bytes;
-  double steps;
+  plan::Rates rates;
 };
-constexpr Rates kOneCore = {60e9, 4e9, 6e9, 2e6};
-constexpr Rates kGpu = {20e12, 5e12, 1e12, 4e5};
 constexpr double kCopiedBytes = 10e9;
 
 // In seconds. A cached kernel costs nothing to compile, but that is not known before planning.
 constexpr double kCudaStart = 1.0;
 constexpr double kCall = 200e-6;
 
-double seconds(const Plan& plan, const Rates& rates) {
+double seconds(const Plan& plan, const Machine& machine) {
   double total = 0;
   for (const Plan::Step& step : plan.steps) {
-    const double flops = step.kind == "matmul" ? rates.product_flops : rates.other_flops;
-    total += std::max(step.flops / flops, step.bytes / rates.bytes) +
-             static_cast<double>(step.repeats) / rates.steps;
+    const double flops = step.kind == "matmul" ? machine.product_flops : machine.other_flops;
+    total += std::max(step.flops / flops, machine.rates.seconds_to_move(step.bytes)) +
+             static_cast<double>(step.repeats) * machine.rates.step_seconds;
   }
   return total;
 }
@@ -41,13 +38,15 @@ std::string time_text(double time) {
 }  // namespace
 
 Choice choose_for_host_arrays(const Plan& cpu_plan, double transferred_bytes) {
-  const double cores = runtime::cpu::target().processors;
+  const plan::Target host = runtime::cpu::target();
   const double cpu =
-      seconds(cpu_plan, {kOneCore.product_flops * cores, kOneCore.other_flops * cores,
-                         kOneCore.bytes * cores, kOneCore.steps});
+      seconds(cpu_plan, {60e9 * host.processors, 4e9 * host.processors, host.rates()});
+  // To learn which GPU there is would take the time that is being weighed, so a middling one stands
+  // in.
+  const Machine typical_gpu = {20e12, 5e12, plan::Rates::of_gpu(80)};
   const double start = runtime::cuda::is_started() ? 0 : kCudaStart;
   const double copies = kCall + transferred_bytes / kCopiedBytes;
-  const double gpu = start + copies + seconds(cpu_plan, kGpu);
+  const double gpu = start + copies + seconds(cpu_plan, typical_gpu);
 
   const bool wanted = gpu < cpu;
   const bool possible = wanted && runtime::cuda::seems_present();

@@ -11,6 +11,7 @@
 #include "base/fork.hpp"
 #include "base/log.hpp"
 #include "plan/explain.hpp"
+#include "plan/passes.hpp"
 
 namespace matfuse {
 namespace {
@@ -64,8 +65,21 @@ bool api::fits(const ArraySpec& given, const ArraySpec& planned) {
   return given.alignment >= planned.alignment;
 }
 
+std::pair<plan::TaskList, std::vector<int>> api::Source::tasks_for(bool gpu) const {
+  plan::TaskList list =
+      plan::form_tasks(graph, inputs, gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1));
+  plan::order_tasks(list, updates);
+  plan::fuse_stores(list);
+  std::vector<int> overwrites = plan::work_in_place(list, updates);
+  return {std::move(list), std::move(overwrites)};
+}
+
 Plan Program::State::explain(const plan::Target& target) const {
-  Plan plan = plan::explain(api::lower(tasks, options.precision, target));
+  const auto explained = [&](const plan::TaskList& list) {
+    return plan::explain(api::lower(list, options.precision, target));
+  };
+  const bool is_for_site = target.is_cpu() != site.is_cuda();
+  Plan plan = is_for_site ? explained(tasks) : explained(source.tasks_for(!target.is_cpu()).first);
   plan.notes.insert(plan.notes.begin(), notes.begin(), notes.end());
   return plan;
 }

@@ -16,6 +16,17 @@ namespace matfuse {
 namespace api {
 // Whether an array can stand for one that a plan was made for.
 bool fits(const ArraySpec& given, const ArraySpec& planned);
+
+// A program before anything in it depends on the device.
+struct Source {
+  ir::Nodes graph;
+  std::vector<ArraySpec> inputs;
+  std::vector<int> updates;  // for each result, the input that it is meant for, or -1
+
+  // With the inputs that the results do overwrite. Any device can run the tasks, but what goes to
+  // memory is chosen for the one kind.
+  std::pair<plan::TaskList, std::vector<int>> tasks_for(bool gpu) const;
+};
 }  // namespace api
 
 struct Program::State {
@@ -28,7 +39,8 @@ struct Program::State {
 
   Device home;  // where the inputs and results live
   Device site;  // where the work is done
-  plan::TaskList tasks;
+  api::Source source;
+  plan::TaskList tasks;  // for the site
   std::vector<std::string> notes;
   std::unique_ptr<api::Streaming> streaming;  // set if host arrays go to the GPU in chunks
 

@@ -99,7 +99,8 @@ std::unique_ptr<Streaming> Streaming::plan(const ir::Nodes& results,
   self->output_bytes_ = offset - self->input_bytes_;
   if (offset == 0) return nullptr;
 
-  self->tasks_ = plan::form_tasks(cut.results, specs);
+  self->tasks_ = plan::form_tasks(cut.results, specs, plan::Rates::of_gpu());
+  plan::order_tasks(self->tasks_);
   plan::fuse_stores(self->tasks_);
   return self;
 }

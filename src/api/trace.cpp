@@ -87,8 +87,6 @@ Program Trace::finish(const Exprs& results, const Options& options,
     if (input.alignment < size_of(input.dtype)) input.alignment = 16;
   }
   graph = plan::share_subexpressions(plan::apply_algebra(graph, options.reorder, state->notes));
-  state->tasks = plan::form_tasks(graph, inputs);
-  plan::fuse_stores(state->tasks);
 
   // Only an input that is laid out as a result would be can stand in for one.
   updates.resize(results.size(), -1);
@@ -96,18 +94,18 @@ Program Trace::finish(const Exprs& results, const Options& options,
     const bool is_input = updates[i] >= 0 && updates[i] < std::ssize(inputs_);
     if (!is_input || !api::fits(inputs_[updates[i]], state->results[i])) updates[i] = -1;
   }
-  state->overwrites = plan::work_in_place(state->tasks, std::move(updates));
+  state->source = {graph, inputs, std::move(updates)};
 
-  bool on_gpu = options.device == Placement::cuda;
-  if (options.device == Placement::automatic) {
-    on_gpu = state->home.is_cuda();
-    if (!on_gpu) {
-      api::Choice choice =
-          api::choose_for_host_arrays(state->explain(api::target_of(Device::cpu())),
-                                      total_bytes(inputs) + total_bytes(state->results));
-      on_gpu = choice.gpu;
-      state->notes.push_back(std::move(choice.reason));
-    }
+  bool on_gpu = options.device == Placement::cuda ||
+                (options.device == Placement::automatic && state->home.is_cuda());
+  std::tie(state->tasks, state->overwrites) = state->source.tasks_for(on_gpu);
+  if (options.device == Placement::automatic && !on_gpu) {
+    api::Choice choice =
+        api::choose_for_host_arrays(state->explain(api::target_of(Device::cpu())),
+                                    total_bytes(inputs) + total_bytes(state->results));
+    on_gpu = choice.gpu;
+    state->notes.push_back(std::move(choice.reason));
+    if (on_gpu) std::tie(state->tasks, state->overwrites) = state->source.tasks_for(on_gpu);
   }
   state->site = on_gpu ? Device::cuda(std::max(state->home.ordinal, 0)) : Device::cpu();
   if (on_gpu && !state->home.is_cuda()) {

@@ -1,5 +1,6 @@
 #include "blocks/evaluator.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/check.hpp"
@@ -28,6 +29,23 @@ Loop loop_of(const Instruction& instruction, const plan::Formula& formula) {
   const Loop loop = function_loop(instruction.function, operand);
   invariant(loop != nullptr, "a function met a type that it does not accept");
   return loop;
+}
+
+// Such a formula needs no registers.
+bool only_copies(const plan::Formula& formula) {
+  return std::ranges::all_of(formula.code, [](const Instruction& instruction) {
+    const std::vector<i64>& strides = instruction.access.element.coefficients;
+    return instruction.kind == Kind::load && instruction.guards.empty() && strides.back() == 1;
+  });
+}
+
+void copy_results(const plan::Formula& formula, const plan::Bindings& bindings, const Box& box) {
+  for (std::size_t i = 0; i < formula.results.size(); ++i) {
+    const plan::Access &from = formula.code[formula.results[i]].access, &to = formula.destinations[i];
+    copy({address_of(to, bindings, box), to.element.coefficients.data()},
+         {address_of(from, bindings, box), from.element.coefficients.data()}, box.size.data(),
+         box.rank, size_of(to.dtype));
+  }
 }
 
 }  // namespace
@@ -184,7 +202,12 @@ Pass::Pass(const plan::Formula& formula)
       nanoseconds_(nanoseconds_each(formula) * static_cast<double>(tiling_.tile_size())) {}
 
 void Pass::operator()(const plan::Bindings& bindings) const {
+  const plan::Formula& formula = routine_.formula();
   runtime::cpu::in_parallel(tiling_.count(), nanoseconds_, [&](runtime::cpu::Pieces& pieces) {
+    if (only_copies(formula)) {
+      for (const i64 piece : pieces) copy_results(formula, bindings, tiling_[piece]);
+      return;
+    }
     Evaluator evaluator(routine_, bindings);
     for (const i64 piece : pieces) evaluator.run(tiling_[piece]);
   });

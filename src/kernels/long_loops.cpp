@@ -14,13 +14,13 @@ using plan::Task;
 
 // A stage lasts a hundred times as long as it takes to launch it and to move its state, but no
 // longer than a user would notice.
-double stage_seconds(const Task& loop) {
-  constexpr double kLaunchSeconds = 50e-6, kBytesPerSecond = 1e12, kLongest = 0.1;
+double stage_seconds(const Task& loop, const plan::Rates& rates) {
+  constexpr double kLaunchSeconds = 50e-6, kLongest = 0.1;
   double bytes = 0;
   for (const Formula& state : loop.operands) {
     bytes += 2.0 * static_cast<double>(element_count(state.domain)) * size_of(state.result_dtype());
   }
-  return std::min(100 * (kLaunchSeconds + bytes / kBytesPerSecond), kLongest);
+  return std::min(100 * (kLaunchSeconds + rates.seconds_to_move(bytes)), kLongest);
 }
 
 Formula loading(BufferId buffer, const Formula& like) {
@@ -56,7 +56,8 @@ double seconds_for(double instructions, i64 threads, const plan::Target& target)
 bool lower_in_stages(const Task& loop, double step_seconds, plan::Lowering& lowering) {
   constexpr i64 kFewestStages = 8;  // a shorter loop is left as it is
   const LoopControl& whole = *loop.as<LoopControl>();
-  const auto each = static_cast<i64>(std::ceil(stage_seconds(loop) / step_seconds));
+  const auto each =
+      static_cast<i64>(std::ceil(stage_seconds(loop, lowering.target().rates()) / step_seconds));
   const i64 stages = (whole.count - 1) / each;  // after the first, which may be shorter
   if (stages < kFewestStages) return false;
 

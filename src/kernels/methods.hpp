@@ -4,6 +4,7 @@
 #include <span>
 
 #include "plan/lowering.hpp"
+#include "plan/pieces.hpp"
 
 namespace matfuse::kernels {
 
@@ -39,12 +40,14 @@ bool update_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 // The special before the general.
 inline plan::Methods methods_for(const plan::Target& target) {
   static constexpr plan::Method kCpu[] = {
-      matmul_on_cpu, mend_on_cpu,   reduce_on_cpu, scan_on_cpu,
-      sweep_on_cpu,  update_on_cpu, map_on_cpu,
+      matmul_on_cpu, mend_on_cpu,   reduce_on_cpu,       scan_on_cpu,
+      sweep_on_cpu,  update_on_cpu, plan::map_in_pieces, map_on_cpu,
   };
   static constexpr plan::Method kGpu[] = {
-      resident_loop_on_gpu, split_loop_on_gpu, matmul_on_gpu, mend_on_gpu,    reduce_on_gpu,
-      scan_on_gpu,          sweep_on_gpu,      update_on_gpu, stencil_on_gpu, map_on_gpu,
+      resident_loop_on_gpu, split_loop_on_gpu,   matmul_on_gpu,
+      mend_on_gpu,          reduce_on_gpu,       scan_on_gpu,
+      sweep_on_gpu,         update_on_gpu,       plan::long_map_in_pieces,
+      stencil_on_gpu,       plan::map_in_pieces, map_on_gpu,
   };
   static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu};
   if (target.is_cpu()) return {.single = kCpu};

@@ -16,14 +16,19 @@ int own_work(const ir::Node& node) {
 
 }  // namespace
 
+double bytes_in(const ir::Node& node) {
+  return static_cast<double>(element_count(node.shape)) * size_of(node.dtype);
+}
+
 Key key_of(const ir::Node& node) { return reinterpret_cast<std::uintptr_t>(&node); }
 
 Key seen_through(Key key, const ir::Node& reader) {
   return reader.is_pointwise() ? key : mix(key, key_of(reader));
 }
 
-Closure Closure::of_load(const ir::Node& node) {
+Closure Closure::of_load(const ir::Node& node, const ir::Node& source) {
   Closure closure;
+  closure.source_bytes = bytes_in(source);
   closure.work = kLoadWork;
   closure.loads = true;
   closure.instructions_ = {{key_of(node), kLoadWork}};
@@ -38,6 +43,7 @@ Closure Closure::of(const ir::Node& node, const std::vector<const Closure*>& inp
   for (const Closure* input : inputs) {
     closure.computes |= input->computes && input->loads;
     closure.loads |= input->loads;
+    closure.source_bytes = std::max(closure.source_bytes, input->source_bytes);
     closure.reshapes = std::max(closure.reshapes, input->reshapes);
     const auto before = std::exchange(all, {});
     all.reserve(before.size() + input->instructions_.size());

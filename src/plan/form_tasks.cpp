@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/check.hpp"
+#include "plan/evaluation_order.hpp"
 #include "plan/fusion.hpp"
 #include "plan/inliner.hpp"
 #include "plan/passes.hpp"
@@ -22,8 +23,8 @@ Value value_of(const Node& node) {
 
 class TaskFormer final : Memory {
  public:
-  TaskFormer(const ir::Nodes& results, std::span<const ArraySpec> inputs)
-      : fusion_(results), inputs_(inputs) {
+  TaskFormer(const ir::Nodes& results, std::span<const ArraySpec> inputs, const Rates& rates)
+      : fusion_(results, rates), inputs_(inputs) {
     for (int slot = 0; slot < std::ssize(inputs); ++slot) {
       buffers_.push_back({Buffer::Kind::input, slot, 0, inputs[slot].alignment});
     }
@@ -31,14 +32,15 @@ class TaskFormer final : Memory {
     for (const NodePtr& result : results) {
       outputs.push_back(add_buffer(Buffer::Kind::output, *result));
       buffers_.back().slot = static_cast<int>(outputs.size()) - 1;
-      reserve(*result, outputs.back(), Fusion::kOutermost);
     }
+    const std::vector<int> order = result_order(results);
+    for (const int i : order) reserve(*results[i], outputs[i], Fusion::kOutermost);
     // Outer loops come later in the order, and may reserve the places of inner ones' results.
     for (auto node = fusion_.order().rbegin(); node != fusion_.order().rend(); ++node) {
       if (const auto* loop = (*node)->as<ir::Loop>()) open_loop(**node, *loop);
     }
     for (const NodePtr& node : fusion_.order()) visit(*node);
-    for (std::size_t i = 0; i < results.size(); ++i) {
+    for (const int i : order) {
       deliver(*results[i], outputs[i], blocks_[Fusion::kOutermost].body);
     }
   }
@@ -250,8 +252,9 @@ class TaskFormer final : Memory {
 
 }  // namespace
 
-TaskList form_tasks(const ir::Nodes& results, std::span<const ArraySpec> inputs) {
-  return TaskFormer(results, inputs).finish();
+TaskList form_tasks(const ir::Nodes& results, std::span<const ArraySpec> inputs,
+                    const Rates& rates) {
+  return TaskFormer(results, inputs, rates).finish();
 }
 
 }  // namespace matfuse::plan

@@ -1,7 +1,7 @@
 #include "plan/formula.hpp"
 
 #include <algorithm>
-#include <map>
+#include <utility>
 
 #include "base/check.hpp"
 
@@ -21,6 +21,34 @@ double distinct_bytes(const Access& access, const Shape& domain) {
   }
   return bytes;
 }
+
+// The elements that a load reads, between the guards that run along axes.
+struct Footprint {
+  BufferId buffer;
+  i64 lowest, highest;
+  double bytes;
+
+  static Footprint of(const Instruction& load, Shape sizes) {
+    std::vector<i64> first(sizes.size());
+    for (const auto& [constant, slopes] : load.guards) {
+      if (std::ranges::count(slopes, 0) != std::ssize(slopes) - 1) continue;
+      const auto axis =
+          std::ranges::find_if(slopes, [](i64 it) { return it != 0; }) - slopes.begin();
+      if (slopes[axis] > 0) {
+        first[axis] = ceil_div(-constant, slopes[axis]);
+      } else {
+        sizes[axis] = constant / -slopes[axis] + 1;
+      }
+    }
+    ir::Affine element = load.access.element;
+    for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+      sizes[axis] = std::max<i64>(sizes[axis] - first[axis], 1);
+      element.constant += first[axis] * element.coefficients[axis];
+    }
+    return {load.access.buffer, element.lowest(sizes), element.highest(sizes),
+            distinct_bytes(load.access, sizes)};
+  }
+};
 
 }  // namespace
 
@@ -131,15 +159,22 @@ double Formula::flops() const {
 
 double Formula::bytes() const {
   if (element_count(domain) == 0) return 0;
-  // Loads that differ only in their offset, as a stencil's do, mostly meet the same elements.
-  std::map<BufferId, double> read;
+  std::vector<Footprint> loads;
   for (const Instruction& instruction : code) {
-    if (!instruction.reads_memory()) continue;
-    double& most = read[instruction.access.buffer];
-    most = std::max(most, distinct_bytes(instruction.access, domain));
+    if (instruction.reads_memory()) loads.push_back(Footprint::of(instruction, domain));
   }
+  std::ranges::sort(loads, {}, [](const Footprint& it) { return std::pair(it.buffer, it.lowest); });
+  // Loads whose ranges overlap, as a stencil's do, mostly meet the same elements.
   double total = 0;
-  for (const auto& [buffer, amount] : read) total += amount;
+  for (auto next = loads.begin(); next != loads.end();) {
+    Footprint all = *next;
+    for (; next != loads.end() && next->buffer == all.buffer && next->lowest <= all.highest;
+         ++next) {
+      all.highest = std::max(all.highest, next->highest);
+      all.bytes = std::max(all.bytes, next->bytes);
+    }
+    total += all.bytes;
+  }
   for (const Access& destination : destinations) total += distinct_bytes(destination, domain);
   return total;
 }

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "ir/affine.hpp"
@@ -138,6 +139,7 @@ class FormulaBuilder {
 
  private:
   Formula formula_;
+  std::unordered_multimap<std::uint64_t, int> positions_;  // by a hash of the instruction
 };
 
 // The formula over another domain: its value at i is the old one at map(i).

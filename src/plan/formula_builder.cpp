@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/hash.hpp"
 #include "plan/formula.hpp"
 
 namespace matfuse::plan {
@@ -35,6 +36,18 @@ bool settle(ir::Guards& guards, const Shape& domain) {
   return true;
 }
 
+// Covers what tells apart the instructions that come in great numbers.
+std::uint64_t hash_of(const Instruction& instruction) {
+  std::uint64_t hash = mix(static_cast<int>(instruction.kind), instruction.constant.bits);
+  for (const i64 value : {i64{instruction.slot}, i64{instruction.access.buffer},
+                          instruction.access.element.constant, instruction.index.constant}) {
+    hash = mix(hash, value);
+  }
+  for (const int operand : instruction.operands) hash = mix(hash, operand);
+  for (const ir::Affine& guard : instruction.guards) hash = mix(hash, guard.constant);
+  return hash;
+}
+
 }  // namespace
 
 int FormulaBuilder::add(Instruction instruction) {
@@ -52,11 +65,11 @@ int FormulaBuilder::add(Instruction instruction) {
   }
 
   std::vector<Instruction>& code = formula_.code;
-  // Its equal can only stand after its operands, which keeps the search short in a long formula.
-  int first = 0;
-  for (const int operand : instruction.operands) first = std::max(first, operand + 1);
-  const auto found = std::find(code.begin() + first, code.end(), instruction);
-  if (found != code.end()) return static_cast<int>(found - code.begin());
+  const std::uint64_t hash = hash_of(instruction);
+  for (auto [found, end] = positions_.equal_range(hash); found != end; ++found) {
+    if (code[found->second] == instruction) return found->second;
+  }
+  positions_.emplace(hash, static_cast<int>(code.size()));
   code.push_back(std::move(instruction));
   return static_cast<int>(code.size()) - 1;
 }

@@ -1,11 +1,14 @@
 #include "plan/fusion.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <optional>
 
 #include "base/check.hpp"
 #include "base/hash.hpp"
 #include "plan/closure.hpp"
+#include "plan/evaluation_order.hpp"
 
 namespace matfuse::plan {
 namespace {
@@ -13,7 +16,6 @@ namespace {
 using ir::Node;
 using ir::NodePtr;
 
-constexpr int kRoundTripWork = 24;     // repeating less than this beats a store and a load
 constexpr int kLargestFormula = 1600;  // compile time and register use grow with a formula
 constexpr int kMostReshapes = 64;      // the inliner builds a formula again at each, by recursion
 
@@ -36,6 +38,44 @@ bool is_relabelling(const Node& node) {
          is_dense(node.shape, place.coefficients);
 }
 
+// The guard of a splice that puts two arrays end to end, and the axis along which it does.
+struct Seam {
+  const ir::Affine* guard;
+  int axis;
+};
+
+std::optional<Seam> seam_of(const Node& node) {
+  const auto* splice = node.as<ir::Splice>();
+  if (!splice || splice->guards.size() != 1) return std::nullopt;
+  const std::vector<i64>& slopes = splice->guards[0].coefficients;
+  if (std::ranges::count(slopes, 0) != node.rank() - 1) return std::nullopt;
+  const auto slope = std::ranges::find_if(slopes, [](i64 it) { return it != 0; });
+  return Seam{splice->guards.data(), static_cast<int>(slope - slopes.begin())};
+}
+
+// Whether a view only shifts its source.
+bool is_window(const Node& node) {
+  const auto* view = node.as<ir::View>();
+  if (!view || node.inputs[0]->rank() != node.rank()) return false;
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    const ir::Affine& to = view->map.axes[axis];
+    if (node.shape[axis] > 1 && to != ir::Affine::axis(node.rank(), axis, 1, to.constant))
+      return false;
+  }
+  return true;
+}
+
+// How much of a node's work falls to one input. A concatenation can be cut into its pieces, but
+// the two sides of a roll are both computed everywhere.
+double share_of(const Node& node, std::size_t input) {
+  const std::optional<Seam> seam = seam_of(node);
+  if (!seam || node.inputs[0]->inputs == node.inputs[1]->inputs) return 1;
+  const double slope = std::abs(static_cast<double>(seam->guard->coefficients[seam->axis]));
+  const double inside = static_cast<double>(seam->guard->highest(node.shape)) / slope + 1;
+  const double first = std::clamp(inside / static_cast<double>(node.shape[seam->axis]), 0.0, 1.0);
+  return input == 0 ? first : 1 - first;
+}
+
 }  // namespace
 
 bool is_heavy(const Node& node) {
@@ -49,16 +89,31 @@ const Node& beneath_relabelling(const Node& node) {
   return *source;
 }
 
-Fusion::Fusion(const ir::Nodes& results) : order_(ir::in_order(results)) {
+Fusion::Fusion(const ir::Nodes& results, const Rates& rates)
+    : rates_(rates), order_(evaluation_order(results)) {
   for (const NodePtr& node : order_) {
+    for (const NodePtr& input : node->inputs) {
+      const auto [entry, is_new] = sole_readers_.try_emplace(input.get(), node.get());
+      if (!is_new && entry->second != node.get()) entry->second = nullptr;
+    }
     if (const auto* loop = node->as<ir::Loop>()) owners_[loop->scope] = node.get();
     if (const auto* scan = node->as<ir::Scan>()) owners_[scan->scope] = node.get();
     if (const auto* sweep = node->as<ir::Sweep>()) owners_[sweep->scope] = node.get();
   }
   store_results(results);
   store_epilogues();
-  limit_sizes_and_hoist();
+
+  // How often a value is computed depends on which of its readers are stored, and what it costs on
+  // which of its inputs are. So the choices are made again, once the repeats are known.
+  NodeSet settled = stored_;
+  store_costly_values();
+  const std::size_t before = stored_.size();
   store_reused_values(results);
+  if (stored_.size() > before) {
+    stored_ = std::move(settled);
+    store_costly_values();
+  }
+  store_running_totals();
 }
 
 ir::Scope Fusion::home(const Node& node) const {
@@ -75,50 +130,85 @@ const Node& Fusion::beneath_views(const Node& node) const {
   return *source;
 }
 
+const Node* Fusion::sole_reader(const Node& node) const {
+  const auto found = sole_readers_.find(&node);
+  return found == sole_readers_.end() ? nullptr : found->second;
+}
+
+// Whether a concatenation is only a part of a longer one.
+bool Fusion::is_inner_concatenation(const Node& node) const {
+  const Node* reader = sole_reader(node);
+  if (reader && is_window(*reader)) reader = sole_reader(*reader);
+  return reader && seam_of(*reader) && can_store(*reader) && home(*reader) == home(node);
+}
+
 void Fusion::store(const Node& node) {
   if (can_store(node)) stored_.insert(&node);
 }
 
+// For one element. Instructions on 64-bit values take twice as long, and narrow ones no less.
+double Fusion::seconds_to_compute(const Node& node, double work) const {
+  return rates_.seconds_to_compute(size_of(node.dtype) == 8 ? 2 * work : work);
+}
+
+bool Fusion::repays_storing(const Node& node, double wasted_work) const {
+  return seconds_to_compute(node, wasted_work) >
+         rates_.seconds_to_move(2 * std::max(size_of(node.dtype), 4));
+}
+
 // These go to memory in any case, so their other readers may as well find them there.
 void Fusion::store_results(const ir::Nodes& results) {
-  for (const NodePtr& result : results) store(beneath_relabelling(*result));
+  for (const NodePtr& result : results) results_.insert(&beneath_relabelling(*result));
   for (const auto& [scope, node] : owners_) {
     const auto* loop = node->as<ir::Loop>();
     for (int i = 0; loop && i < loop->carried; ++i) {
-      store(beneath_relabelling(*node->inputs[loop->carried + loop->sliced + i]));
+      results_.insert(&beneath_relabelling(*node->inputs[loop->carried + loop->sliced + i]));
     }
   }
+  for (const Node* result : results_) store(*result);
 }
 
 // A heavy operation must store something. It costs nothing more to store the end of the chain of
 // element-wise code that alone reads it, and then no reader repeats that code.
 void Fusion::store_epilogues() {
-  std::unordered_map<const Node*, const Node*> sole_reader;  // null if there are several
-  for (const NodePtr& node : order_) {
-    for (const NodePtr& input : node->inputs) {
-      const auto [entry, is_new] = sole_reader.try_emplace(input.get(), node.get());
-      if (!is_new && entry->second != node.get()) entry->second = nullptr;
-    }
-  }
+  NodeSet followed;
   for (const NodePtr& heavy : order_) {
     if (!heavy->as<ir::Product>() && !heavy->as<ir::Reduce>()) continue;
     const Node* end = heavy.get();
     for (const Node* node = end; !is_stored(*node);) {
-      const Node* reader = sole_reader[node];
+      const Node* reader = sole_reader(*node);
       if (!reader || home(*reader) != home(*heavy)) break;
       if (reader->is_pointwise()) {
-        end = reader;
+        end = followed.insert(reader).second ? reader : nullptr;
       } else if (!is_relabelling(*reader)) {
         break;
       }
+      if (!end) break;  // it has joined a chain whose end is dealt with
       node = reader;
     }
     // Where several element-wise readers follow, they may well join again and share one store.
-    if (sole_reader[end] != nullptr) store(*end);
+    if (end && sole_reader(*end)) store(*end);
   }
 }
 
-void Fusion::limit_sizes_and_hoist() {
+// What a loop or a rule reads from outside is computed once, unless it touches no memory, or is
+// sooner made from small arrays than read.
+void Fusion::hoist(const Node& node) {
+  constexpr double kFarLarger = 8;
+  const Node& source = beneath_views(node);
+  if (!can_store(source) || is_stored(source)) return;
+  const Cost& cost = costs_.at(&source);
+  if (!cost.loads) return;
+  const bool is_made_sooner =
+      bytes_in(source) >
+          std::max(kFarLarger * cost.source_bytes, static_cast<double>(rates_.cache_bytes)) &&
+      seconds_to_compute(source, cost.work) < rates_.seconds_to_move(size_of(source.dtype));
+  if (!is_made_sooner) return store(source);
+  for (const NodePtr& input : source.inputs) hoist(*input);
+}
+
+// Stores what would make a formula too long, or would be computed again at too high a cost.
+void Fusion::store_costly_values() {
   // Closures are large, so each is kept only while its node has readers to come.
   std::unordered_map<const Node*, Closure> closures;
   std::unordered_map<const Node*, int> readers;
@@ -130,7 +220,7 @@ void Fusion::limit_sizes_and_hoist() {
     Closure& closure = entry->second;
     if (is_new || is_stored(beneath_views(node))) {
       const int reshapes = is_stored(node) ? 0 : closure.reshapes;
-      closure = Closure::of_load(node);
+      closure = Closure::of_load(node, beneath_views(node));
       closure.reshapes = reshapes;
     }
     return closure;
@@ -145,18 +235,39 @@ void Fusion::limit_sizes_and_hoist() {
     return closure_of(*a).work < closure_of(*b).work;
   };
 
+  std::unordered_map<const Node*, int> dearest_pieces;  // of concatenations
+  const auto dearest_piece = [&](const Node& node) {
+    int most = 0;
+    for (const NodePtr& input : node.inputs) {
+      const Node& source = beneath_views(*input);
+      const bool is_inner = dearest_pieces.contains(&source) && !is_stored(source);
+      most = std::max(most, is_inner ? dearest_pieces[&source] : closure_of(*input).work);
+    }
+    return most;
+  };
+
   for (const NodePtr& node : order_) {
     poll_interrupt();
     const ir::Nodes& inputs = node->inputs;
     for (const NodePtr& input : inputs) {
-      // What a loop or a rule reads from outside is computed once, unless it touches no memory.
-      if (!is_view(*node) && home(*input) < home(*node) && closure_of(*input).loads) {
-        store(beneath_views(*input));
-      }
+      if (!is_view(*node) && home(*input) < home(*node)) hoist(*input);
     }
     if (is_free(*node) || is_view(*node) || can_store(*node)) {
       Closure closure = gather(*node);
-      while (!is_view(*node) && closure.work > kLargestFormula) {
+      if (seam_of(*node)) {
+        // As a map of its own it is cut into pieces, however long. A reader would compute them all.
+        const int wasted = closure.work - dearest_piece(*node);
+        const auto count = static_cast<double>(element_count(node->shape));
+        if (is_inner_concatenation(*node)) {
+          dearest_pieces[node.get()] = closure.work - wasted;
+          if (closure.work > kLargestFormula) closure.forget_instructions(*node);
+        } else if (closure.work > kLargestFormula ||
+                   (repays_storing(*node, wasted) &&
+                    count * seconds_to_compute(*node, wasted) > rates_.step_seconds)) {
+          store(*node);
+        }
+      }
+      while (!is_view(*node) && !seam_of(*node) && closure.work > kLargestFormula) {
         stored_.insert(
             &beneath_views(**std::max_element(inputs.begin(), inputs.end(), has_less_work)));
         closure = gather(*node);
@@ -166,7 +277,10 @@ void Fusion::limit_sizes_and_hoist() {
       // A scalar that touches no memory is left for the kernel's compiler to hoist.
       // Storing a value saves nothing of the one load that its readers then make instead.
       const bool costs = closure.computes && (closure.loads || element_count(node->shape) > 1);
-      work_[node.get()] = costs ? closure.work - (closure.loads ? kLoadWork : 0) : 0;
+      const int work = costs ? closure.work - (closure.loads ? kLoadWork : 0) : 0;
+      costs_[node.get()] = {work, closure.source_bytes, closure.loads};
+      const auto repeats = repeats_.find(node.get());
+      if (repeats != repeats_.end() && repays_storing(*node, repeats->second * work)) store(*node);
       closures[node.get()] = std::move(closure);
     }
     for (const NodePtr& input : inputs) {
@@ -195,18 +309,21 @@ void Fusion::store_reused_values(const ir::Nodes& results) {
     if (can_store(node)) {
       double computed = 0;
       for (const auto& [key, count] : own) computed += count;
-      const double repeats = std::max(1.0, static_cast<double>(own.size()) - 1);
-      if (computed > 1.5 * static_cast<double>(element_count(node.shape)) &&
-          repeats * work_.at(&node) > kRoundTripWork) {
-        store(node);
+      if (computed > 1.5 * static_cast<double>(element_count(node.shape))) {
+        const double repeats = repeats_[&node] = std::max(1.0, static_cast<double>(own.size()) - 1);
+        if (repays_storing(node, repeats * costs_.at(&node).work)) store(node);
       }
     }
     if (is_stored(node)) {
       own.clear();
       start_use(node, key_of(node));
     }
-    for (const NodePtr& input : node.inputs) {
-      for (const auto& [key, count] : own) uses[input.get()][seen_through(key, node)] = count;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const double share = share_of(node, i);
+      for (const auto& [key, count] : own) {
+        double& known = uses[node.inputs[i].get()][seen_through(key, node)];
+        known = std::max(known, count * share);
+      }
     }
     uses.erase(&node);
   }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "ir/node.hpp"
+#include "plan/rates.hpp"
 
 namespace matfuse::plan {
 
@@ -18,7 +19,7 @@ class Fusion {
  public:
   static constexpr ir::Scope kOutermost = 0;
 
-  explicit Fusion(const ir::Nodes& results);
+  Fusion(const ir::Nodes& results, const Rates& rates);
 
   const ir::Nodes& order() const { return order_; }
 
@@ -30,19 +31,39 @@ class Fusion {
   bool is_stored(const ir::Node& node) const { return stored_.contains(&node); }
 
  private:
+  using NodeSet = std::unordered_set<const ir::Node*>;
+
+  // To compute one element of a light node, with all that it fuses.
+  struct Cost {
+    int work = 0;  // beyond the load that would replace it
+    double source_bytes = 0;
+    bool loads = false;
+  };
+
   bool can_store(const ir::Node& node) const;
   const ir::Node& beneath_views(const ir::Node& node) const;  // but not beneath a stored one
+  const ir::Node* sole_reader(const ir::Node& node) const;
+  bool is_inner_concatenation(const ir::Node& node) const;
   void store(const ir::Node& node);
+
+  double seconds_to_compute(const ir::Node& node, double work) const;
+  bool repays_storing(const ir::Node& node, double wasted_work) const;
 
   void store_results(const ir::Nodes& results);
   void store_epilogues();
-  void limit_sizes_and_hoist();
+  void store_costly_values();
+  void hoist(const ir::Node& node);
   void store_reused_values(const ir::Nodes& results);
+  void store_running_totals();  // in running_totals.cpp
 
+  Rates rates_;
   ir::Nodes order_;
   std::unordered_map<ir::Scope, const ir::Node*> owners_;
-  std::unordered_set<const ir::Node*> stored_;
-  std::unordered_map<const ir::Node*, int> work_;  // to compute one element, with all it fuses
+  std::unordered_map<const ir::Node*, const ir::Node*> sole_readers_;  // null if there are several
+  NodeSet results_;  // of the program, and of each step of a loop
+  NodeSet stored_;
+  std::unordered_map<const ir::Node*, Cost> costs_;
+  std::unordered_map<const ir::Node*, double> repeats_;  // how often readers would compute it again
 };
 
 }  // namespace matfuse::plan

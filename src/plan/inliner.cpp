@@ -1,10 +1,10 @@
 #include "plan/inliner.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <optional>
 
 #include "base/check.hpp"
+#include "base/hash.hpp"
 
 namespace matfuse::plan {
 namespace {
@@ -24,6 +24,16 @@ struct Use {
   Position* at;
 };
 
+// Of parallel guards only the tightest is kept, so that they do not pile up in nested splices.
+void narrow(ir::Guards& guards, ir::Affine guard) {
+  const auto parallel = std::ranges::find(guards, guard.coefficients, &ir::Affine::coefficients);
+  if (parallel == guards.end()) {
+    guards.push_back(std::move(guard));
+  } else {
+    parallel->constant = std::min(parallel->constant, guard.constant);
+  }
+}
+
 class Inliner {
  public:
   Inliner(const Shape& domain, Memory& memory) : builder_(domain), memory_(memory) {}
@@ -38,10 +48,14 @@ class Inliner {
 
  private:
   Position& position(ir::IndexMap map, ir::Guards guards) {
-    for (Position& known : positions_) {
-      if (known.map == map && known.guards == guards) return known;
+    std::uint64_t hash = 0;
+    for (const auto* affines : {&map.axes, &guards}) {
+      for (const ir::Affine& affine : *affines) hash = mix(hash, affine.constant);
     }
-    return positions_.emplace_back(Position{std::move(map), std::move(guards)});
+    for (auto [known, end] = positions_.equal_range(hash); known != end; ++known) {
+      if (known->second.map == map && known->second.guards == guards) return known->second;
+    }
+    return positions_.emplace(hash, Position{std::move(map), std::move(guards)})->second;
   }
 
   // Only reshapes are followed by recursion: a formula may be too deep for a thread's stack.
@@ -85,8 +99,10 @@ class Inliner {
     if (const auto* splice = node.as<ir::Splice>()) {
       ir::Guards first = at.guards;
       ir::Guards second = at.guards;
-      for (const ir::Affine& guard : splice->guards) first.push_back(compose(guard, at.map));
-      if (splice->guards.size() == 1) second.push_back(opposite(first.back()));
+      for (const ir::Affine& guard : splice->guards) narrow(first, compose(guard, at.map));
+      if (splice->guards.size() == 1) {
+        narrow(second, opposite(compose(splice->guards[0], at.map)));
+      }
       return {{inputs[0].get(), &position(at.map, std::move(first))},
               {inputs[1].get(), &position(at.map, std::move(second))}};
     }
@@ -174,7 +190,7 @@ class Inliner {
 
   FormulaBuilder builder_;
   Memory& memory_;
-  std::deque<Position> positions_;
+  std::unordered_multimap<std::uint64_t, Position> positions_;  // by a hash
 };
 
 }  // namespace

@@ -115,9 +115,9 @@ void Lowering::lower(const Task& task) {
   for (const Method method : methods_.single) {
     if (method(task, *this)) return;
   }
-  const auto* control = task.as<LoopControl>();
-  invariant(control != nullptr, "no kernel takes a task");
-  lower_loop(task, *control);
+  invariant(task.as<LoopControl>() != nullptr, "no kernel takes a task");
+  const Task loop = rotate_states(task);
+  lower_loop(loop, *loop.as<LoopControl>());
 }
 
 void Lowering::lower(std::span<const Task> tasks) {

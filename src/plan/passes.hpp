@@ -35,7 +35,12 @@ ir::Nodes apply_algebra(const ir::Nodes& results, bool reorder, std::vector<std:
 
 // Graph to tasks. It decides which values go to memory, and puts each outside the loops that it
 // does not depend on. Input and output i get the buffers of those kinds with slot i.
-TaskList form_tasks(const ir::Nodes& results, std::span<const ArraySpec> inputs);
+TaskList form_tasks(const ir::Nodes& results, std::span<const ArraySpec> inputs,
+                    const Rates& rates);
+
+// Tasks to tasks. Brings together those that could share a pass, keeps few values in memory, and
+// reads a buffer before it could be overwritten. `overwrites` is as for `work_in_place`.
+void order_tasks(TaskList& list, const std::vector<int>& overwrites = {});
 
 // Tasks to tasks. Moves a map into the store of the task whose result it alone reads, and makes
 // nearby maps over one domain a single map.
@@ -46,7 +51,11 @@ void fuse_stores(TaskList& list);
 // goes straight there where that is safe. Returns `overwrites`, with -1 where it is not.
 std::vector<int> work_in_place(TaskList& list, std::vector<int> overwrites);
 
-// Tasks become steps through `Lowering`. Then temporaries whose lives do not meet share memory.
+// Tasks become steps through `Lowering`. In a loop that it repeats, a state that becomes a copy of
+// another, as in `before = u`, takes over the other's buffer instead.
+Task rotate_states(Task loop);
+
+// Last, temporaries whose lives do not meet share memory.
 void place_buffers(Schedule& schedule);
 
 }  // namespace matfuse::plan

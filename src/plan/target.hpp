@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/shape.hpp"
+#include "plan/rates.hpp"
 
 namespace matfuse::plan {
 
@@ -18,6 +19,7 @@ struct Target {
 
   bool is_cpu() const { return architecture == 0; }
   bool is_hopper() const { return architecture == 90 && !portable; }
+  Rates rates() const { return is_cpu() ? Rates::of_cpu(processors) : Rates::of_gpu(architecture); }
   std::string name() const;  // "cpu", "sm_90" or "sm_90 (portable)"
 
   static Target cpu(int threads) { return {.processors = threads}; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 
 namespace matfuse::plan {
 namespace {
@@ -28,6 +29,14 @@ void add_readers(const std::vector<Task>& tasks, std::vector<int>& readers) {
 }
 
 }  // namespace
+
+i64 LoopControl::period() const {
+  i64 steps = 2;
+  for (const Carried& value : carried) {
+    if (!value.ring.empty()) steps = std::lcm(steps, std::ssize(value.ring));
+  }
+  return steps;
+}
 
 std::vector<BufferId> Task::reads() const {
   std::vector<BufferId> buffers;

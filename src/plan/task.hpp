@@ -37,6 +37,9 @@ struct LoopControl {
     BufferId next;     // an alias, which the body writes
     BufferId result;
     BufferId spare;
+    // If states hand their values on, as in `before = u`, they go round all these buffers instead,
+    // which start with `result`. Only a loop that is lowered to a `Repeat` has them.
+    std::vector<BufferId> ring;
   };
   // At step t, `alias` is `offset + t * stride` bytes into `source`.
   struct Slice {
@@ -60,12 +63,16 @@ struct LoopControl {
 
   // Where `value` is before step t, and so where step t - 1 writes it.
   BufferId holder(const Carried& value, i64 t) const {
+    if (!value.ring.empty()) return value.ring[(count - t) % std::ssize(value.ring)];
     return is_conditional() || (count - t) % 2 == 0 ? value.result : value.spare;
   }
   // Where step t writes it.
   BufferId successor(const Carried& value, i64 t) const {
+    if (!value.ring.empty()) return holder(value, t + 1 - std::ssize(value.ring));
     return holder(value, t) == value.result ? value.spare : value.result;
   }
+  // After this many steps every state is back in the same buffer.
+  i64 period() const;
 };
 
 struct Map {};

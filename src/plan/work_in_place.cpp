@@ -28,8 +28,9 @@ void rename_in(std::span<Task> tasks, BufferId from, BufferId to) {
       for (Access& destination : formula.destinations) change(destination.buffer);
     });
     if (auto* loop = std::get_if<LoopControl>(&task.op)) {
-      for (auto& [current, next, result, spare] : loop->carried) {
-        for (BufferId* buffer : {&current, &next, &result, &spare}) change(*buffer);
+      for (LoopControl::Carried& value : loop->carried) {
+        for (BufferId* buffer : {&value.current, &value.next, &value.result, &value.spare})
+          change(*buffer);
       }
       for (LoopControl::Slice& slice : loop->slices) change(slice.source);
     }
@@ -196,6 +197,7 @@ class InPlace {
         tasks, [&](const Task& task) { return contains(task.writes(), wish.last); });
     const auto reads_old = [&](const Task& task) { return contains(task.reads(), wish.first); };
     if (writer == tasks.end() || std::any_of(writer + 1, tasks.end(), reads_old)) return;
+    if (contains(writer->writes(), wish.first)) return;  // it is its own copy back
     if (reads_old(*writer)) {
       const std::vector<Access>& places = writer->store.destinations;
       const auto place = std::ranges::find(places, wish.last, &Access::buffer);
@@ -230,6 +232,8 @@ class InPlace {
     run(task.body, wishes);
     run(task.test, {});
     for (std::size_t i = 0; i < wishes.size(); ++i) {
+      // Otherwise the state would be copied back at each step.
+      if (loop.is_conditional() && !wishes[i].is_granted) try_map(task.body, wishes[i]);
       if (!wishes[i].is_granted) continue;
       const BufferId result = loop.carried[i].result;
       rename_in(task.body, wishes[i].first, result);

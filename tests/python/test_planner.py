@@ -108,8 +108,10 @@ def test_a_deep_rule():
 
 def test_a_workspace_too_large_to_count_is_a_memory_error():
     def fn(x):
-        sums = [mf.cumulative_sum(mf.broadcast_to(x + i, (1 << 56,))) for i in range(20)]
-        return sum(sums).sum()
+        sums = [mf.broadcast_to(x, (1 << 56,))]
+        for _ in range(20):
+            sums.append(mf.cumulative_sum(sums[-1]))
+        return sum((sums[-1] * earlier).sum() for earlier in sums)
 
     with pytest.raises(MemoryError, match="would not fit in any memory"):
         mf.fuse(fn, device="cpu")(np.ones(1))

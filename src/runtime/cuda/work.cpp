@@ -11,7 +11,6 @@ namespace {
 
 constexpr double kLaunchSeconds = 2e-6;
 constexpr double kTurnSeconds = 4e-6;  // of a WHILE node, with its test
-constexpr double kBytesPerSecond = 2e12;
 constexpr double kFlopsPerSecond = 5e13;
 
 const plan::KernelLaunch* launch_of(const Work& work) {
@@ -27,13 +26,14 @@ const plan::Step* own_kernel(const std::string& name, int threads) {
                             .shape = {.threads = threads}}};
 }
 
-std::vector<Work> outline(const std::vector<plan::Step>& steps, Load& total, int& counters) {
+std::vector<Work> outline(const std::vector<plan::Step>& steps, const plan::Rates& rates,
+                          Load& total, int& counters) {
   std::vector<Work> works;
   for (const plan::Step& step : steps) {
     Work& work = works.emplace_back(Work{.step = &step});
     invariant(!std::holds_alternative<plan::HostCall>(step.action), "a GPU plan has a host step");
     if (const auto* repeat = std::get_if<plan::Repeat>(&step.action)) {
-      work.body = outline(repeat->body, work.body_load, counters);
+      work.body = outline(repeat->body, rates, work.body_load, counters);
       work.counter = counters++;
       const bool is_conditional = repeat->control.is_conditional();
       invariant(!is_conditional || work.is_periodic(), "a conditional loop has slices");
@@ -47,7 +47,7 @@ std::vector<Work> outline(const std::vector<plan::Step>& steps, Load& total, int
       const plan::KernelLaunch* launch = launch_of(work);
       const double seconds =
           kLaunchSeconds +
-          std::max({step.bytes / kBytesPerSecond, step.flops / kFlopsPerSecond, step.seconds});
+          std::max({rates.seconds_to_move(step.bytes), step.flops / kFlopsPerSecond, step.seconds});
       work.load = {.launches = 1,
                    .seconds = seconds,
                    .most_seconds = seconds,
@@ -128,13 +128,15 @@ i64 Work::chunk_steps() const {
   constexpr double kChunkLaunches = 128, kChunkSeconds = 0.02;
   const double steps = std::min(kChunkLaunches / std::max(body_load.launches, 1.0),
                                 kChunkSeconds / std::max(body_load.seconds, kLaunchSeconds));
-  return 2 * std::max<i64>(static_cast<i64>(steps) / 2, 1);
+  const i64 period = loop()->period();
+  return period * std::max<i64>(static_cast<i64>(steps) / period, 1);
 }
 
 std::optional<Workload> Workload::prepare(const plan::Schedule& schedule, Gpu& gpu) {
   const BesideCapture beside_capture;
   Workload workload;
-  workload.steps = outline(schedule.steps, workload.load, workload.counters);
+  workload.steps =
+      outline(schedule.steps, schedule.target.rates(), workload.load, workload.counters);
   if (std::ranges::any_of(workload.steps, may_repeat_cooperative_launch) &&
       !can_repeat_cooperative_launch(gpu)) {
     return std::nullopt;

@@ -28,12 +28,15 @@ double block_time(const BlockShape& shape) {
 double epilogue_time(const BlockShape& shape) { return 0.6 + 0.015 * shape.columns; }
 
 constexpr double kLaunchTime = 2;
-constexpr double kBytesPerMicrosecond = 3e6;
 constexpr double kPackedBytesPerMicrosecond = 1.1e6;  // of the operands
 
 // cuBLAS's float32 product.
 constexpr double kPlainLatency = 6;
 constexpr double kPlainFlopsPerMicrosecond = 48e6;
+
+double moving_time(double bytes, const plan::Target& target) {
+  return 1e6 * target.rates().seconds_to_move(bytes);
+}
 
 struct Choice {
   BlockShape shape;
@@ -55,7 +58,7 @@ std::optional<Choice> choose(const Problem& problem, const plan::Target& target)
                    epilogue_time(shape) / block_time(shape));
     if (!tiling) continue;
     const double time = kLaunchTime + tiling->longest() * block_time(shape) +
-                        0.5 * problem.store.bytes() / kBytesPerMicrosecond;
+                        0.5 * moving_time(problem.store.bytes(), target);
     if (!best || time < best->time) best = {shape, *tiling, time};
   }
   return best;
@@ -73,15 +76,15 @@ double packing_time(const Problem& problem, const plan::Lowering& lowering) {
   return kLaunchTime + bytes / kPackedBytesPerMicrosecond;
 }
 
-double plain_time(const Problem& problem) {
+double plain_time(const Problem& problem, const plan::Target& target) {
   const double flops = 2.0 * static_cast<double>(problem.batch_count()) *
                        static_cast<double>(problem.m * problem.n) * static_cast<double>(problem.k);
   // What is fused here would be a pass of its own there.
-  const auto pass = [](const plan::Formula& formula, bool is_plain) {
-    return is_plain ? 0 : kLaunchTime + 2 * formula.bytes() / kBytesPerMicrosecond;
+  const auto pass = [&](const plan::Formula& formula, bool is_plain) {
+    return is_plain ? 0 : kLaunchTime + 2 * moving_time(formula.bytes(), target);
   };
   return kPlainLatency +
-         std::max(flops / kPlainFlopsPerMicrosecond, problem.bytes() / kBytesPerMicrosecond) +
+         std::max(flops / kPlainFlopsPerMicrosecond, moving_time(problem.bytes(), target)) +
          pass(problem.left, problem.left.as_plain_load().has_value()) +
          pass(problem.right, problem.right.as_plain_load().has_value()) +
          pass(problem.store, problem.store.as_plain_store() && !problem.structure.symmetric);
@@ -92,7 +95,9 @@ double plain_time(const Problem& problem) {
 bool split_product(const Problem& problem, plan::Lowering& lowering) {
   if (!split::applies(problem, lowering)) return false;
   const std::optional<Choice> choice = choose(problem, lowering.target());
-  if (!choice || choice->time + packing_time(problem, lowering) > plain_time(problem)) return false;
+  if (!choice ||
+      choice->time + packing_time(problem, lowering) > plain_time(problem, lowering.target()))
+    return false;
   const BlockShape& shape = choice->shape;
 
   // Both operands share a launch, unless that would keep one of them inside a loop.
