@@ -122,10 +122,8 @@ class Fused(Generic[P]):
         runs = self._vain_runs
         return runs < _FREE_WATCHES or runs % _WATCH_PERIODS[bool(self._replays)] == 0
 
-    def _run(
-        self, args: Any, kwargs: Any, witness: Witness | None = None, target: str | None = None
-    ) -> Run:
-        run = Run(self._programs, self._options, self._is_operation, witness, target)
+    def _run(self, args: Any, kwargs: Any, witness: Witness | None = None) -> Run:
+        run = Run(self._programs, self._options, self._is_operation, witness, None)
         run.start(self._function, args, kwargs)
         return run
 

@@ -13,7 +13,7 @@ from matfuse._tracing import Options, current
 from matfuse._trees import leaves, replace_leaves
 from matfuse._values import lifting, operations
 from matfuse._values.cells import alive
-from matfuse._values.dialects import dialect_of
+from matfuse._values.dialects import Dialect, dialect_of
 from matfuse._values.expr import Expr
 from matfuse._values.numbers import Number
 from matfuse._values.programs import Programs
@@ -92,8 +92,8 @@ class Run:
         """Lists and dicts stay as they are, since the function may change them."""
         given = []
         for value in args:
-            if dialect_of(type(value)):
-                value = self._lift(value)
+            if dialect := dialect_of(type(value)):
+                value = self._lift(value, dialect)
             elif isinstance(value, (tuple, list, dict)):
                 self._lift_within(value)
             given.append(value)
@@ -101,24 +101,18 @@ class Run:
             self._lift_within(kwargs)
         return given
 
-    def _lift(self, array: Array) -> Any:
-        recording = self._recording
+    def _lift(self, array: Array, dialect: Dialect) -> Any:
         try:
-            value = lifting.lift(array)
+            return lifting.lift_argument(self._recording, array, dialect)
         except TypeError:
-            if self._is_operation or recording.options.whole:
+            if self._is_operation or self._recording.options.whole:
                 raise
             return lifting.lift_or_leave(array)
-        cell = value._cell
-        cell.is_argument = True
-        if cell.node is None and recording.is_usual:  # as it nearly always is read
-            recording.load(cell)
-        return value
 
     def _lift_within(self, tree: Any) -> None:
         for leaf in leaves(tree):
-            if dialect_of(type(leaf)):
-                self._lift(leaf)
+            if dialect := dialect_of(type(leaf)):
+                self._lift(leaf, dialect)
 
     def finish(self, out: Any) -> Any:
         recording = self._recording

@@ -3,10 +3,9 @@
 import dataclasses
 import os
 import sys
-import threading
 import types
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from matfuse import _core
 from matfuse._arguments import choice
@@ -35,12 +34,12 @@ class Options:
         return Options(precision, reorder, self.device, self.whole or inner.whole)
 
 
-class _Current(threading.local):
+class _Current(Protocol):
     # None outside a fused function, and while one is in code that matfuse does not follow.
-    recording: "Recording" = None  # type: ignore[assignment]
+    recording: "Recording"
 
 
-current = _Current()
+current: _Current = _core.current  # each thread sees its own
 
 
 class Unroll(BaseException):

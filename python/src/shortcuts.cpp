@@ -20,9 +20,9 @@ struct Slot {
   }
 };
 
-// The classes of _values/, and the thread's `current`. Like them, it lasts as long as Python does.
+// The classes of _values/. Like them, it lasts as long as Python does.
 struct Model {
-  PyObject *current, *recording_name, *float_name, *int_name;
+  PyObject* float_name;
   PyTypeObject* expr;
   PyObject* cell;  // with the defaults
   Py_ssize_t most_cells;
@@ -32,8 +32,25 @@ struct Model {
   std::vector<Slot> defaults;
 } model;
 
-nb::object recording_now() {
-  return nb::steal(PyObject_GetAttr(model.current, model.recording_name));
+// `current.recording`, which a run reads at every turn. A run leaves it null again.
+thread_local PyObject* threads_recording = nullptr;
+
+nb::object recording_now() { return nb::borrow(threads_recording ? threads_recording : Py_None); }
+
+nb::object make_current() {
+  const getter get = [](PyObject*, void*) { return recording_now().release().ptr(); };
+  const setter set = [](PyObject*, PyObject* value, void*) {
+    Py_XSETREF(threads_recording, value == Py_None ? nullptr : Py_XNewRef(value));
+    return 0;
+  };
+  static PyGetSetDef members[] = {{"recording", get, set, nullptr, nullptr}, {}};
+  static PyType_Slot slots[] = {{Py_tp_getset, members}, {}};
+  static PyType_Spec spec{"matfuse._core.Current", sizeof(PyObject), 0, Py_TPFLAGS_DEFAULT, slots};
+  return nb::steal(PyType_FromSpec(&spec))();
+}
+
+PyObject* by_identity(PyObject* table, PyObject* object) {
+  return PyDict_GetItem(table, nb::steal(PyLong_FromVoidPtr(object)).ptr());
 }
 
 // The node of all of a cell, or of a Python number. Null if that takes more thought.
@@ -46,7 +63,9 @@ nb::object node_for(PyObject* value, PyObject* recording) {
   }
   const bool is_float = PyFloat_CheckExact(value);
   if (!is_float && !PyLong_CheckExact(value)) return {};
-  return call_method(recording, is_float ? model.float_name : model.int_name, nb::handle(value));
+  PyObject* const literal = by_identity(model.memo_of(recording), value);
+  if (literal || !is_float) return nb::borrow(literal);
+  return call_method(recording, model.float_name, nb::handle(value));
 }
 
 nb::object new_expr(PyObject* node, PyObject* recording) {
@@ -106,7 +125,7 @@ nb::object of_module(PyObject* modules, PyObject* const* arguments, Py_ssize_t c
 
 nb::object listed(PyObject* table, PyObject* const* functions, Py_ssize_t /*count*/) {
   if (recording_now().is_none()) return nb::borrow(functions[0]);
-  return nb::borrow(PyDict_GetItem(table, nb::steal(PyLong_FromVoidPtr(functions[0])).ptr()));
+  return nb::borrow(by_identity(table, functions[0]));
 }
 
 // A function that tries `shortcut`, with `data`, on a call of one or two positional arguments.
@@ -134,34 +153,32 @@ nb::object with_shortcut(nb::handle data, nb::handle otherwise) {
 }  // namespace
 
 void bind_shortcuts(nb::module_& module) {
-  module.def("set_model",
-             [](nb::handle current, nb::handle expr, nb::handle blank, Py_ssize_t most_cells) {
-               const nb::handle cell = blank.type();
-               const nb::handle recording = blank.attr("recording").type();
-               model = {current.inc_ref().ptr(),
-                        PyUnicode_InternFromString("recording"),
-                        PyUnicode_InternFromString("float_node"),
-                        PyUnicode_InternFromString("int_node"),
-                        reinterpret_cast<PyTypeObject*>(expr.inc_ref().ptr()),
-                        blank.inc_ref().ptr(),
-                        most_cells,
-                        {expr, "_cell"},
-                        {expr, "_window"},
-                        {expr, "_shift"},
-                        {cell, "node"},
-                        {cell, "recording"},
-                        {cell, "born"},
-                        {recording, "memo"},
-                        {recording, "cells"},
-                        {recording, "clock"},
-                        {recording, "is_usual"},
-                        {recording, "is_tracing"}};
-               const auto fields = nb::cast<std::vector<std::string>>(cell.attr("__match_args__"));
-               for (const std::string& name : fields) {
-                 if (name == "node" || name == "recording" || name == "born") continue;
-                 model.defaults.emplace_back(cell, name.c_str());
-               }
-             });
+  module.def("set_model", [](nb::handle expr, nb::handle blank, Py_ssize_t most_cells) {
+    const nb::handle cell = blank.type();
+    const nb::handle recording = blank.attr("recording").type();
+    model = {PyUnicode_InternFromString("float_node"),
+             reinterpret_cast<PyTypeObject*>(expr.inc_ref().ptr()),
+             blank.inc_ref().ptr(),
+             most_cells,
+             {expr, "_cell"},
+             {expr, "_window"},
+             {expr, "_shift"},
+             {cell, "node"},
+             {cell, "recording"},
+             {cell, "born"},
+             {recording, "memo"},
+             {recording, "cells"},
+             {recording, "clock"},
+             {recording, "is_usual"},
+             {recording, "is_tracing"}};
+    const auto fields = nb::cast<std::vector<std::string>>(cell.attr("__match_args__"));
+    for (const std::string& name : fields) {
+      if (name == "node" || name == "recording" || name == "born") continue;
+      model.defaults.emplace_back(cell, name.c_str());
+    }
+  });
+  module.attr("current") = make_current();
+  module.def("new_expr", [](nb::handle recording) { return new_expr(Py_None, recording.ptr()); });
   module.def("repeating", &with_shortcut<repeated>);
   module.def("passing", &with_shortcut<if_plain>);
   module.def("reading", &with_shortcut<of_module>);

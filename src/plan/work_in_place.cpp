@@ -226,6 +226,7 @@ class InPlace {
 
   void run_loop(Task& task, LoopControl& loop) {
     std::vector<Wish> wishes;
+    wishes.reserve(loop.carried.size());
     for (const LoopControl::Carried& value : loop.carried) {
       wishes.push_back({value.current, value.next});
     }
@@ -260,7 +261,8 @@ class InPlace {
         const std::optional<Formula> part = isolated(formula, position);
         if (!part || std::ranges::any_of(part->reads(), is_unready)) continue;
         const i64 bytes = element_count(part->domain) * size_of(read.dtype);
-        if ((allowance -= bytes) < 0) return;
+        allowance -= bytes;
+        if (allowance < 0) return;
         const auto place = static_cast<BufferId>(buffers_.size());
         buffers_.push_back({.bytes = bytes});
         early.push_back(Task::map(part->into({Access::dense(place, read.dtype, part->domain)})));
@@ -290,6 +292,7 @@ std::vector<int> work_in_place(TaskList& list, std::vector<int> overwrites) {
   // Inputs have the first buffers, and outputs the next.
   const auto first_output = std::ranges::find(list.buffers, Buffer::Kind::output, &Buffer::kind);
   std::vector<InPlace::Wish> wishes;
+  wishes.reserve(overwrites.size());
   for (int i = 0; i < std::ssize(overwrites); ++i) {
     wishes.push_back({overwrites[i], static_cast<int>(first_output - list.buffers.begin()) + i});
   }

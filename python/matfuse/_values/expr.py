@@ -253,7 +253,7 @@ class _SizeOfTensor(int):
         return self.shape if dim is None else self.shape[dim]
 
 
-_core.set_model(current, Expr, Cell(None, Recording(Programs(), Options())), LONGEST_PIECE)
+_core.set_model(Expr, Cell(None, Recording(Programs(), Options())), LONGEST_PIECE)
 
 _EXPORTS = {"__cuda_array_interface__", "__dlpack__", "__dlpack_device__"}
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from matfuse import _core
 from matfuse._arguments import Array
 from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._values import windows
 from matfuse._values.cells import Cell, alive
-from matfuse._values.dialects import NUMPY, copied, dialect_of
+from matfuse._values.dialects import NUMPY, Dialect, copied, dialect_of
 from matfuse._values.recording import Recording
 from matfuse._values.value import Value, as_expr
 
@@ -22,17 +23,19 @@ def lift(array: Array, *, is_constant: bool = False) -> Any:
     reference = recording.lifted.get(id(array))
     cell = reference() if reference else None
     if cell is None or cell.array is not array:
-        cell = _new_cell(recording, array, is_constant)
+        whole = _new_stand_in(recording, array, is_constant)
+        cell = whole._cell
     elif cell.whole and (known := cell.whole()) is not None:
         return known
-    whole = expr.Expr._of(cell)
+    else:
+        whole = expr.Expr._of(cell)
     cell.whole = weakref.ref(whole)
     if cell.is_shared:
         recording.pinned.append(whole)
     return whole
 
 
-def _new_cell(recording: Recording, array: Array, is_constant: bool) -> Cell:
+def _new_stand_in(recording: Recording, array: Array, is_constant: bool) -> Any:
     dialect: Any = dialect_of(type(array))
     spec, strides, device = dialect.describe(array)
     if len(spec[0]) > windows.MOST_AXES:
@@ -40,7 +43,8 @@ def _new_cell(recording: Recording, array: Array, is_constant: bool) -> Cell:
     if device != recording.device or not (recording.has_home or (is_constant and dialect is NUMPY)):
         recording.settle_home(dialect, device)
 
-    cell = Cell(None, recording)
+    whole = _core.new_expr(recording)
+    cell = whole._cell
     cell.array, cell.spec, cell.dialect, cell.is_dirty = array, spec, dialect, False
     if strides and strides != windows.dense_strides(spec[0]):
         cell.strides = strides
@@ -54,11 +58,41 @@ def _new_cell(recording: Recording, array: Array, is_constant: bool) -> Cell:
         recording.lifted[id(array)] = weakref.ref(cell)
         if recording.watch is not None:
             recording.watch.lifted.append(array)
-    return cell
+    return whole
 
 
 class _TooManyAxes(TypeError, ValueError):
     pass
+
+
+def lift_argument(recording: Recording, array: Array, dialect: Dialect) -> Any:
+    """It is nearly always read, and nearly always as in the last run, which has its node."""
+    spec, _, device = description = dialect.describe(array)
+    key = description, dialect, recording.dialect, recording.device, len(recording.arrays)
+    is_new = id(array) not in recording.lifted and recording.is_usual and not recording.epoch
+    node = recording.memo.get(key) if is_new and not recording.watch else None
+    if node is None:
+        whole = lift(array)
+        cell = whole._cell
+        cell.is_argument = True
+        if cell.node is None and recording.is_usual:
+            node = recording.load(cell)
+            if is_new and not cell.strides:
+                recording.memo[key] = node
+        return whole
+
+    if not recording.has_home:
+        recording.settle_home(dialect, device)
+    whole = _core.new_expr(recording)
+    cell = whole._cell
+    cell.node, cell.array, cell.spec, cell.dialect, cell.born = node, array, spec, dialect, 0
+    cell.is_dirty, cell.is_shared, cell.is_argument = False, True, True
+    cell.whole, cell.slot = weakref.ref(whole), len(recording.arrays)
+    recording.shared[cell] = cell.slot
+    recording.lifted[id(array)] = weakref.ref(cell)
+    recording.pinned.append(whole)
+    recording.arrays.append(array)
+    return whole
 
 
 def lift_or_leave(array: Array, *, is_volatile: bool = False) -> Any:

@@ -51,12 +51,44 @@ class Launch(NamedTuple):
 class Recording:
     # For speed, and because shortcuts.cpp reads some of them.
     __slots__ = (
-        "_arrays", "_float_nodes", "_floats", "_known", "_memory", "_shared", "cells", "clock",
-        "computed", "device", "dialect", "epoch", "exposed", "floats_steer", "has_home",
-        "has_transposed_input", "has_unseen_code", "has_unseen_generator", "is_building", "is_open",
-        "is_pure", "is_tracing", "is_usual", "launch", "ledger", "lifted", "literals", "memo",
-        "needs_tracing", "options", "pinned", "programs", "roots", "target", "thread", "trials",
-        "watch", "weight",
+        "_float_nodes",
+        "_floats",
+        "_known",
+        "_memory",
+        "arrays",
+        "cells",
+        "clock",
+        "computed",
+        "device",
+        "dialect",
+        "epoch",
+        "exposed",
+        "floats_steer",
+        "has_home",
+        "has_transposed_input",
+        "has_unseen_code",
+        "has_unseen_generator",
+        "is_building",
+        "is_open",
+        "is_pure",
+        "is_tracing",
+        "is_usual",
+        "launch",
+        "ledger",
+        "lifted",
+        "literals",
+        "memo",
+        "needs_tracing",
+        "options",
+        "pinned",
+        "programs",
+        "roots",
+        "shared",
+        "target",
+        "thread",
+        "trials",
+        "watch",
+        "weight",
     )  # fmt: skip
 
     def __init__(self, programs: Programs, options: Options) -> None:
@@ -95,18 +127,18 @@ class Recording:
         self.cells: list[weakref.ref[Cell]] = []  # those that have had a node in it
         self.pinned: list[Any] = []  # real arrays' stand-ins, which must last until it is computed
         self.weight = 0  # of the memory that it keeps alive, in operations
-        self._arrays: list[Array] = []
+        self.arrays: list[Array] = []
         self._known: dict[int, tuple[Array, bool]] = {}  # by slot: see `compute_aside`
         self._floats: list[float] = []
         self._float_nodes: dict[int, _core.Node] = {}
-        self._shared: dict[Cell, int] = {}  # that it reads or writes, numbered
+        self.shared: dict[Cell, int] = {}  # that it reads or writes, numbered
         self._memory: _core.Call | None = None  # their arrays, once one has been written
 
     def settle_home(self, dialect: Dialect, device: int) -> None:
         if self.has_home and (device == HOST or self.device != HOST):
             return
         if self.has_home:
-            self._arrays = [copied(array, dialect, device) for array in self._arrays]
+            self.arrays = [copied(array, dialect, device) for array in self.arrays]
             for cell in alive([*self.cells, *self.computed.values()]):
                 cell.is_on_host, cell.slot = True, -1
             self.is_pure = self.is_usual = False
@@ -119,7 +151,7 @@ class Recording:
         node = self._float_nodes.get(identity)
         if node is None:
             if identity in self.literals:
-                return self._float_nodes.setdefault(identity, literal(number))
+                return self.literal_node(number)
             # As `-np.inf` is in effect. Then it is known not to fit in an integer.
             if not math.isfinite(number) and not any(x is number for x in leaves(self.roots[0])):
                 return literal(float(number))
@@ -128,10 +160,11 @@ class Recording:
             self._floats.append(number)
         return node
 
-    def int_node(self, number: int) -> _core.Node | None:
-        """For shortcuts.cpp: the node of a Python int, unless that takes more thought."""
-        is_literal = id(number) in self.literals
-        return self.memo.get((_core.signed_literal, number)) if is_literal else None
+    def literal_node(self, number: float) -> _core.Node:
+        node = literal(number)
+        if id(number) in self.literals:  # shortcuts.cpp finds it by its identity, which must last
+            self.memo[id(number)], self.memo[id(number), None] = node, number
+        return node
 
     def load(self, cell: Cell) -> _core.Node:
         """The node of a cell that has none at present."""
@@ -140,7 +173,7 @@ class Recording:
             return cell.node
         if cell.is_shared:
             self.follow_overlapping_writes(cell)
-        array, slot = cell.array, len(self._arrays)
+        array, slot = cell.array, len(self.arrays)
         is_setting = cell.is_shared and not (self.epoch or cell.is_argument or cell.is_volatile)
         if (cell.is_constant or is_setting) and (self.device == HOST or cell.is_on_host):
             self._known[slot] = array, cell.is_constant
@@ -148,7 +181,7 @@ class Recording:
         if cell.is_volatile or cell.is_on_host:
             self.is_pure &= cell.is_constant
             array, cell.slot = copied(array, self.dialect, self.device), -1
-        self._arrays.append(array)
+        self.arrays.append(array)
         node: _core.Node = build(
             _input, self.programs.scope, slot, cell.spec, cell.is_weak, self.dialect
         )
@@ -174,18 +207,18 @@ class Recording:
 
     def _overlapping(self, cell: Cell) -> list[Cell]:
         if self._memory is None:
-            self._memory = call_on(*(other.array for other in self._shared))
-        numbers = self._memory.overlapping(self._shared[cell])
-        return [other for other, n in self._shared.items() if n in numbers] if numbers else []
+            self._memory = call_on(*(other.array for other in self.shared))
+        numbers = self._memory.overlapping(self.shared[cell])
+        return [other for other, n in self.shared.items() if n in numbers] if numbers else []
 
     def follow_overlapping_writes(self, cell: Cell) -> None:
-        if cell not in self._shared:
-            self._shared[cell] = len(self._shared)
+        if cell not in self.shared:
+            self.shared[cell] = len(self.shared)
             if self._memory:
                 self._memory.add_captured((cell.array,))
         if self._memory and any(other.is_dirty for other in self._overlapping(cell)):
             self.stop("an array is read after a write to another that shares its memory")
-            self._shared[cell] = 0  # of the next graph
+            self.shared[cell] = 0  # of the next graph
 
     def _forget_overlapping_reads(self, cell: Cell) -> None:
         self.follow_overlapping_writes(cell)
@@ -257,7 +290,7 @@ class Recording:
         self.flush()
 
     def _plan(self, dirty: list[Cell]) -> tuple[_core.Call, Planned]:
-        inputs = call_on(*self._arrays)
+        inputs = call_on(*self.arrays)
         results = tuple(map(_node_of, dirty))
         updates = tuple(map(_slot_of, dirty)) if self.dialect.is_mutable else ()
         floats, device, options = len(self._floats), self.device, self.options
@@ -300,7 +333,7 @@ class Recording:
         library = self.dialect.library
         results = inputs.run(planned.program, self._floats, tuple(places), library, self.device)
         if self.watch:
-            self.launch = Launch(planned, self._arrays, self._floats, results)
+            self.launch = Launch(planned, self.arrays, self._floats, results)
 
         for number, cell in enumerate(dirty):
             array, (cell.spec, cell.is_weak) = results[number], planned.types[number]
@@ -321,7 +354,7 @@ class Recording:
             return None
         self.is_pure &= all(self._known[slot][1] for slot in slots)
         self.floats_steer = True
-        arrays = [self._known[i][0] if i in slots else _NOTHING for i in range(len(self._arrays))]
+        arrays = [self._known[i][0] if i in slots else _NOTHING for i in range(len(self.arrays))]
         inputs = call_on(*arrays)
         options = Options(self.options.precision, self.options.reorder, "cpu")
         planned = self.programs.find((node,), (), inputs, len(self._floats), HOST, options)

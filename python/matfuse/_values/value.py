@@ -179,7 +179,7 @@ def as_node(value: Any) -> _core.Node:
     if isinstance(value, float):
         return current.recording.float_node(value)
     if isinstance(value, int):
-        return literal(value)
+        return current.recording.literal_node(value)
     if isinstance(value, np.generic):
         name, number = dtype_name(value.dtype), value.item()
         node = current.recording.float_node(value) if isinstance(number, float) else literal(number)
