@@ -16,7 +16,7 @@ bool is_cooperative(const plan::Step& step) {
     return std::ranges::any_of(repeat->body, is_cooperative);
   }
   const auto* launch = std::get_if<plan::KernelLaunch>(&step.action);
-  return launch && launch->shape.cooperative;
+  return launch && (launch->shape.cooperative || launch->shape.cluster > 1);
 }
 
 std::unique_ptr<Executable> prepare_without_cooperation(const plan::TaskList& list,

@@ -102,6 +102,7 @@ std::unique_ptr<Streaming> Streaming::plan(const ir::Nodes& results,
   self->tasks_ = plan::form_tasks(cut.results, specs, plan::Rates::of_gpu());
   plan::order_tasks(self->tasks_);
   plan::fuse_stores(self->tasks_);
+  plan::gather_reductions(self->tasks_);
   return self;
 }
 

@@ -156,7 +156,7 @@ static_assert(sizeof(Params) == {4});
 
 using matfuse::device::generated::Params;
 
-extern "C" __global__ void __launch_bounds__({5}, {6})
+extern "C" __global__ void {11}__launch_bounds__({5}, {6})
 matfuse_{7}({9}) {{
 {8}  matfuse::device::{7}({10});
 }}
@@ -165,7 +165,8 @@ matfuse_{7}({9}) {{
       parameter_.size() * sizeof(i64), shape.threads, min_blocks_per_processor, name_,
       waits ? "  matfuse::device::follow_previous_kernel();\n" : "",
       is_passed ? "const __grid_constant__ Params p" : "const Params* __restrict__ p",
-      is_passed ? "p" : "*p");
+      is_passed ? "p" : "*p",
+      shape.cluster > 1 ? format("__cluster_dims__({}, 1, 1) ", shape.cluster) : "");
 
   merge(step.reads, reads_);
   merge(step.writes, writes_);

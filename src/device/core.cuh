@@ -33,7 +33,7 @@ MATFUSE_INLINE To bit_cast(const From& from) {
 
 // V elements that are aligned for the widest load that fits them.
 template <class T, int V>
-struct alignas(sizeof(T) * V < 16 ? sizeof(T) * V : 16) Vec {
+struct alignas(sizeof(T) * V % 16 == 0 ? 16 : sizeof(T) * V & -(sizeof(T) * V)) Vec {
   T lanes[V];
 
   MATFUSE_INLINE T& operator[](int i) { return lanes[i]; }

@@ -22,6 +22,8 @@ bool mend_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
 bool reduce_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool reduce_on_gpu(const plan::Task& task, plan::Lowering& lowering);
+std::size_t fold_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
+std::size_t fold_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 
 bool scan_on_cpu(const plan::Task& task, plan::Lowering& lowering);
@@ -49,8 +51,9 @@ inline plan::Methods methods_for(const plan::Target& target) {
       sweep_on_gpu,         update_on_gpu,       plan::long_map_in_pieces,
       stencil_on_gpu,       plan::map_in_pieces, map_on_gpu,
   };
-  static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu};
-  if (target.is_cpu()) return {.single = kCpu};
+  static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu, fold_on_gpu};
+  static constexpr plan::JointMethod kJointOnCpu[] = {fold_on_cpu};
+  if (target.is_cpu()) return {.joint = kJointOnCpu, .single = kCpu};
   return {.joint = kJointOnGpu, .single = kGpu};
 }
 

@@ -60,6 +60,7 @@ struct LaunchShape {
   int threads = 256;
   int shared_bytes = 0;
   bool cooperative = false;  // all blocks must run at once
+  int cluster = 1;           // neighbours in grid[0] that run at once and reach each other's memory
 };
 
 struct KernelLaunch {

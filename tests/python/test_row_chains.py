@@ -49,16 +49,38 @@ def test_rows_of_any_length_take_one_kernel(backend, shape):
     check(backend, two_stages, whole_numbers(shape), kernels=1)
 
 
+@pytest.mark.parametrize("shape", [(300, 8193), (70, 50_000), (9, 50_001), (163_840,)])
+def test_long_rows_are_held_by_a_cluster(backend, shape):
+    x = whole_numbers(shape) % 10
+    assert_equals_numpy(backend, two_stages, x)
+    plan = plan_of(two_stages, x)
+    is_clustered = any("__cluster_dims__" in step.sources[0] for step in plan.steps)
+    assert is_clustered == (backend.name != "portable")
+    assert not is_clustered or [step.bytes for step in plan.steps] == [2 * x.nbytes]
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "float64"])
+@without_portable
+def test_a_cluster_passes_totals_of_any_size(backend, dtype):
+    def function(xp, x):
+        sign = xp.astype(xp.where(x > 98, -1, 1), "float64").prod(1, keepdims=True)
+        return sign, (x == x.max(1, keepdims=True)).sum(1, keepdims=True) * sign + x
+
+    check(backend, function, whole_numbers((20, 30_001), dtype), kernels=1)
+
+
 @without_portable
 def test_rows_too_long_for_the_registers_take_a_kernel_for_each_pass(backend):
-    check(backend, two_stages, whole_numbers((3, 50_000)), kernels=3)
+    check(backend, two_stages, whole_numbers((3, 200_000)) % 10, kernels=3)
+    assert len(plan_of(two_stages, mf.ArraySpec((3, 50_000)), target="sm_80").steps) == 3
 
 
+@pytest.mark.parametrize("shape", [(500, 1000), (10, 50_000)])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("function", [softmax, layer_norm])
 @without_portable
-def test_accuracy(backend, function, dtype):
-    x = np.random.default_rng(0).normal(0, 2, (500, 1000)).astype(dtype)
+def test_accuracy(backend, function, dtype, shape):
+    x = np.random.default_rng(0).normal(0, 2, shape).astype(dtype)
     exact = function(np, x.astype(np.longdouble))
     result = backend.numpy(fused(function)(backend.array(x)))
     scale = np.abs(exact).max(-1, keepdims=True)
@@ -158,16 +180,17 @@ def test_long_code_after_a_reduction_stays_in_kernels_of_its_own():
 def test_columns_are_not_held_even_when_gathered():
     def function(xp, x, order):
         picked = xp.take(x, order, axis=0)
-        return picked.sum(0), picked.max(0)
+        return (picked - picked.max(0)).sum(0)
 
     x, order = mf.ArraySpec((4096, 8192)), mf.ArraySpec((4096,), "int32")
     assert len(plan_of(function, x, order).steps) == 2
 
 
+@pytest.mark.parametrize("shape", [(100, 36), (4, 30_000)])
 @pytest.mark.parametrize("until", [None, lambda x: x.max(1).min() > 10_000])
 @without_portable
-def test_in_a_loop(backend, until):
-    x = expected = whole_numbers((100, 36), "int32")
+def test_in_a_loop(backend, until, shape):
+    x = expected = whole_numbers(shape, "int32")
     for _ in range(5):
         expected = two_stages(np, expected).astype("int32") % 101
     step = lambda x: mf.astype(two_stages(mf, x), "int32") % 101
@@ -193,5 +216,15 @@ def test_more_than_2_to_the_32_elements():
 )
 def test_the_longest_rows_compile_cleanly(function, dtype, length, target):
     plan = plan_of(function, mf.ArraySpec((1000, length), dtype), target=target)
+    assert len(plan.steps) == 1
+    assert_compiles_cleanly(plan)
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "length"),
+    [(softmax, "float32", 163_839), (softmax, "float64", 50_000), (layer_norm, "float32", 50_000)],
+)
+def test_clusters_compile_cleanly(function, dtype, length):
+    plan = plan_of(function, mf.ArraySpec((1000, length), dtype))
     assert len(plan.steps) == 1
     assert_compiles_cleanly(plan)

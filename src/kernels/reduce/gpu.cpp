@@ -1,4 +1,6 @@
 // Chooses a reduction's kernel, and how its threads share the segments.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <optional>
 #include <string>
@@ -7,6 +9,7 @@
 #include "kernels/axis_groups.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/operators.hpp"
+#include "plan/fold.hpp"
 
 namespace matfuse::kernels {
 namespace {
@@ -28,6 +31,7 @@ constexpr int kLongestChain = 16;         // of plain additions, as in NumPy's p
 constexpr int kBlocksPerProcessor = 8;    // what a split aims for: as many as can run at once
 constexpr int kFewestBatchesToSplit = 4;  // fewer take less time than the blocks' meeting
 constexpr int kCacheLineBytes = 128;
+constexpr int kMostTotalBytes = 96;  // that a thread keeps, unless one segment has more
 
 // A reduction of one element or of none is a map.
 Formula as_map(const plan::Task& task, Reduction reduction, i64 length) {
@@ -62,23 +66,31 @@ int add_index(FormulaBuilder& builder, const ir::Affine& index) {
 // For argmax and argmin the input gives each value's position too, so the kernels may visit the
 // values in any order. Counting from the start of the first segment, and not of each, lets the
 // segments still merge into one run; the store takes the difference off again.
-void track_positions(Formula& input, Formula& store, const Axes& kept, const Axes& reduced,
-                     DType position_dtype) {
+void track_positions(Formula& input, Formula& store, const plan::Fold& fold, const Axes& kept,
+                     DType position_dtype, std::vector<DType>& answers) {
   Axes all = kept;
-  all.insert(all.end(), reduced.begin(), reduced.end());
+  all.insert(all.end(), fold.axes().begin(), fold.axes().end());
   const ir::Affine position = position_among(input.domain, all);
 
   FormulaBuilder load(input.domain);
-  const int value = load.inline_code(input)[0];
-  input = load.finish(
-      {value, load.apply(ir::Function::cast, position_dtype, {add_index(load, position)})});
+  std::vector<int> values = load.inline_code(input);
+  values.push_back(load.apply(ir::Function::cast, position_dtype, {add_index(load, position)}));
+  input = load.finish(values);
 
   FormulaBuilder answer(store.domain);
-  const int found =
-      answer.apply(ir::Function::cast, DType::int64, {answer.argument(0, position_dtype)});
-  const int start = add_index(answer, position);
-  store = plan::chain(
-      answer.finish({answer.apply(ir::Function::subtract, DType::int64, {found, start})}), store);
+  std::vector<int> given;
+  for (const plan::Accumulator& accumulator : fold.accumulators()) {
+    for (int i = 0; i < accumulator.answers(); ++i) {
+      const int slot = static_cast<int>(given.size());
+      if (accumulator.gives_position()) answers[slot] = position_dtype;
+      given.push_back(answer.argument(slot, answers[slot]));
+    }
+    if (!accumulator.gives_position()) continue;
+    const int found = answer.apply(ir::Function::cast, DType::int64, {given.back()});
+    given.back() =
+        answer.apply(ir::Function::subtract, DType::int64, {found, add_index(answer, position)});
+  }
+  store = plan::chain(answer.finish(given), store);
 }
 
 struct Problem {
@@ -87,7 +99,7 @@ struct Problem {
   std::optional<GroupedFormula> flat_load;  // if the segments lie end to end
   bool across = false;                      // memory runs across the segments
   std::string op;
-  DType answer_dtype = DType::float32;
+  std::vector<DType> answers;
   int value_bytes = 0;  // of what the operator combines
   plan::Step step;
 
@@ -95,31 +107,25 @@ struct Problem {
   i64 length() const { return load.count(kReduced); }
 };
 
-Problem describe(const plan::Task& task, const ir::Reduce& reduce) {
-  Formula input = task.operands[0];
-  Formula store = task.store;
+Problem describe(const plan::Fold& fold) {
+  Formula input = fold.input();
+  Formula store = fold.store();
   const std::vector<i64> spacing = spacings(input);
-  const Axes kept = in_memory_order(other_axes(reduce.axes, input.rank()), spacing);
-  const Axes reduced = in_memory_order(reduce.axes, spacing);
+  const Axes kept = in_memory_order(other_axes(fold.axes(), input.rank()), spacing);
+  const Axes reduced = in_memory_order(fold.axes(), spacing);
 
-  const ReductionRow row = row_of(reduce.reduction);
-  const i64 elements = element_count(input.domain);
   const plan::Step step = {
       .kind = "reduce",
-      .detail = fmt::format("{} of {} to {}", row.name, shape_text(input.domain),
-                            shape_text(without_unit_axes(store.domain))),
-      .flops = input.flops() + static_cast<double>(elements) + store.flops(),
+      .detail = fmt::format("{} of {} to {}", fmt::join(names_of(fold), ", "),
+                            shape_text(input.domain), shape_text(without_unit_axes(store.domain))),
+      .flops = fold.flops(),
       .bytes = input.bytes() + store.bytes()};
 
-  DType answer_dtype = input.result_dtype();
-  auto [op, value_bytes] =
-      device_operator(reduce.reduction, answer_dtype, elements / element_count(store.domain));
-  if (row.gives_position) {
-    answer_dtype = elements < i64{1} << 31 ? DType::int32 : DType::int64;
-    value_bytes = 2 * std::max(value_bytes, size_of(answer_dtype));
-    op = fmt::format("PositionOf<{}, {}>", op, codegen::type_name(answer_dtype));
-    track_positions(input, store, kept, reduce.axes, answer_dtype);
-  }
+  const DType position_dtype =
+      element_count(input.domain) < i64{1} << 31 ? DType::int32 : DType::int64;
+  DeviceOperator op = operator_of(fold, position_dtype);
+  std::vector<DType> answers = fold.answer_types();
+  if (fold.gives_position()) track_positions(input, store, fold, kept, position_dtype, answers);
 
   Axes all = kept;
   all.insert(all.end(), reduced.begin(), reduced.end());
@@ -128,9 +134,9 @@ Problem describe(const plan::Task& task, const ir::Reduce& reduce) {
           .store = {store, {kept, Axes{}}},
           .flat_load = flat.is_one_axis(kReduced) ? std::optional(std::move(flat)) : std::nullopt,
           .across = !kept.empty() && kept.back() == closest_axis(spacing),
-          .op = std::move(op),
-          .answer_dtype = answer_dtype,
-          .value_bytes = value_bytes,
+          .op = std::move(op.type),
+          .answers = std::move(answers),
+          .value_bytes = op.value_bytes,
           .step = step};
 }
 
@@ -145,12 +151,12 @@ bool reduce_in_tiles(const Problem& problem, Lowering& lowering) {
   if (!problem.flat_load || problem.across || problem.segments() == 1) return false;
   const GroupedFormula& load = *problem.flat_load;
   const i64 length = problem.length();
-  const int width =
-      load.natural_width(lowering, kReduced, kTileBytes / kThreads / problem.value_bytes);
+  const int values = kTileBytes / kThreads / problem.value_bytes;  // that a thread has room for
+  if (values == 0) return false;
+  const int width = load.natural_width(lowering, kReduced, floor_power_of_two(values));
   const int piece = std::min(width, alignment_of(length));
   const int pieces_per_load = width / piece;
-  const int unroll = std::min(loads_in_flight(load.formula(), width),
-                              kTileBytes / (kThreads * pieces_per_load * problem.value_bytes));
+  const int unroll = std::min(loads_in_flight(load.formula(), width), values / pieces_per_load);
 
   // Tiles start at aligned addresses if they hold a multiple of `pieces_per_load` segments. With
   // too few such groups in a tile, much of it would stand empty.
@@ -173,7 +179,7 @@ bool reduce_in_tiles(const Problem& problem, Lowering& lowering) {
   kernel.constant("kTurns", ceil_power_of_two(ceil_div(pieces, team)));
   kernel.value("segments_per_tile", per_tile);
   load.add_to(kernel, "load", kReduced, width);
-  problem.store.add_to(kernel, "store", kKept, 1, {problem.answer_dtype});
+  problem.store.add_to(kernel, "store", kKept, 1, problem.answers);
 
   plan::Step step = problem.step;
   step.detail += fmt::format(", tiles of {} segments", per_tile);
@@ -212,9 +218,10 @@ Teams teams_along(const Problem& problem, const Lowering& lowering) {
 }
 
 Teams teams_across(const Problem& problem, const Lowering& lowering) {
-  constexpr int kMostSegments = 4;  // each takes registers for its total
+  const int most_segments =  // each takes registers for its totals
+      floor_power_of_two(std::clamp(kMostTotalBytes / problem.value_bytes, 1, 4));
   Teams teams = {.loads = problem.length()};
-  teams.width = problem.load.natural_width(lowering, kKept, kMostSegments);
+  teams.width = problem.load.natural_width(lowering, kKept, most_segments);
   teams.width = problem.store.even_width(kKept, problem.load.even_width(kKept, teams.width));
   teams.needed = problem.segments() / teams.width;
   teams.unroll = std::min(problem.value_bytes > 4 ? 4 : 8,
@@ -246,8 +253,7 @@ void reduce_in_teams(const Problem& problem, Lowering& lowering) {
   kernel.flag("kRagged", teams.ragged);
   kernel.flag("kSplit", parts > 1);
   problem.load.add_to(kernel, "load", problem.across ? kKept : kReduced, teams.width);
-  problem.store.add_to(kernel, "store", kKept, problem.across ? teams.width : 1,
-                       {problem.answer_dtype});
+  problem.store.add_to(kernel, "store", kKept, problem.across ? teams.width : 1, problem.answers);
 
   plan::Step step = problem.step;
   step.detail +=
@@ -262,6 +268,11 @@ void reduce_in_teams(const Problem& problem, Lowering& lowering) {
       std::move(kernel).finish(step, {.grid = {teams.blocks(), parts, 1}, .threads = kThreads}));
 }
 
+void emit(const plan::Fold& fold, Lowering& lowering) {
+  const Problem problem = describe(fold);
+  if (!reduce_in_tiles(problem, lowering)) reduce_in_teams(problem, lowering);
+}
+
 }  // namespace
 
 bool reduce_on_gpu(const plan::Task& task, Lowering& lowering) {
@@ -271,11 +282,16 @@ bool reduce_on_gpu(const plan::Task& task, Lowering& lowering) {
   const i64 length = element_count(task.operands[0].domain) / element_count(task.store.domain);
   if (length <= 1) {
     lowering.lower(plan::Task::map(as_map(task, reduce->reduction, length)));
-    return true;
+  } else {
+    emit(plan::Fold(task), lowering);
   }
-  const Problem problem = describe(task, *reduce);
-  if (!reduce_in_tiles(problem, lowering)) reduce_in_teams(problem, lowering);
   return true;
+}
+
+std::size_t fold_on_gpu(std::span<const plan::Task> tasks, Lowering& lowering) {
+  const std::optional<plan::Fold> fold = plan::Fold::to_lower(tasks, lowering);
+  if (fold) emit(*fold, lowering);
+  return fold ? fold->tasks() : 0;
 }
 
 }  // namespace matfuse::kernels

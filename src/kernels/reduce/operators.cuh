@@ -1,9 +1,11 @@
 // What each reduction computes, and the ways of combining values that its kernels share.
 //
 // An operator has a `Value`, its `identity`, and a commutative `combine`. Every kernel combines in
-// an order that the plan alone fixes, so floats give the same bits on every run.
+// an order that the plan alone fixes, so floats give the same bits on every run. One that
+// combines many values at once for less than in pairs also has a `combine_many`.
 #pragma once
 
+#include "device/moments.hpp"
 #include "device/warp.cuh"
 
 namespace matfuse::device {
@@ -95,17 +97,70 @@ struct PositionOf {
   }
 };
 
-// Element `i` of what the load gave.
-template <class Op, class Results>
-MATFUSE_INLINE typename Op::Value operand_at(const Results& results, int i) {
-  if constexpr (Results::kSize == 2) {
-    return {get<0>(results)[i], get<1>(results)[i]};
+template <class T>
+struct MomentsOf {
+  using Value = scalar::Moments<T>;
+  static MATFUSE_INLINE Value identity() { return {}; }
+  static MATFUSE_INLINE Value combine(Value a, Value b) {
+    return combine_many<2>([&](int i) { return i == 0 ? a : b; });
+  }
+  template <int Count, class ValueAt>
+  static MATFUSE_INLINE Value combine_many(ValueAt value_at) {
+    return Value::template joining<Count>(value_at);
+  }
+};
+
+// Combines value_at(first) to value_at(first + Count - 1) as a balanced tree.
+template <class Op, int Count, class ValueAt>
+MATFUSE_INLINE typename Op::Value combine_pairwise(ValueAt value_at, int first = 0) {
+  if constexpr (Count == 1) {
+    return value_at(first);
+  } else if constexpr (requires { Op::template combine_many<Count>(value_at); }) {
+    return Op::template combine_many<Count>([&](int i) { return value_at(first + i); });
   } else {
-    return typename Op::Value(get<0>(results)[i]);
+    return Op::combine(combine_pairwise<Op, Count / 2>(value_at, first),
+                       combine_pairwise<Op, Count - Count / 2>(value_at, first + Count / 2));
   }
 }
 
-// What the store takes.
+// Two operators side by side, of which the second may be two more.
+template <class HeadOp, class TailOp>
+struct Both {
+  using Head = HeadOp;
+  using Tail = TailOp;
+  struct Value {
+    typename Head::Value head;
+    typename Tail::Value tail;
+  };
+
+  static MATFUSE_INLINE Value identity() { return {Head::identity(), Tail::identity()}; }
+  static MATFUSE_INLINE Value combine(Value a, Value b) {
+    return {Head::combine(a.head, b.head), Tail::combine(a.tail, b.tail)};
+  }
+  template <int Count, class ValueAt>
+  static MATFUSE_INLINE Value combine_many(ValueAt value_at) {
+    return {combine_pairwise<Head, Count>([&](int i) { return value_at(i).head; }),
+            combine_pairwise<Tail, Count>([&](int i) { return value_at(i).tail; })};
+  }
+};
+
+// Element `i` of what the load gave: a result for each operator, and last any position.
+template <class Op, int kResult = 0, class Results>
+MATFUSE_INLINE typename Op::Value operand_at(const Results& results, int i) {
+  using Value = typename Op::Value;
+  if constexpr (requires { &Value::head; }) {
+    return {operand_at<typename Op::Head, kResult>(results, i),
+            operand_at<typename Op::Tail, kResult + 1>(results, i)};
+  } else if constexpr (requires { &Value::position; }) {
+    return {get<kResult>(results)[i], get<Results::kSize - 1>(results)[i]};
+  } else if constexpr (requires { &Value::centre; }) {
+    return Value::of(get<kResult>(results)[i]);
+  } else {
+    return Value(get<kResult>(results)[i]);
+  }
+}
+
+// What the store takes, from an operator that has one answer.
 template <class Value>
 MATFUSE_INLINE auto answer_in(const Value& total) {
   if constexpr (requires { total.position; }) {
@@ -117,15 +172,36 @@ MATFUSE_INLINE auto answer_in(const Value& total) {
   }
 }
 
-// Combines value_at(first) to value_at(first + Count - 1) as a balanced tree.
-template <class Op, int Count, class ValueAt>
-MATFUSE_INLINE typename Op::Value combine_pairwise(ValueAt value_at, int first = 0) {
-  if constexpr (Count == 1) {
-    return value_at(first);
+// Calls `function` with a vector for each answer in total_at(0) to total_at(V - 1), then `more`.
+template <int V, class Function, class TotalAt, class... More>
+MATFUSE_INLINE auto with_answers(Function function, TotalAt total_at, const More&... more) {
+  const auto vector_of = [&](auto pick) {
+    Vec<decltype(pick(total_at(0))), V> answers;
+#pragma unroll
+    for (int i = 0; i < V; ++i) answers[i] = pick(total_at(i));
+    return answers;
+  };
+  if constexpr (requires { total_at(0).head; }) {
+    const auto after_head = [&](const auto&... rest) {
+      return with_answers<V>(function, [&](int i) { return total_at(i).head; }, rest...);
+    };
+    return with_answers<V>(after_head, [&](int i) { return total_at(i).tail; }, more...);
+  } else if constexpr (requires { total_at(0).centre; }) {
+    return function(vector_of([](auto total) { return total.centre; }),
+                    vector_of([](auto total) { return total.first; }),
+                    vector_of([](auto total) { return total.second; }), more...);
   } else {
-    return Op::combine(combine_pairwise<Op, Count / 2>(value_at, first),
-                       combine_pairwise<Op, Count - Count / 2>(value_at, first + Count / 2));
+    return function(vector_of([](auto total) { return answer_in(total); }), more...);
   }
+}
+
+// Runs a store on the totals of V neighbouring segments.
+template <int V, class Store, class TotalAt>
+MATFUSE_INLINE void store_totals(const Store& store, typename Store::Index at, TotalAt total_at) {
+  const auto compute = [&](const auto&... answers) {
+    return store.template compute<V>(at, answers...);
+  };
+  store.template store<V>(at, with_answers<V>(compute, total_at));
 }
 
 // Combines the lanes whose numbers differ only in the bits from `Step` up to `End`.
@@ -163,6 +239,33 @@ struct RunningTotal<SumOf<T>> {
   }
   // After an Inf, `lost` is NaN.
   MATFUSE_INLINE T total() const { return scalar::is_finite(lost) ? sum + lost : sum; }
+};
+
+// Moving to a new centre only adds to the squares, so they are such a sum too.
+template <class T>
+struct RunningTotal<MomentsOf<T>> {
+  using Value = scalar::Moments<T>;
+  Value so_far = {};
+  RunningTotal<SumOf<T>> second;
+
+  MATFUSE_INLINE void add(Value value) {
+    so_far = MomentsOf<T>::combine(so_far, value);
+    second.add(so_far.second);
+    so_far.second = 0;
+  }
+  MATFUSE_INLINE Value total() const {
+    return {so_far.count, so_far.centre, so_far.first, second.total()};
+  }
+};
+
+template <class Head, class Tail>
+struct RunningTotal<Both<Head, Tail>> {
+  using Value = typename Both<Head, Tail>::Value;
+  RunningTotal<Head> head;
+  RunningTotal<Tail> tail;
+
+  MATFUSE_INLINE void add(Value value) { head.add(value.head), tail.add(value.tail); }
+  MATFUSE_INLINE Value total() const { return {head.total(), tail.total()}; }
 };
 
 }  // namespace matfuse::device

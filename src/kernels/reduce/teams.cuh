@@ -99,11 +99,7 @@ struct ReductionTeam {
   }
 
   MATFUSE_INLINE void store(const Totals& totals) const {
-    Vec<decltype(answer_in(totals[0])), kOwned> answers;
-#pragma unroll
-    for (int i = 0; i < kOwned; ++i) answers[i] = answer_in(totals[i]);
-    const auto at = store_index(p, segment, 0);
-    p.store.template store<kOwned>(at, p.store.template compute<kOwned>(at, answers));
+    store_totals<kOwned>(p.store, store_index(p, segment, 0), [&](int i) { return totals[i]; });
   }
 
  private:

@@ -88,9 +88,7 @@ __device__ void reduce_tiles(const P& p) {
     }
     total = combine_lanes<Op, 1, P::kTeam>(total);
     if (member == 0 && segment < segments) {
-      const Vec<decltype(answer_in(total)), 1> answer = {answer_in(total)};
-      const auto at = store_index(p, first + segment, 0);
-      p.store.template store<1>(at, p.store.template compute<1>(at, answer));
+      store_totals<1>(p.store, store_index(p, first + segment, 0), [&](int) { return total; });
     }
   }
 }

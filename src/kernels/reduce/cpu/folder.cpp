@@ -77,7 +77,11 @@ class HalvingFolder : public Folder {
 
 }  // namespace
 
-std::unique_ptr<Folder> Folder::make(ir::Reduction reduction, DType input, i64 most_lanes) {
+std::unique_ptr<Folder> Folder::make(plan::Accumulator accumulator, DType input, i64 most_lanes) {
+  if (accumulator.kind == plan::Accumulator::Kind::moments) {
+    return make_moment_folder(input, most_lanes);
+  }
+  const ir::Reduction reduction = accumulator.reduction;
   const auto halving = [&](ir::Function function) {
     return std::make_unique<HalvingFolder>(function, input, most_lanes);
   };

@@ -1,20 +1,23 @@
-// How one reduction folds a block, and joins two partial results.
+// How one accumulator folds a block, and joins two partial results.
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "blocks/arrangement.hpp"
+#include "plan/fold.hpp"
 
 namespace matfuse::kernels::reduce {
 
-// A state holds a partial result for each lane of a block. It starts with a block of the values
-// that the reduction would give if nothing else were to come.
+// A state holds a partial result for each lane of a block. It includes blocks of the answers that
+// the accumulator would give if nothing else were to come.
 class Folder {
  public:
-  static std::unique_ptr<Folder> make(ir::Reduction reduction, DType input, i64 most_lanes);
+  static std::unique_ptr<Folder> make(plan::Accumulator accumulator, DType input, i64 most_lanes);
   virtual ~Folder() = default;
 
   virtual i64 state_bytes() const = 0;
+  virtual std::vector<i64> answers() const { return {0}; }  // bytes into a state
 
   // Folds the middle axis, whose first element is number `position` of its segment. `work` is two
   // blocks of scratch memory.
@@ -27,6 +30,8 @@ class Folder {
 
 // For prod of floats.
 std::unique_ptr<Folder> make_product_folder(DType input, i64 most_lanes);
+
+std::unique_ptr<Folder> make_moment_folder(DType input, i64 most_lanes);
 
 // For argmax and argmin.
 std::unique_ptr<Folder> make_position_folder(bool largest, DType input, i64 most_lanes);

@@ -15,6 +15,12 @@ namespace {
 using blocks::Box;
 using runtime::cpu::Pieces;
 
+// One accumulator's part of a state.
+struct Member {
+  std::shared_ptr<const reduce::Folder> folder;
+  i64 offset;
+};
+
 struct Reducer {
   blocks::Arrangement arrangement;
   blocks::Routine input;
@@ -22,12 +28,20 @@ struct Reducer {
   blocks::Tiling lanes;    // over the result
   blocks::Tiling segment;  // over the reduced axes
   ir::Affine position;     // in a segment, over the input's axes
-  std::shared_ptr<const reduce::Folder> folder;
+  std::vector<Member> members;
+  i64 state_bytes = 0;
   i64 parts = 1;  // of each segment, which go to different threads if results are too few
   plan::BufferId partial_states = -1;
 
   void operator()(const plan::Bindings& bindings) const;
 };
+
+int widest_result(const plan::Formula& formula) {
+  int bytes = 1;
+  for (const int result : formula.results)
+    bytes = std::max(bytes, size_of(formula.code[result].dtype));
+  return bytes;
+}
 
 // One thread's part in one call.
 class Worker {
@@ -38,12 +52,17 @@ class Worker {
         pieces_(pieces),
         input_(plan.input, bindings),
         store_(plan.store, bindings),
-        state_bytes_(plan.folder->state_bytes()),
-        block_bytes_(blocks::padded_bytes(plan.input.capacity(),
-                                          size_of(plan.input.formula().result_dtype()))),
+        state_bytes_(plan.state_bytes),
+        block_bytes_(
+            blocks::padded_bytes(plan.input.capacity(), widest_result(plan.input.formula()))),
         work_(2 * block_bytes_),
         states_((2 * std::bit_width(static_cast<std::uint64_t>(plan.segment.count())) + 1) *
-                state_bytes_) {}
+                state_bytes_) {
+    for (const auto& [folder, offset] : plan.members) {
+      for (const i64 answer : folder->answers())
+        answers_.push_back(states_.data() + offset + answer);
+    }
+  }
 
   void reduce_whole(i64 tile) {
     const Box lanes = plan_.lanes[tile];
@@ -70,10 +89,7 @@ class Worker {
     return bindings_.address(plan_.partial_states) + (tile * plan_.parts + part) * state_bytes_;
   }
 
-  void store(const Box& lanes) {
-    const std::byte* results = states_.data();
-    store_.run(lanes, {&results, 1});
-  }
+  void store(const Box& lanes) { store_.run(lanes, answers_); }
 
   void fold_blocks(Box box, i64 first, i64 end) {
     pairwise(first, end, box.count(), [&](i64 number, std::byte* state) {
@@ -82,8 +98,11 @@ class Worker {
       std::copy_n(along.start.begin(), along.rank, &box.start[plan_.arrangement.first_middle()]);
       std::copy_n(along.size.begin(), along.rank, &box.size[plan_.arrangement.first_middle()]);
       input_.run(box);
-      plan_.folder->fold(state, input_.result(), plan_.arrangement.extents(box),
-                         box.first(plan_.position), {work_.data(), work_.data() + block_bytes_});
+      int result = 0;
+      for (const auto& [folder, offset] : plan_.members) {
+        folder->fold(state + offset, input_.result(result++), plan_.arrangement.extents(box),
+                     box.first(plan_.position), {work_.data(), work_.data() + block_bytes_});
+      }
     });
   }
 
@@ -95,7 +114,9 @@ class Worker {
     const i64 middle = first + (end - first) / 2;
     pairwise(first, middle, lanes, leaf, spare, spare + 2);
     pairwise(middle, end, lanes, leaf, spare + 1, spare + 2);
-    plan_.folder->join(state(place), state(spare), state(spare + 1), lanes);
+    for (const auto& [folder, offset] : plan_.members) {
+      folder->join(state(place) + offset, state(spare) + offset, state(spare + 1) + offset, lanes);
+    }
   }
 
   const Reducer& plan_;
@@ -107,6 +128,7 @@ class Worker {
   i64 block_bytes_;
   runtime::cpu::Scratch work_;
   runtime::cpu::Scratch states_;
+  std::vector<const std::byte*> answers_;  // in the first state
 };
 
 void Reducer::operator()(const plan::Bindings& bindings) const {
@@ -130,19 +152,35 @@ void Reducer::operator()(const plan::Bindings& bindings) const {
            [](Worker& worker, i64 i) { worker.join_parts(i); });
 }
 
-Reducer plan_reduction(const plan::Task& task, const ir::Reduce& op, plan::Lowering& lowering) {
+Shape tile_for(const plan::Fold& fold, const plan::Formula& input,
+               const blocks::Arrangement& arranged) {
+  const i64 capacity = blocks::block_capacity(input);
+  // A position is counted from a block's first, so such blocks are runs of the row-major order.
+  Shape tile = fold.gives_position() ? blocks::leading_tile(input.domain, capacity)
+                                     : blocks::tile_for(input, capacity);
+  if (!fold.has(plan::Accumulator::Kind::moments)) return tile;
+
+  // Moments cost more to join than to fold, so a block has several elements of each segment.
+  constexpr i64 kFewestElements = 16;
+  const int last_middle = arranged.first_inner() - 1;
+  for (int axis = arranged.first_inner(); axis < input.rank(); ++axis) {
+    while (tile[axis] > 1 &&
+           tile[last_middle] < std::min(kFewestElements, input.domain[last_middle])) {
+      tile[axis] /= 2;
+      tile[last_middle] = std::min(2 * tile[last_middle], input.domain[last_middle]);
+    }
+  }
+  return tile;
+}
+
+Reducer plan_reduction(const plan::Fold& fold, plan::Lowering& lowering) {
   constexpr i64 kPiecesPerThread = 4;
   constexpr i64 kFewestBlocksInPart = 16;
 
-  // A position is counted from a block's first, so such blocks are runs of the row-major order.
-  const bool gives_position =
-      op.reduction == ir::Reduction::argmax || op.reduction == ir::Reduction::argmin;
-  const blocks::Arrangement arranged({&task.operands[0], &task.store}, op.axes,
-                                     {.keep_middle_order = gives_position});
-  const plan::Formula input = arranged(task.operands[0]);
-  const i64 capacity = blocks::block_capacity(input);
-  const Shape tile = gives_position ? blocks::leading_tile(input.domain, capacity)
-                                    : blocks::tile_for(input, capacity);
+  const blocks::Arrangement arranged({&fold.input(), &fold.store()}, fold.axes(),
+                                     {.keep_middle_order = fold.gives_position()});
+  const plan::Formula input = arranged(fold.input());
+  const Shape tile = tile_for(fold, input, arranged);
   const i64 most_lanes = element_count(arranged.lanes_of(tile));
   const Strides steps = dense_strides(arranged.middle_of(input.domain));
   ir::Affine position = ir::Affine::fixed(input.rank(), 0);
@@ -151,18 +189,23 @@ Reducer plan_reduction(const plan::Task& task, const ir::Reduce& op, plan::Lower
   Reducer reducer = {
       .arrangement = arranged,
       .input = {input, element_count(tile)},
-      .store = {arranged(task.store), most_lanes},
+      .store = {arranged(fold.store()), most_lanes},
       .lanes = {arranged.lanes_of(input.domain), arranged.lanes_of(tile)},
       .segment = {arranged.middle_of(input.domain), arranged.middle_of(tile)},
       .position = position,
-      .folder = reduce::Folder::make(op.reduction, input.result_dtype(), most_lanes),
   };
+  for (int i = 0; i < std::ssize(fold.accumulators()); ++i) {
+    reducer.members.push_back(
+        {reduce::Folder::make(fold.accumulators()[i], input.result_dtype(i), most_lanes),
+         reducer.state_bytes});
+    reducer.state_bytes += reducer.members.back().folder->state_bytes();
+  }
   const i64 wanted =
       ceil_div(kPiecesPerThread * lowering.target().processors, reducer.lanes.count());
   reducer.parts = std::clamp<i64>(reducer.segment.count() / kFewestBlocksInPart, 1, wanted);
   if (reducer.parts > 1) {
     reducer.partial_states =
-        lowering.temporary(reducer.lanes.count() * reducer.parts * reducer.folder->state_bytes());
+        lowering.temporary(reducer.lanes.count() * reducer.parts * reducer.state_bytes);
   }
   return reducer;
 }
@@ -177,34 +220,47 @@ plan::Formula store_of_identity(const plan::Task& task, ir::Reduction reduction)
   return plan::chain(builder.finish({value}), task.store);
 }
 
+void emit(const plan::Fold& fold, plan::Lowering& lowering) {
+  const plan::Formula& input = fold.input();
+  const plan::Formula& store = fold.store();
+  const Reducer reducer = plan_reduction(fold, lowering);
+  const i64 totals = std::ssize(reducer.members);
+  plan::Step step = {
+      .kind = "reduce",
+      .detail = fmt::format("{} segments of {} {}{}, pairwise{}", element_count(store.domain),
+                            fold.length(), name_of(input.result_dtype()),
+                            totals > 1 ? fmt::format(", {} totals of each", totals) : "",
+                            reducer.parts > 1 ? fmt::format(", in {} parts", reducer.parts) : ""),
+      .flops = fold.flops(),
+      .bytes = input.bytes() + store.bytes(),
+      .reads = input.reads(),
+      .writes = store.writes(),
+      .action = plan::HostCall{reducer},
+  };
+  for (const plan::BufferId id : store.reads()) {
+    if (!plan::contains(step.reads, id)) step.reads.push_back(id);
+  }
+  if (reducer.parts > 1) step.writes.push_back(reducer.partial_states);
+  lowering.emit(std::move(step));
+}
+
 }  // namespace
 
 bool reduce_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   const auto* op = task.as<ir::Reduce>();
   if (!op) return false;
-  const plan::Formula& input = task.operands[0];
-  const i64 elements = element_count(input.domain);
-  if (elements == 0) {
+  if (element_count(task.operands[0].domain) == 0) {
     lowering.lower(plan::Task::map(store_of_identity(task, op->reduction)));
-    return true;
+  } else {
+    emit(plan::Fold(task), lowering);
   }
-
-  const Reducer reducer = plan_reduction(task, *op, lowering);
-  const i64 results = element_count(task.store.domain);
-  plan::Step step = {
-      .kind = "reduce",
-      .detail = fmt::format("{} segments of {} {}, pairwise{}", results, elements / results,
-                            name_of(input.result_dtype()),
-                            reducer.parts > 1 ? fmt::format(", in {} parts", reducer.parts) : ""),
-      .flops = input.flops() + static_cast<double>(elements) + task.store.flops(),
-      .bytes = input.bytes() + task.store.bytes(),
-      .reads = task.reads(),
-      .writes = task.store.writes(),
-      .action = plan::HostCall{reducer},
-  };
-  if (reducer.parts > 1) step.writes.push_back(reducer.partial_states);
-  lowering.emit(std::move(step));
   return true;
+}
+
+std::size_t fold_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+  const std::optional<plan::Fold> fold = plan::Fold::to_lower(tasks, lowering);
+  if (fold) emit(*fold, lowering);
+  return fold ? fold->tasks() : 0;
 }
 
 }  // namespace matfuse::kernels

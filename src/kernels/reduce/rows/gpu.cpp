@@ -26,10 +26,12 @@ constexpr int kCostliestCode = 250;  // beyond this, passes over memory are not 
 
 constexpr int kSmallestBlock = 128;
 constexpr int kLargestBlock = 512;    // which leaves each thread 128 registers
+constexpr int kLargestCluster = 8;    // blocks
 constexpr int kBlockElements = 2048;  // with far fewer, the 1.2 ns to start a block is the limit
 
 // For each thread.
 constexpr int kUsualElements = 16;
+constexpr int kClusterElements = 28;  // fewer leave too little work between the blocks' meetings
 constexpr int kMostBytes = 320;
 constexpr int kMostInstructions = 2048;
 
@@ -38,8 +40,10 @@ struct Teams {
   int width;
   int unroll;
   int size;
+  int blocks = 1;  // that a team spans, as a cluster
 
   int block_threads() const {
+    if (blocks > 1) return size / blocks;
     const int enough = floor_power_of_two(kBlockElements / (width * unroll));
     return std::clamp(enough, std::max(size, kSmallestBlock), kLargestBlock);
   }
@@ -81,6 +85,20 @@ int bytes_of_element(const Formula& formula) {
   return loaded + widest;
 }
 
+// A multiprocessor loads one row while it reduces another only if it has several blocks. So a long
+// row is spread over a cluster of the smallest blocks that can hold it.
+std::optional<Teams> cluster_teams(i64 vectors, int width, int most_elements) {
+  for (int threads = kSmallestBlock; threads <= kLargestBlock; threads *= 2) {
+    const int elements = std::min(most_elements, kClusterElements);
+    const i64 wanted = ceil_div(vectors, threads * (elements / width));
+    const int blocks = static_cast<int>(std::min<i64>(wanted, kLargestCluster));
+    const i64 unroll = ceil_div(vectors, blocks * threads);
+    if (unroll * width > most_elements) continue;
+    return Teams{width, static_cast<int>(unroll), blocks * threads, blocks};
+  }
+  return {};
+}
+
 std::optional<Teams> choose_teams(const GroupedFormula& code, const Lowering& lowering) {
   const Formula& formula = code.formula();
   const int most_elements =
@@ -101,6 +119,10 @@ std::optional<Teams> choose_teams(const GroupedFormula& code, const Lowering& lo
     size *= 2;
   }
   const i64 unroll = ceil_div(vectors, size);
+  const bool has_clusters = lowering.target().is_hopper() && lowering.target().cooperative;
+  if (has_clusters && unroll * width > usual_elements) {
+    return cluster_teams(vectors, width, most_elements);
+  }
   if (unroll * width > most_elements) return {};
   return Teams{width, static_cast<int>(unroll), size};
 }
@@ -190,9 +212,18 @@ void emit(const Problem& problem, Lowering& lowering) {
   for (const plan::Task& task : problem.tasks) {
     step.flops += task.store.flops() + (task.operands.empty() ? 0 : task.operands[0].flops());
   }
-  const plan::LaunchShape shape = {.grid = {ceil_div(rows, threads / teams.size), 1, 1},
-                                   .threads = threads};
+  const plan::LaunchShape shape = {.grid = {ceil_div(rows * teams.size, threads), 1, 1},
+                                   .threads = threads,
+                                   .cluster = teams.blocks};
   lowering.emit(std::move(kernel).finish(step, shape, kLargestBlock / threads));
+}
+
+// A fold holds no row, but its moments take more work than a second look at a row in one block.
+bool is_better_as_fold(const Problem& problem, std::span<const plan::Task> tasks) {
+  const std::optional<plan::Fold> fold = plan::Fold::at_front(tasks);
+  if (!fold) return false;
+  if (fold->tasks() != problem.tasks.size()) return fold->tasks() > problem.tasks.size();
+  return !fold->has(plan::Accumulator::Kind::moments) || problem.teams.blocks > 1;
 }
 
 }  // namespace
@@ -210,7 +241,7 @@ std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, Lowering& loweri
   for (std::size_t i = 1; i < std::min(tasks.size(), kMostTasks) && chain.add(tasks[i]); ++i) {
     if (auto problem = describe(chain, tasks.first(i + 1), lowering)) longest = std::move(problem);
   }
-  if (!longest) return 0;
+  if (!longest || is_better_as_fold(*longest, tasks)) return 0;
   emit(*longest, lowering);
   return longest->tasks.size();
 }

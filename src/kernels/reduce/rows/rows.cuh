@@ -3,8 +3,11 @@
 // A team of threads holds a row in its registers. `p.code` gives every reduction's operand and all
 // that is stored, from the held values and the totals. It is called again for each of those, and
 // the compiler drops what a call does not use, and reuses earlier calls' branch-free arithmetic.
+//
+// A team is part of a block, a whole one or, on Hopper, all the blocks of a cluster.
 #pragma once
 
+#include "device/cluster.cuh"
 #include "kernels/axis_groups.cuh"
 #include "kernels/reduce/operators.cuh"
 
@@ -14,7 +17,7 @@ template <class P, class... Ops>
 class HeldRow {
  public:
   MATFUSE_INLINE HeldRow(const P& p, Tuple<Ops...>) : p_(p) {
-    const Position row = Position{blockIdx.x} * (P::kThreads / P::kTeam) + threadIdx.x / P::kTeam;
+    const Position row = Position{blockIdx.x / kBlocks} * kTeams + threadIdx.x / P::kTeam;
     has_row_ = row < static_cast<Position>(p.rows);
     row_ = has_row_ ? row : 0;
   }
@@ -24,6 +27,7 @@ class HeldRow {
     for (int u = 0; u < P::kUnroll; ++u) {
       held_[u] = p_.load.template compute<V>(load_index(p_, row_, element(u)));
     }
+    if constexpr (kBlocks > 1) open_exchanges(exchanges());
     reduce<0, Ops...>();
     if (!has_row_) return;
     store_elements();
@@ -32,13 +36,22 @@ class HeldRow {
 
  private:
   static constexpr int V = P::kWidth;
+  static constexpr int kBlocks = ceil_div(P::kTeam, P::kThreads);  // for each team
+  static constexpr int kTeams = ceil_div(P::kThreads, P::kTeam);   // in each block
   using Position = typename P::Position;
   using Code = typename P::Code;
   using Loaded = typename Code::template Loaded<V>;
   using Results = typename Code::template Results<V>;
   static constexpr int kFirstOperand = Results::kSize - sizeof...(Ops);
 
-  static MATFUSE_INLINE int member() { return threadIdx.x % P::kTeam; }
+  static MATFUSE_INLINE int member() {
+    return blockIdx.x % kBlocks * P::kThreads + threadIdx.x % P::kTeam;
+  }
+
+  static MATFUSE_INLINE auto& exchanges() {
+    __shared__ Tuple<ClusterExchange<typename Ops::Value, kBlocks, P::kThreads>...> all;
+    return all;
+  }
 
   // A vector past the row's end repeats the first, so that no load needs a branch.
   MATFUSE_INLINE bool exists(int u) const {
@@ -80,9 +93,18 @@ class HeldRow {
     share = combine_lanes<Op, 1, P::kTeam>(share);
     if constexpr (P::kTeam <= kWarpSize) {
       return shuffle(share, 0, P::kTeam);
+    } else if constexpr (kBlocks > 1) {
+      constexpr int kWarps = P::kTeam / kWarpSize;
+      auto& exchange = get<kStage>(exchanges());
+      exchange.trade(share);
+      share = combine_pairwise<Op, ceil_div(kWarps, kWarpSize)>([&](int turn) {
+        const int warp = turn * kWarpSize + lane_index();
+        return warp < kWarps ? exchange[warp] : Op::identity();
+      });
+      return shuffle(combine_lanes<Op, 1, kWarps>(share), 0);
     } else {
       constexpr int kWarps = P::kTeam / kWarpSize;
-      __shared__ Vec<typename Op::Value, kWarps> shares[P::kThreads / P::kTeam];
+      __shared__ Vec<typename Op::Value, kWarps> shares[kTeams];
       auto& ours = shares[threadIdx.x / P::kTeam];
       if (lane_index() == 0) ours[warp_index() % kWarps] = share;
       __syncthreads();
