@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import gc
+import typing
 import weakref
 
 import numpy as np
@@ -191,6 +192,20 @@ def test_a_function_that_changes_only_arrays_is_replayed_until_what_it_reads_cha
     for _ in range(3):
         model.step(X)
     assert (len(runs), len(planned)) == (2, 1)
+
+
+def test_annotations_do_not_make_a_function_run_again(runs):
+    pair, maybe = tuple[np.ndarray, ...], int | None
+
+    @mf.fuse
+    def annotated(x):
+        def both(x: typing.Any, n: maybe) -> pair:
+            return x, x * n
+
+        return both(x, 2)[1]
+
+    assert [annotated(np.ones(1))[0] for _ in range(3)] == [2, 2, 2]
+    assert len(runs) == 1
 
 
 def test_a_function_with_effects_runs_each_time_but_is_planned_once(runs, planned):

@@ -97,6 +97,8 @@ def sort_of(kind: type) -> Sort:
         kind, (enum.Enum, frozenset, slice, np.finfo, np.iinfo)
     ):
         return Sort.CONSTANT
+    if package == "typing" or issubclass(kind, (types.GenericAlias, types.UnionType)):
+        return Sort.CONSTANT  # an inner function's annotations are evaluated at each call
     if kind is types.GeneratorType:
         return Sort.ACTIVE
     bases = [b for b in kind.__mro__ if b not in _PLAIN_BASES and b.__module__ not in _EMPTY_BASES]
