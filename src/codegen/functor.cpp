@@ -20,18 +20,6 @@ void append(std::string& list, std::string_view separator, std::string_view item
   list += item;
 }
 
-std::string literal(ir::Constant constant, DType dtype) {
-  switch (dtype) {
-    case DType::boolean: return constant.as<bool>() ? "true" : "false";
-    case DType::float32:
-      return format("bit_cast<float>({:#x}U) /* {} */", constant.as<std::uint32_t>(),
-                    constant.as<float>());
-    case DType::float64:
-      return format("bit_cast<double>({:#x}ULL) /* {} */", constant.bits, constant.as<double>());
-    default: return format("{}({}ULL)", type_name(dtype), constant.bits);
-  }
-}
-
 class Printer {
  public:
   Printer(const plan::Formula& formula, const plan::Lowering& lowering, Vectorization vectorization,
@@ -270,19 +258,6 @@ class Printer {
     return name;
   }
 
-  static std::string apply(const Instruction& call) {
-    const std::vector<int>& operands = call.operands;
-    if (call.function == ir::Function::where) {
-      return format("v{} ? v{} : v{}", operands[0], operands[1], operands[2]);
-    }
-    if (call.function == ir::Function::cast) {
-      return format("scalar::cast<{}>(v{})", type_name(call.dtype), operands[0]);
-    }
-    std::string list;
-    for (const int operand : operands) append(list, ", ", format("v{}", operand));
-    return format("scalar::{}({})", ir::row_of(call.function).name, list);
-  }
-
   std::string expression(const Instruction& instruction) {
     switch (instruction.kind) {
       case Kind::constant: return literal(instruction.constant, instruction.dtype);
@@ -296,7 +271,7 @@ class Printer {
       case Kind::load: return load(instruction);
       case Kind::gather: return gather(instruction);
       case Kind::check: return check(instruction);
-      default: return apply(instruction);
+      default: return application(instruction);
     }
   }
 
@@ -315,6 +290,31 @@ class Printer {
 };
 
 }  // namespace
+
+std::string literal(ir::Constant constant, DType dtype) {
+  switch (dtype) {
+    case DType::boolean: return constant.as<bool>() ? "true" : "false";
+    case DType::float32:
+      return format("bit_cast<float>({:#x}U) /* {} */", constant.as<std::uint32_t>(),
+                    constant.as<float>());
+    case DType::float64:
+      return format("bit_cast<double>({:#x}ULL) /* {} */", constant.bits, constant.as<double>());
+    default: return format("{}({}ULL)", type_name(dtype), constant.bits);
+  }
+}
+
+std::string application(const Instruction& call) {
+  const std::vector<int>& operands = call.operands;
+  if (call.function == ir::Function::where) {
+    return format("v{} ? v{} : v{}", operands[0], operands[1], operands[2]);
+  }
+  if (call.function == ir::Function::cast) {
+    return format("scalar::cast<{}>(v{})", type_name(call.dtype), operands[0]);
+  }
+  std::string list;
+  for (const int operand : operands) append(list, ", ", format("v{}", operand));
+  return format("scalar::{}({})", ir::row_of(call.function).name, list);
+}
 
 Functor print_functor(std::string_view type, const plan::Formula& formula,
                       const plan::Lowering& lowering, Vectorization vectorization,

@@ -18,6 +18,11 @@ struct Functor {
   std::vector<plan::Failure> checks;
 };
 
+std::string literal(ir::Constant constant, DType dtype);
+
+// The text of an `apply`, where instruction i is called v<i>.
+std::string application(const plan::Instruction& call);
+
 Functor print_functor(std::string_view type, const plan::Formula& formula,
                       const plan::Lowering& lowering, Vectorization vectorization,
                       const std::vector<DType>& arguments);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <sstream>
 
 #include "base/check.hpp"
 #include "codegen/functor.hpp"
@@ -116,8 +117,35 @@ void KernelBuilder::updates(std::string_view name, std::string_view element_type
 }
 
 void KernelBuilder::intercom(std::string_view name) {
-  members_ += format("  const Intercom* {};\n", name);
+  members_ += format("  Intercom* {};\n", name);
   parameter_.push_back({Word::Kind::intercom});
+}
+
+void KernelBuilder::code(const std::string& member_function) {
+  std::istringstream lines(member_function);
+  std::size_t depth = 1;
+  members_ += '\n';
+  for (std::string line; std::getline(lines, line);) {
+    depth -= line.starts_with('}');
+    members_ += std::string(line.starts_with('#') ? 0 : 2 * depth, ' ') + line + '\n';
+    depth += line.ends_with('{');
+  }
+}
+
+void KernelBuilder::scalar(std::string_view name, int slot) {
+  members_ += format("  double {};\n", name);
+  parameter_.push_back({Word::Kind::scalar, slot});
+}
+
+void KernelBuilder::check(std::string_view name, const plan::Failure& failure) {
+  members_ += format("  u64 {};\n", name);
+  parameter_.push_back({Word::Kind::check, static_cast<int>(checks_.size())});
+  checks_.push_back(failure);
+}
+
+void KernelBuilder::latch(std::string_view name) {
+  members_ += format("  u32* {};\n", name);
+  parameter_.push_back({Word::Kind::latch});
 }
 
 void KernelBuilder::functor(std::string_view name, const plan::Formula& formula,

@@ -59,9 +59,15 @@ class KernelBuilder {
   void updates(std::string_view name, std::string_view element_type, plan::BufferId buffer,
                i64 offset = 0);
 
-  // `const Intercom* name`, by which a kernel that may run for long is told to halt. It may be
+  // `Intercom* name`, by which a kernel that may run for long is told to halt. It may be
   // null.
   void intercom(std::string_view name);
+
+  // For code that is printed elsewhere: a member function, and what functors keep for themselves.
+  void code(const std::string& member_function);  // it is indented here
+  void scalar(std::string_view name, int slot);
+  void check(std::string_view name, const plan::Failure& failure);
+  void latch(std::string_view name);
 
   // A member `name`, and its type `Name` (so "load" gives `p.load` and `P::Load`):
   //

@@ -8,6 +8,10 @@
 
 namespace matfuse::kernels {
 
+// Work that falls apart into small items, or a loop that is small itself.
+bool item_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
+std::size_t item_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
+
 bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool map_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
@@ -46,12 +50,16 @@ inline plan::Methods methods_for(const plan::Target& target) {
       sweep_on_cpu,  update_on_cpu, plan::map_in_pieces, map_on_cpu,
   };
   static constexpr plan::Method kGpu[] = {
-      resident_loop_on_gpu, split_loop_on_gpu,   matmul_on_gpu,
-      mend_on_gpu,          reduce_on_gpu,       scan_on_gpu,
-      sweep_on_gpu,         update_on_gpu,       plan::long_map_in_pieces,
-      stencil_on_gpu,       plan::map_in_pieces, map_on_gpu,
+      resident_loop_on_gpu, split_loop_on_gpu,
+      item_loop_on_gpu,     matmul_on_gpu,
+      mend_on_gpu,          reduce_on_gpu,
+      scan_on_gpu,          sweep_on_gpu,
+      update_on_gpu,        plan::long_map_in_pieces,
+      stencil_on_gpu,       plan::map_in_pieces,
+      map_on_gpu,
   };
-  static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu, fold_on_gpu};
+  static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu, item_chain_on_gpu,
+                                                      fold_on_gpu};
   static constexpr plan::JointMethod kJointOnCpu[] = {fold_on_cpu};
   if (target.is_cpu()) return {.joint = kJointOnCpu, .single = kCpu};
   return {.joint = kJointOnGpu, .single = kGpu};

@@ -144,9 +144,10 @@ def assert_same_as_plain(backend, function, *arguments, whole=False, raises=None
 
 
 def assert_plan_does_not_grow(backend, function, few, many, workspace=True):
-    """`few` and `many` are the arguments for two numbers of steps."""
+    """`few` and `many` are the arguments for two numbers of steps. The plans are the CPU's, since
+    a GPU runs a short loop in fewer kernels."""
     fused = mf.fuse(function, whole=True)
-    short, long = (fused.explain(*placed(backend, arguments)) for arguments in (few, many))
+    short, long = (fused.explain(*placed(backend, given), target="cpu") for given in (few, many))
     assert len(long.steps) <= len(short.steps), f"{short}\ngrew to\n{long}"
     if workspace:
         assert long.workspace_bytes <= short.workspace_bytes, f"{short}\ngrew to\n{long}"

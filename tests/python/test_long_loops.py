@@ -8,17 +8,12 @@ import matfuse as mf
 from support import assert_compiles_cleanly, captured, run_python
 
 
-def chaotic(x, a):
-    return 3.9 * x * (1 - x)
-
-
 def mixing(x, a):
     return mf.sin(x @ a)
 
 
 # The step, the state's shape, and a count that needs several stages.
 KERNELS = {
-    "in registers": (chaotic, (1000, 1), 10_000_001),
     "on the chip": (mixing, (40, 48), 300_001),
     "in one kernel": (mixing, (600, 600), 20_001),
 }

@@ -101,7 +101,6 @@ int loaded_bytes(const Formula& formula) {
 }  // namespace map
 
 bool map_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  if (task.as<plan::LoopControl>()) return map::emit_looping(task, lowering);
   if (!task.as<plan::Map>()) return false;
 
   const plan::Formula formula = map::in_memory_order(task.store);

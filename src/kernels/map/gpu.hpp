@@ -17,6 +17,4 @@ int loaded_bytes(const plan::Formula& formula);
 // The formula's axes are in the order of its first destination.
 bool emit_transposing(const plan::Formula& formula, plan::Step step, plan::Lowering& lowering);
 
-bool emit_looping(const plan::Task& loop, plan::Lowering& lowering);
-
 }  // namespace matfuse::kernels::map

@@ -1,0 +1,252 @@
+#include "kernels/items/group.hpp"
+
+#include <algorithm>
+
+#include "base/check.hpp"
+#include "kernels/items/layouts.hpp"
+#include "kernels/items/passes.hpp"
+
+namespace matfuse::kernels::items {
+namespace {
+
+using plan::Access;
+using plan::BufferId;
+using plan::Formula;
+using plan::LoopControl;
+using plan::Task;
+
+constexpr int kMostStages = 400;
+
+// The most elements of a buffer that one of the tasks may touch.
+i64 most_touched(const std::vector<Task>& tasks, BufferId buffer) {
+  i64 most = 0;
+  for (const Task& task : tasks) {
+    most = std::max({most, most_touched(task.body, buffer), most_touched(task.test, buffer)});
+    if (!plan::contains(task.reads(), buffer) && !plan::contains(task.writes(), buffer)) continue;
+    for (const Stage& pass : passes_of(task).value_or(std::vector<Stage>{})) {
+      most = std::max(most, element_count(pass.fold ? pass.fold->terms.domain : pass.store.domain));
+    }
+  }
+  return most;
+}
+
+Formula copying(const Formula& like, BufferId from, BufferId to) {
+  const auto dense = [&](BufferId id) {
+    return Access::dense(id, like.result_dtype(), like.domain);
+  };
+  return Formula::loading(like.domain, dense(from)).into({dense(to)});
+}
+
+class Builder {
+ public:
+  // Where the items' sizes stand twice in a shape, the later are tried first if `from_end`.
+  Builder(const Shape& items, bool from_end)
+      : group_{.items = items},
+        layouts_(items),
+        rank_(static_cast<int>(items.size())),
+        from_end_(from_end) {}
+
+  // Whether a stage's loads or its stores mean the buffer in memory, and not the group's own copy.
+  enum class Edge { none, enters, leaves };
+
+  bool add(const Task& task, std::vector<Stage>& stages, bool is_outermost = false) {
+    if (task.as<LoopControl>()) return add_loop(task, stages, is_outermost);
+    const std::optional<std::vector<Stage>> passes = passes_of(task);
+    if (!passes) return false;
+    if (task.as<ir::Update>() && passes->size() == 1 && !layouts_.knows(task.store.writes()[0]))
+      return false;
+    return std::ranges::all_of(*passes, [&](const Stage& pass) { return place(pass, stages); });
+  }
+
+  bool place(const Stage& pass, std::vector<Stage>& stages, Edge edge = Edge::none) {
+    poll_interrupt();
+    if (++stage_count_ > kMostStages) return false;
+    std::vector<std::vector<int>> runs = runs_like(group_.items, pass.store.domain);
+    if (from_end_) std::ranges::reverse(runs);
+    runs.emplace_back();
+    for (const std::vector<int>& run : runs) {
+      Stage stage = with_items_first(pass, run, group_.items);
+      if (edge != Edge::enters && (!layouts_.localize_loads(stage.store) ||
+                                   (stage.fold && !layouts_.localize_loads(stage.fold->terms)))) {
+        continue;
+      }
+      if (edge != Edge::leaves && !layouts_.localize_stores(stage.store)) continue;
+      stages.push_back(std::move(stage));
+      return true;
+    }
+    return false;
+  }
+
+  Group finish(std::vector<Stage> stages) && {
+    group_.stages = std::move(stages);
+    group_.values = layouts_.values();
+    return std::move(group_);
+  }
+
+ private:
+  // A state such as a history, of which a step touches little, gains nothing from the chip.
+  bool leave_in_memory(const Task& loop, const Formula& start) {
+    constexpr i64 kSmall = 64, kSparse = 4;
+    const BufferId buffer = start.destinations[0].buffer;
+    const std::vector<std::vector<int>> runs = runs_like(group_.items, start.domain);
+    if (runs.empty() && rank_ > 0) return false;
+    const std::vector<int> run = runs.empty() ? std::vector<int>{}
+                                 : from_end_  ? runs.back()
+                                              : runs[0];
+    const Stage stage = with_items_first({.store = start}, run, group_.items);
+    const i64 touched = std::max(most_touched(loop.body, buffer), most_touched(loop.test, buffer));
+    if (group_.elements(stage) <= kSmall || touched * kSparse > element_count(start.domain)) {
+      return false;
+    }
+    layouts_.leave_in_memory(stage.store);
+    group_.updated.push_back(buffer);
+    group_.opening.push_back(Task::map(start));
+    return true;
+  }
+
+  bool enter_state(const Task& loop, std::size_t i, std::vector<Stage>& stages, bool is_outermost) {
+    const LoopControl::Carried& state = loop.as<LoopControl>()->carried[i];
+    const Formula& initial = loop.operands[i];
+    const Access first = Access::dense(state.current, initial.result_dtype(), initial.domain);
+    if (element_count(initial.domain) == 0) return false;
+    const Formula start = initial.into({first});
+    const bool is_there = initial.as_plain_load() == first;
+    if (is_outermost && state.current == state.next && leave_in_memory(loop, start)) return true;
+    if (is_outermost || !is_there) {
+      if (!place({.store = start}, stages, is_outermost ? Edge::enters : Edge::none)) return false;
+      // One item may end, and store a state that all share, before another has begun.
+      if (is_there && stages.back().is_common && rank_ > 0) return false;
+    }
+    if (!layouts_.knows(state.current)) return false;
+    layouts_.add_state(state.current, state.next);
+    return true;
+  }
+
+  bool add_loop(const Task& task, std::vector<Stage>& stages, bool is_outermost) {
+    const LoopControl& control = *task.as<LoopControl>();
+    if (control.is_fallback) return false;
+    for (std::size_t i = 0; i < control.carried.size(); ++i) {
+      if (!enter_state(task, i, stages, is_outermost)) return false;
+    }
+    Loop loop{.number = loop_count_++, .count = control.count};
+    for (const LoopControl::Slice& slice : control.slices) {
+      if (!layouts_.knows(slice.source)) {
+        loop.slices.push_back(slice);
+      } else if (!layouts_.add_slice(slice, loop)) {
+        return false;
+      }
+    }
+    const auto add_all = [&](const std::vector<Task>& tasks, std::vector<Stage>& to) {
+      return std::ranges::all_of(tasks, [&](const Task& inner) { return add(inner, to); });
+    };
+    if (!add_all(task.test, loop.test) || !add_all(task.body, loop.body)) return false;
+    if (control.is_conditional()) {
+      const Access stop = {control.stop, DType::boolean, ir::Affine::fixed(rank_, 0)};
+      Formula reading = Formula::loading(group_.items, stop);
+      if (!layouts_.localize_loads(reading)) return false;
+      loop.stop = reading.code.front().access;
+    }
+
+    std::vector<Stage> after;
+    for (std::size_t i = 0; i < control.carried.size(); ++i) {
+      const BufferId current = control.carried[i].current, next = control.carried[i].next;
+      const BufferId result = control.carried[i].result;
+      const auto copy = [&](BufferId from, BufferId to, std::vector<Stage>& list, Edge edge) {
+        return place({.store = copying(task.operands[i], from, to)}, list, edge);
+      };
+      if (plan::contains(group_.updated, current)) continue;
+      if (current != result && !copy(next, current, loop.body, Edge::none)) return false;
+      if ((is_outermost || current != result) &&
+          !copy(current, result, after, is_outermost ? Edge::leaves : Edge::none)) {
+        return false;
+      }
+    }
+    stages.push_back({.loop = std::move(loop)});
+    std::ranges::move(after, std::back_inserter(stages));
+    return true;
+  }
+
+  Group group_;
+  Layouts layouts_;
+  const int rank_;
+  const bool from_end_;
+  int stage_count_ = 0, loop_count_ = 0;
+};
+
+// Each run of neighbouring axes, and none.
+std::vector<Shape> cuts_of(const Shape& domain) {
+  const Shape shape = without_unit_axes(domain);
+  std::vector<Shape> cuts = {{}};
+  for (auto first = shape.begin(); first != shape.end(); ++first) {
+    for (auto last = first; last != shape.end(); ++last) {
+      const Shape items(first, last + 1);
+      if (std::ranges::count(cuts, items) == 0) cuts.push_back(items);
+    }
+  }
+  return cuts;
+}
+
+// How many tasks can be in a group. Another item may yet have to read what an update overwrites.
+std::size_t count_at_front(std::span<const Task> tasks, const Shape& items) {
+  constexpr std::size_t kMostTasks = 48;
+  constexpr i64 kLargestItem = 128;
+  Builder builder(items, false);
+  std::vector<Stage> stages;
+  std::vector<BufferId> read;
+  std::size_t count = 0;
+  for (const Task& task : tasks.first(std::min(tasks.size(), kMostTasks))) {
+    std::ranges::copy(task.reads(), std::back_inserter(read));
+    if (task.as<LoopControl>() || plan::share_any(task.writes(), read) ||
+        !builder.add(task, stages) || stages.back().is_common ||
+        element_count(task.store.domain) > kLargestItem * element_count(items)) {
+      break;
+    }
+    ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
+std::vector<Group> groups_of_loop(const Task& loop) {
+  const auto largest = std::ranges::max_element(
+      loop.operands, {}, [](const Formula& state) { return element_count(state.domain); });
+  if (largest == loop.operands.end()) return {};
+  std::vector<Group> groups;
+  for (const Shape& items : cuts_of(largest->domain)) {
+    for (const bool from_end : {false, true}) {
+      Builder builder(items, from_end);
+      std::vector<Stage> stages;
+      if (!builder.add(loop, stages, true)) continue;
+      groups.push_back(std::move(builder).finish(std::move(stages)));
+      break;
+    }
+  }
+  return groups;
+}
+
+std::vector<Group> groups_at_front(std::span<const Task> tasks, i64 fewest_items,
+                                   const plan::Lowering& lowering) {
+  std::vector<Group> groups;
+  for (const Shape& items : cuts_of(tasks.front().store.domain)) {
+    if (element_count(items) < fewest_items) continue;
+    const std::span<const Task> taken = tasks.first(count_at_front(tasks, items));
+    if (taken.size() < 2) continue;
+    Builder builder(items, false);
+    std::vector<Stage> stages;
+    const auto add = [&](const Task& task) {
+      const auto leave = [&](const Access& to) {
+        const Formula copy = Formula::loading(task.store.domain, to).into({to});
+        return !lowering.is_needed_beyond(taken, to.buffer) ||
+               builder.place({.store = copy}, stages, Builder::Edge::leaves);
+      };
+      return builder.add(task, stages) && std::ranges::all_of(task.store.destinations, leave);
+    };
+    if (!std::ranges::all_of(taken, add)) continue;
+    groups.push_back(std::move(builder).finish(std::move(stages)));
+    groups.back().tasks = taken.size();
+  }
+  return groups;
+}
+
+}  // namespace matfuse::kernels::items

@@ -1,0 +1,334 @@
+// Each stage is printed as loops over a lane's slots, which the compiler unrolls. A stage makes all
+// its results before it stores any, so it may overwrite what it reads.
+#include "kernels/items/source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "codegen/functor.hpp"
+#include "kernels/items/symbols.hpp"
+#include "kernels/reduce/operators.hpp"
+
+namespace matfuse::kernels::items {
+namespace {
+
+using codegen::type_name;
+using fmt::format;
+using plan::Access;
+using plan::Formula;
+using plan::Instruction;
+using Kind = Instruction::Kind;
+
+// Declares at<first>, ... as the row-major index of `position` in those axes of a domain.
+std::string unravel(std::string_view position, const Shape& domain, int first, int end) {
+  std::string text;
+  i64 stride = 1;
+  for (int axis = end; axis-- > first; stride *= domain[axis]) {
+    text += format("const int at{} = {} / {}{};\n", axis, position, stride,
+                   axis == first ? "" : format(" % {}", domain[axis]));
+  }
+  return text;
+}
+
+class Printer {
+ public:
+  Printer(codegen::KernelBuilder& kernel, const Group& group, const Team& team)
+      : kernel_(kernel), symbols_(kernel), group_(group), team_(team) {}
+
+  void print() {
+    // Each warp looks when it starts, which would cost a short one too much.
+    constexpr double kLongSeconds = 0.05, kLongWave = 2e-4;
+    can_halt_ = team_.seconds > std::max(kLongSeconds, kLongWave * team_.waves);
+    if (can_halt_) {
+      kernel_.value("turn_mask", steps_between_looks() - 1);
+      held_ = "i64 turns = 0;\n";
+    }
+    const std::string stages = print(group_.stages);
+    if (can_fail_) kernel_.latch("latch");
+    if (can_fail_ || can_halt_) kernel_.intercom("intercom");
+    const std::string start = item_index() + values();
+    kernel_.code(
+        format("MATFUSE_INLINE void run(const Team<kLanes, kThreads>& team) const {{\n"
+               "{}{}{}}}\n",
+               start, held_, stages));
+  }
+
+ private:
+  int item_rank() const { return static_cast<int>(group_.items.size()); }
+
+  i64 steps_between_looks() const {
+    constexpr double kSeconds = 0.01;
+    double steps = 0;
+    for_each_pass(group_.stages, [&](const Stage&, double runs) { steps = std::max(steps, runs); });
+    const double between = steps * kSeconds * team_.waves / team_.seconds;
+    return static_cast<i64>(std::bit_floor(static_cast<std::uint64_t>(std::max(between, 1.0))));
+  }
+
+  std::string item_index() {
+    std::string text = "i64 rest = team.item;\n";
+    for (int axis = item_rank(); axis-- > 1;) {
+      text += format("const i64 at{0} = rest % {1};\nrest /= {1};\n", axis,
+                     symbols_.word(group_.items[axis]));
+    }
+    return item_rank() == 0 ? "" : text + "const i64 at0 = rest;\n";
+  }
+
+  std::string values() const {
+    std::string text;
+    if (!team_.has_registers()) {
+      text = format("char* const chip = &dynamic_shared<char>() + team.place * {};\n",
+                    team_.item_bytes);
+    }
+    i64 offset = 0;
+    for (std::size_t i = 0; i < group_.values.size(); ++i) {
+      const auto [dtype, elements] = group_.values[i];
+      text += team_.has_registers()
+                  ? format("{} value{}[{}] = {{}};\n", type_name(dtype), i,
+                           team_.lanes == 1 ? elements : team_.chunk)
+                  : format("auto* const value{} = reinterpret_cast<{}*>(chip + {});\n", i,
+                           type_name(dtype), offset);
+      offset += round_up(elements * size_of(dtype), 16);
+    }
+    return text;
+  }
+
+  std::string print(const std::vector<Stage>& stages) {
+    std::string text;
+    for (const Stage& stage : stages) text += stage.loop ? loop(*stage.loop) : pass(stage);
+    return text;
+  }
+
+  std::string loop(const Loop& loop) {
+    const std::string step = format("step{}", loop.number);
+    const std::string count = format("count{}", loop.number);
+    ++depth_;
+    kernel_.value(count, loop.count);
+    std::string top = prefetches(loop, step, count);
+    for (const plan::LoopControl::Slice& slice : loop.slices) symbols_.bind(slice, step);
+    if (can_halt_) top += "if ((turns++ & turn_mask) == 0 && team.halts(intercom)) return;\n";
+    top += print(loop.test);
+    if (loop.stop) top += format("if ({}) break;\n", from_chip(*loop.stop, {}, "0"));
+    const std::string body = print(loop.body);
+    --depth_;
+    const bool is_short = top.size() + body.size() < 4000 && team_.chunk <= 20;
+    return format("#pragma unroll {0}\nfor ({1} {2} = 0; {2} < {1}({3}); ++{2}) {{\n{4}{5}}}\n",
+                  is_short ? 2 : 1, loop.count >> 30 ? "i64" : "int", step, count, top, body);
+  }
+
+  // Asks for the start of what the item will read from each slice, a few steps ahead.
+  std::string prefetches(const Loop& loop, const std::string& step, const std::string& count) {
+    constexpr int kAhead = 4;
+    for (const plan::LoopControl::Slice& slice : loop.slices) {
+      symbols_.bind(slice, format("({} + {})", step, kAhead));
+    }
+    std::set<std::string> addresses;
+    const auto note = [&](const Formula& formula) {
+      for (const Instruction& load : formula.code) {
+        const auto holds_at_origin = [](const ir::Affine& guard) { return guard.constant >= 0; };
+        if (load.kind != Kind::load || !std::ranges::all_of(load.guards, holds_at_origin) ||
+            std::ranges::count(loop.slices, load.access.buffer, &plan::LoopControl::Slice::alias) ==
+                0) {
+          continue;
+        }
+        ir::Affine first = load.access.element;
+        first.coefficients.resize(item_rank());
+        const std::string slice = symbols_.source(load.access.buffer, load.dtype);
+        addresses.insert(format("prefetch({} + ({}));\n", slice, symbols_.affine(first)));
+      }
+    };
+    for (const Stage& stage : loop.body) {
+      note(stage.store);
+      if (stage.fold) note(stage.fold->terms);
+    }
+    std::string text;
+    for (const std::string& address : addresses) text += address;
+    return text.empty() ? ""
+                        : format("if ({} + {} < int({})) {{\n{}}}\n", step, kAhead, count, text);
+  }
+
+  // Runs `body` for each of a lane's elements. Slots past the end repeat the last one.
+  std::string each_slot(const Stage& stage, std::string_view body) const {
+    const int slots = team_.slots(group_, stage), parts = team_.parts(group_, stage);
+    const std::string place = team_.lanes == 1 ? "slot"
+                              : team_.has_registers()
+                                  ? format("team.lane * {} + slot", team_.chunk)
+                                  : format("slot * kLanes + team.lane / {}", parts);
+    return format(
+        "#pragma unroll\nfor (int slot = 0; slot < {0}; ++slot) {{\n"
+        "const u32 place = {1}, element = min(place, {2}U - 1);\n"
+        "const bool is_live = place < {2}U;\n{3}{4}}}\n",
+        slots, place, group_.elements(stage),
+        unravel("element", stage.store.domain, item_rank(), stage.store.rank()), body);
+  }
+
+  std::string each_term(const Stage& stage, std::string_view body) const {
+    const int parts = team_.parts(group_, stage);
+    const Formula& terms = stage.fold->terms;
+    const char* unrolled = team_.has_registers()            ? ""
+                           : team_.slots(group_, stage) > 8 ? " 2"
+                                                            : " 4";
+    return format("#pragma unroll{}\nfor (u32 term = {}; term < {}; term += {}) {{\n{}{}}}\n",
+                  unrolled, parts == 1 ? "0" : format("team.lane % {}", parts), group_.terms(stage),
+                  parts, unravel("term", terms.domain, stage.store.rank(), terms.rank()),
+                  each_slot(stage, body));
+  }
+
+  std::string from_chip(const Access& access, const Shape& domain,
+                        std::string_view position) const {
+    const std::string value = format("value{}", value_in(access));
+    if (team_.lanes == 1 || !team_.has_registers()) return format("{}[{}]", value, position);
+    if (access.element.is_fixed()) {
+      return format("team.element({}, 0, {})", value, access.element.constant);
+    }
+    return format("team.neighbour({}, slot + {})", value,
+                  shift_of(group_, access, domain).value_or(0));
+  }
+
+  // Where its guards fail, a load takes an element that is sure to exist.
+  std::string load(const Instruction& load, const Formula& formula) {
+    const bool is_near = is_on_chip(load.access);
+    std::string position = symbols_.affine(load.access.element, is_near);
+    if (walks(load)) {
+      position += format(" + step{} * {}", load.slot,
+                         is_near ? std::to_string(load.stride) : symbols_.word(load.stride));
+    } else if (load.kind == Kind::gather && load.extent == kAlwaysInRange) {
+      position += format(" + v{}", load.operands[0]);
+    } else if (load.kind == Kind::gather) {
+      const int index = load.operands[0];
+      position += is_near ? format(" + in_extent(v{}, {}) * {}", index, load.extent, load.stride)
+                          : format(" + i64(min(u64(v{}), u64({}))) * {}", index,
+                                   symbols_.word(load.extent - 1), symbols_.word(load.stride));
+    }
+    if (!load.guards.empty())
+      position = format("{} ? {} : 0", symbols_.all_hold(load.guards), position);
+    if (is_near) return from_chip(load.access, formula.domain, position);
+    return format("{}[{}]", symbols_.source(load.access.buffer, load.dtype), position);
+  }
+
+  // Makes a load once, before the loop. The compiler drops the copies of equal elements.
+  std::string held(const Instruction& instruction, const Formula& formula, const Stage& stage) {
+    const bool is_term = &formula != &stage.store;
+    const std::string name = format("held{}", holds_++);
+    std::string element = format("{}[{}][slot]", name, is_term ? "term" : "0");
+    const std::string take = format("{} = {};\n", element, load(instruction, formula));
+    held_ += format("{} {}[{}][{}];\n{}", type_name(instruction.dtype), name,
+                    is_term ? group_.terms(stage) : 1, team_.slots(group_, stage),
+                    is_term ? each_term(stage, take) : each_slot(stage, take));
+    return element;
+  }
+
+  std::string code(const Formula& formula, const Stage& stage) {
+    std::string text;
+    for (std::size_t i = 0; i < formula.code.size(); ++i) {
+      const Instruction& it = formula.code[i];
+      std::string value;
+      switch (it.kind) {
+        case Kind::constant: value = codegen::literal(it.constant, it.dtype); break;
+        case Kind::scalar: value = symbols_.scalar(it.slot); break;
+        case Kind::argument: value = "answer"; break;
+        case Kind::index: value = symbols_.affine(it.index); break;
+        case Kind::inside: value = symbols_.all_hold(it.guards); break;
+        case Kind::apply: value = codegen::application(it); break;
+        case Kind::load:
+        case Kind::gather:
+          value = team_.holds_invariants && depth_ > 0 && is_invariant(group_, it)
+                      ? held(it, formula, stage)
+                      : load(it, formula);
+          break;
+        case Kind::check:
+          text += format("verdict.note(team.is_real && is_live && !v{} && ({}), ", it.operands[1],
+                         symbols_.all_hold(it.guards));
+          text += format("{}, v{});\n", symbols_.check(formula.failure_of(it)), it.operands[2]);
+          value = format("v{} ? v{} : 0", it.operands[1], it.operands[0]);
+          break;
+      }
+      text += format("const {} v{} = {};\n", type_name(it.dtype), i, value);
+    }
+    return text;
+  }
+
+  // The code that folds the terms, and that which then gives a slot its answer.
+  std::pair<std::string, std::string> fold(const Stage& stage) {
+    constexpr i64 kShortSum = 16, kShortProduct = 256;
+    const auto& [reduction, terms] = *stage.fold;
+    const int parts = team_.parts(group_, stage);
+    std::string op = device_operator(reduction, terms.result_dtype(), group_.terms(stage)).type;
+    std::string term = format("Op::Value(v{})", terms.results[0]);
+    if (stage.fold->is_product()) term = format("v{}, v{}", terms.results[0], terms.results[1]);
+    if (row_of(reduction).gives_position) {
+      op = format("PositionOf<{}, int>", op);
+      term = format("Op::Value{{v{}, int(term)}}", terms.results[0]);
+    }
+    const i64 longest = parts * (stage.fold->is_product() ? kShortProduct : kShortSum);
+    return {
+        format("using Op = {};\n{}Total<Op> totals[{}];\n{}", op,
+               group_.terms(stage) > longest ? "Long" : "Short", team_.slots(group_, stage),
+               each_term(stage, format("{}totals[slot].add({});\n", code(terms, stage), term))),
+        format("const auto answer = answer_in(combine_lanes<Op, 1, {}>(totals[slot].total()));\n",
+               parts)};
+  }
+
+  std::string store(const Stage& stage, std::size_t i) {
+    const Access& to = stage.store.destinations[i];
+    const bool is_near = is_on_chip(to);
+    if (is_near && team_.has_registers() && team_.lanes > 1) {
+      return format("value{}[slot] = result{}[slot];\n", value_in(to), i);
+    }
+    std::string condition = "is_live";
+    const int parts = team_.parts(group_, stage);
+    if (parts > 1) condition += format(" && team.lane % {} == 0", parts);
+    if (!is_near)
+      condition += stage.is_common ? " && team.is_real && team.item == 0" : " && team.is_real";
+    const std::string base =
+        is_near ? format("value{}", value_in(to)) : symbols_.destination(to.buffer, to.dtype);
+    std::string position = symbols_.affine(to.element, is_near);
+    if (stage.scatters()) position += " + result1[slot]";
+    return format("if ({}) {}[{}] = result{}[slot];\n", condition, base, position, i);
+  }
+
+  std::string pass(const Stage& stage) {
+    const Formula& formula = stage.store;
+    auto [text, results] = stage.fold ? fold(stage) : std::pair<std::string, std::string>{};
+    results += code(formula, stage);
+    for (int i = 0; i < std::ssize(formula.results); ++i) {
+      text += format("{} result{}[{}];\n", type_name(formula.result_dtype(i)), i,
+                     team_.slots(group_, stage));
+      results += format("result{}[slot] = v{};\n", i, formula.results[i]);
+    }
+    text += each_slot(stage, results);
+
+    std::string stores;
+    for (std::size_t i = 0; i < formula.destinations.size(); ++i) stores += store(stage, i);
+    const bool is_seen =
+        !team_.has_registers() || plan::share_any(formula.writes(), group_.updated);
+    const bool overwrites = plan::share_any(formula.writes(), formula.reads());
+    if (is_seen && overwrites) text += "team.meet();\n";
+    text += each_slot(stage, stores);
+    // Nor may a later stage overwrite what a slow lane has yet to read.
+    if (is_seen || plan::share_any(formula.reads(), group_.updated)) text += "team.meet();\n";
+    if (formula.can_fail() || (stage.fold && stage.fold->terms.can_fail())) {
+      can_fail_ = true;
+      text = format("Verdict verdict;\n{}verdict.report(latch, intercom);\n", text);
+    }
+    return format("{{\n{}}}\n", text);
+  }
+
+  codegen::KernelBuilder& kernel_;
+  Symbols symbols_;
+  const Group& group_;
+  const Team& team_;
+  std::string held_;
+  int depth_ = 0, holds_ = 0;
+  bool can_halt_ = false, can_fail_ = false;
+};
+
+}  // namespace
+
+void add_item_code(codegen::KernelBuilder& kernel, const Group& group, const Team& team) {
+  Printer(kernel, group, team).print();
+}
+
+}  // namespace matfuse::kernels::items
