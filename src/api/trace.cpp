@@ -86,7 +86,8 @@ Program Trace::finish(const Exprs& results, const Options& options,
   for (ArraySpec& input : inputs) {
     if (input.alignment < size_of(input.dtype)) input.alignment = 16;
   }
-  graph = plan::share_subexpressions(plan::apply_algebra(graph, options.reorder, state->notes));
+  graph = plan::apply_algebra(graph, options.reorder, state->notes);
+  graph = plan::share_subexpressions(plan::unroll_short_axes(graph));
 
   // Only an input that is laid out as a result would be can stand in for one.
   updates.resize(results.size(), -1);

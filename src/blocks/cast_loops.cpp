@@ -1,6 +1,7 @@
 // The two functions that have no row in the table.
 #include <algorithm>
 
+#include "base/check.hpp"
 #include "blocks/each_element.hpp"
 #include "device/scalar.hpp"
 #include "runtime/cpu/simd.hpp"
@@ -50,8 +51,9 @@ Loop where_loop(DType dtype) {
     case 1: return selection<std::uint8_t>();
     case 2: return selection<std::uint16_t>();
     case 4: return selection<std::uint32_t>();
-    default: return selection<std::uint64_t>();
+    default: invariant(size_of(dtype) == 8, "no loop selects elements of this size");
   }
+  return selection<std::uint64_t>();
 }
 
 }  // namespace matfuse::blocks

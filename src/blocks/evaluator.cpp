@@ -41,7 +41,8 @@ bool only_copies(const plan::Formula& formula) {
 
 void copy_results(const plan::Formula& formula, const plan::Bindings& bindings, const Box& box) {
   for (std::size_t i = 0; i < formula.results.size(); ++i) {
-    const plan::Access &from = formula.code[formula.results[i]].access, &to = formula.destinations[i];
+    const plan::Access &from = formula.code[formula.results[i]].access,
+                       &to = formula.destinations[i];
     copy({address_of(to, bindings, box), to.element.coefficients.data()},
          {address_of(from, bindings, box), from.element.coefficients.data()}, box.size.data(),
          box.rank, size_of(to.dtype));
@@ -132,7 +133,8 @@ Operand Evaluator::compute(int position, const Box& box, std::byte* place) {
     case Kind::gather:
       return gather(instruction, bindings_, box, values_[instruction.operands[0]], block);
     case Kind::check: return check(instruction, routine_.formula_, box, values_, block);
-    default: break;
+    case Kind::argument: invariant(false, "an argument is computed"); break;
+    case Kind::apply: break;
   }
   Operand operands[3];
   int arity = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/visit.hpp"
+
 namespace matfuse::plan {
 namespace {
 
@@ -19,8 +21,17 @@ class Rules {
  public:
   Rules(const Node& node, int axis) : node_(node), axis_(axis) {}
 
-  // Element-wise code, inputs, parameters, and the results of scans and loops.
-  Axes operator()(const auto&) const { return all(axis_); }
+  // A new kind of node needs a rule here, or nothing compiles.
+  template <OneOf<ir::Input, ir::Captured, ir::ScalarInput, ir::Constant, ir::Parameter, ir::Apply,
+                  ir::Check, ir::Result>
+                Op>
+  Axes operator()(const Op&) const {
+    return all(axis_);
+  }
+
+  Axes operator()(const ir::Reduce& reduce) const {
+    return all_if(std::ranges::count(reduce.axes, axis_) == 0);
+  }
 
   Axes operator()(const ir::Index& index) const { return all_if(ignores_axis(index.value)); }
 

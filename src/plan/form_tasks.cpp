@@ -155,6 +155,7 @@ class TaskFormer final : Memory {
         task.operands.push_back(inline_inputs(node, i, 1));
       }
     } else {
+      invariant(node.as<ir::Scan>() != nullptr, "a heavy operation has no kind of task");
       const ir::Scan& scan = *node.as<ir::Scan>();
       const std::size_t count = scan.count;
       task = {scan,

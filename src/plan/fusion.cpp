@@ -7,6 +7,7 @@
 
 #include "base/check.hpp"
 #include "base/hash.hpp"
+#include "base/visit.hpp"
 #include "plan/closure.hpp"
 #include "plan/evaluation_order.hpp"
 
@@ -19,15 +20,28 @@ using ir::NodePtr;
 constexpr int kLargestFormula = 1600;  // compile time and register use grow with a formula
 constexpr int kMostReshapes = 64;      // the inliner builds a formula again at each, by recursion
 
-bool is_view(const Node& node) { return node.as<ir::View>() || node.as<ir::Reshape>(); }
+enum class Role {
+  in_memory,  // before any task of its scope runs, or as part of another node's work
+  free,       // made from nothing
+  view,
+  elementwise,
+  heavy,
+};
 
-bool is_elementwise(const Node& node) {
-  return node.is_pointwise() || node.as<ir::Splice>() || node.as<ir::Take>();
+Role role_of(const Node& node) {
+  using namespace ir;
+  return std::visit(
+      Overloaded{
+          [](const OneOf<Input, Captured, Parameter, Result> auto&) { return Role::in_memory; },
+          [](const OneOf<Constant, ScalarInput, Index> auto&) { return Role::free; },
+          [](const OneOf<View, Reshape> auto&) { return Role::view; },
+          [](const OneOf<Apply, Check, Splice, Take> auto&) { return Role::elementwise; },
+          [](const OneOf<Product, Reduce, Scan, Sweep, Update, Loop> auto&) { return Role::heavy; },
+      },
+      node.op);
 }
 
-bool is_free(const Node& node) {
-  return node.as<ir::Constant>() || node.as<ir::ScalarInput>() || node.as<ir::Index>();
-}
+bool is_view(const Node& node) { return role_of(node) == Role::view; }
 
 bool is_relabelling(const Node& node) {
   const auto* view = node.as<ir::View>();
@@ -78,10 +92,7 @@ double share_of(const Node& node, std::size_t input) {
 
 }  // namespace
 
-bool is_heavy(const Node& node) {
-  return node.as<ir::Product>() || node.as<ir::Reduce>() || node.as<ir::Scan>() ||
-         node.as<ir::Sweep>() || node.as<ir::Update>() || node.as<ir::Loop>();
-}
+bool is_heavy(const Node& node) { return role_of(node) == Role::heavy; }
 
 const Node& beneath_relabelling(const Node& node) {
   const Node* source = &node;
@@ -121,7 +132,8 @@ ir::Scope Fusion::home(const Node& node) const {
 }
 
 bool Fusion::can_store(const Node& node) const {
-  return is_elementwise(node) && (home(node) == kOutermost || owner(home(node)).as<ir::Loop>());
+  return role_of(node) == Role::elementwise &&
+         (home(node) == kOutermost || owner(home(node)).as<ir::Loop>());
 }
 
 const Node& Fusion::beneath_views(const Node& node) const {
@@ -194,7 +206,6 @@ void Fusion::store_epilogues() {
 // What a loop or a rule reads from outside is computed once, unless it touches no memory, or is
 // sooner made from small arrays than read.
 void Fusion::hoist(const Node& node) {
-  constexpr double kFarLarger = 8;
   const Node& source = beneath_views(node);
   if (!can_store(source) || is_stored(source)) return;
   const Cost& cost = costs_.at(&source);
@@ -252,7 +263,7 @@ void Fusion::store_costly_values() {
     for (const NodePtr& input : inputs) {
       if (!is_view(*node) && home(*input) < home(*node)) hoist(*input);
     }
-    if (is_free(*node) || is_view(*node) || can_store(*node)) {
+    if (role_of(*node) == Role::free || is_view(*node) || can_store(*node)) {
       Closure closure = gather(*node);
       if (seam_of(*node)) {
         // As a map of its own it is cut into pieces, however long. A reader would compute them all.
@@ -295,13 +306,27 @@ void Fusion::store_reused_values(const ir::Nodes& results) {
   const auto start_use = [&](const Node& node, Key key) {
     uses[&node][key] = static_cast<double>(element_count(node.shape));
   };
+  // Like reductions of values that are made from small arrays will share a pass, and their code.
+  const auto pass_key = [&](const Node& heavy, std::size_t input) {
+    const Node& operand = *heavy.inputs[input];
+    const auto* reduce = heavy.as<ir::Reduce>();
+    const auto cost = costs_.find(&operand);
+    if (!reduce || cost == costs_.end() ||
+        bytes_in(operand) < kFarLarger * cost->second.source_bytes) {
+      return mix(key_of(heavy), input);
+    }
+    Key key = home(heavy);
+    for (const i64 size : operand.shape) key = mix(key, size);
+    for (const int axis : reduce->axes) key = mix(key, axis);
+    return key;
+  };
   for (const NodePtr& result : results) start_use(*result, key_of(*result));
 
   for (auto next = order_.rbegin(); next != order_.rend(); ++next) {
     const Node& node = **next;
     if (is_heavy(node)) {
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        start_use(*node.inputs[i], mix(key_of(node), i));
+        start_use(*node.inputs[i], pass_key(node, i));
       }
       continue;
     }

@@ -33,6 +33,10 @@ ir::Nodes move_checks_out_of_rules(const ir::Nodes& results);
 // a line to `notes`.
 ir::Nodes apply_algebra(const ir::Nodes& results, bool reorder, std::vector<std::string>& notes);
 
+// Writes out the short axes of reductions whose operands are far larger than the arrays that they
+// are made from, as the coordinates of all pairs of points are.
+ir::Nodes unroll_short_axes(const ir::Nodes& results);
+
 // Graph to tasks. It decides which values go to memory, and puts each outside the loops that it
 // does not depend on. Input and output i get the buffers of those kinds with slot i.
 TaskList form_tasks(const ir::Nodes& results, std::span<const ArraySpec> inputs,

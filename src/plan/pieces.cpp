@@ -74,12 +74,14 @@ std::optional<Formula> in_one_pass(const Formula& first, const Formula& second) 
 
 class Cutter {
  public:
-  explicit Cutter(const Target& target) : rates_(target.rates()), overlap_(target.is_cpu() ? 0 : 0.75) {}
+  explicit Cutter(const Target& target)
+      : rates_(target.rates()), overlap_(target.is_cpu() ? 0 : 0.75) {}
 
   // The quickest maps that do the work of one, or none if they take over `share` of its time.
   std::vector<Formula> pieces_of(const Formula& map, double share = 1) const {
     poll_interrupt();
-    const double limit = must_be_cut(map) ? std::numeric_limits<double>::max() : share * seconds(map);
+    const double limit =
+        must_be_cut(map) ? std::numeric_limits<double>::max() : share * seconds(map);
     if (limit <= rates_.step_seconds + rates_.seconds_to_move(map.bytes())) return {};
     std::optional<std::array<Formula, 2>> halves = halves_of(map);
     if (!halves) return {};

@@ -21,8 +21,9 @@ Bindings Schedule::bind(std::span<void* const> inputs, std::span<void* const> ou
       case Buffer::Kind::output: return outputs[buffer.slot];
       case Buffer::Kind::temporary: return workspace + buffer.offset;
       case Buffer::Kind::persistent: return persistent + buffer.offset;
-      default: return nullptr;
+      case Buffer::Kind::alias: break;
     }
+    return nullptr;
   };
   Bindings bindings{.scalars = scalars};
   bindings.addresses.reserve(buffers.size());

@@ -14,3 +14,46 @@ def test_a_program_gives_numpys_result(backend, name):
     expected = program.function(np, python_loop, *wide)
     actual = backend.numpy(program.fused()(*map(backend.array, inputs)))
     assert np.linalg.norm(actual - expected) <= program.tolerance * np.linalg.norm(expected)
+
+
+class Blank(Source):
+    """Inputs of the full size, whose memory is hardly touched."""
+
+    def normal(self, *shape):
+        return np.zeros(shape, "float32")
+
+    def uniform(self, *shape, **_):
+        return np.zeros(shape, "float32")
+
+
+# name: at most these kernels, megabytes of traffic and mebibytes of workspace
+PLANS = {
+    "attention/64": (5, 4290, 1586),
+    "kernel-product": (5, 2090, 985),
+    "nearest": (5, 2060, 882),
+    "log-sum-exp": (3, 2150, 946),
+    "nbody": (4, 5, 1),
+    "nmf-kl": (12, 13_210, 265),
+    "transformer-block": (16, 3300, 895),
+    "heat/1024x1024": (2, 3370, 4),
+    "wave": (3, 11_000, 128),
+    "lattice-boltzmann": (4, 17_420, 336),
+    "fir": (2, 404, 128),
+    "cg/1500": (7, 1820, 1),
+    "sinkhorn/2000": (3, 3210, 1),
+    "logistic": (4, 51_520, 3),
+    "lstm": (5, 2080, 2),
+    "kalman": (12, 4480, 33),
+    "edit-distance": (6, 18_360, 50),
+    "heston": (5, 1610, 12),
+}
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_a_programs_plan(name):
+    program = PROGRAMS[name]
+    plan = program.fused().explain(*program.inputs(Blank()), target="sm_90")
+    kernels, traffic, workspace = PLANS[name]
+    assert len(plan.steps) <= kernels, plan
+    assert sum(step.bytes for step in plan.steps) <= traffic * 1e6, plan
+    assert plan.workspace_bytes <= workspace << 20, plan

@@ -26,6 +26,8 @@ constexpr int kPieceBytes = 512;       // of a row, for each block
 constexpr int kMostRegisters = 160;    // beyond these, the window would spill
 constexpr i64 kFewestReads = 1 << 21;  // below these, a plain map is done as soon
 
+constexpr std::size_t kManyTaps = 16;
+
 struct Tiling {
   int batch;    // steps that are loaded at once
   int stretch;  // steps that a thread takes
@@ -71,7 +73,14 @@ int widest_vector(const Formula& formula, const std::vector<Access>& loads,
 // neighbours the cache serves worst; if none has neighbours, to the longest.
 std::optional<Window> choose_window(const Formula& formula, const std::vector<Access>& loads,
                                     const Lowering& lowering) {
-  for (int width = widest_vector(formula, loads, lowering); width >= 1; width /= 2) {
+  int widest = widest_vector(formula, loads, lowering);
+  // A long filter along rows shares so many loads that it gains even if they are not aligned.
+  const auto streams = [&](int width) { return Window(loads, 0, width).streams.size(); };
+  if (widest == 1 && formula.domain.back() >= 4 * kThreads && streams(1) >= kManyTaps &&
+      3 * streams(4) <= streams(1)) {
+    widest = 4;
+  }
+  for (int width = widest; width >= 1; width /= 2) {
     Window best(loads, 0, width);
     for (int axis = 1; axis < formula.rank() - 1; ++axis) {
       Window other(loads, axis, width);
@@ -245,24 +254,50 @@ plan::Step build(const Formula& whole, const Interior& interior, const Window& w
       tiling.blocks);
 }
 
+// A map as the kernel sees it.
+struct Stencil {
+  Formula whole;
+  Interior interior;
+  Window window;
+
+  static std::optional<Stencil> of(const Formula& map, const Lowering& lowering) {
+    const std::ptrdiff_t loads = count_loads(map);
+    if (map.can_fail() || loads < 2 || element_count(map.domain) < kFewestReads / loads) return {};
+    Formula whole = collapse(map);
+    if (whole.rank() == 1) whole = reshape(whole, {1, whole.domain[0]}).value();
+
+    Interior interior = interior_of(whole);
+    if (!discards_unguarded_values(interior.formula)) return {};
+    std::optional<Window> window =
+        choose_window(whole, window_loads(interior.formula, whole), lowering);
+    if (!window) return {};
+    return Stencil{std::move(whole), std::move(interior), std::move(*window)};
+  }
+};
+
+// A reduction would make each load for each element, which costs more than a trip to memory.
+bool reduce_after_stencil(const plan::Task& task, Lowering& lowering) {
+  const Formula& operand = task.operands[0];
+  if (operand.results.size() != 1) return false;
+  const std::optional<Stencil> stencil = Stencil::of(operand, lowering);
+  if (!stencil) return false;
+  const Window& window = stencil->window;
+  if (window.taps.size() < kManyTaps + window.streams.size()) return false;
+  plan::Task rest = task;
+  rest.operands[0] = Formula::loading(operand.domain, lowering.materialize(operand));
+  lowering.lower(rest);
+  return true;
+}
+
 }  // namespace
 
 bool stencil_on_gpu(const plan::Task& task, Lowering& lowering) {
-  if (!task.as<plan::Map>() || task.store.can_fail()) return false;
+  if (task.as<ir::Reduce>()) return reduce_after_stencil(task, lowering);
   // The kernel writes the margins twice, so it cannot work in place.
-  if (plan::share_any(task.reads(), task.writes())) return false;
-  const std::ptrdiff_t loads = count_loads(task.store);
-  if (loads < 2 || element_count(task.store.domain) < kFewestReads / loads) return false;
-  Formula whole = collapse(task.store);
-  if (whole.rank() == 1) whole = reshape(whole, {1, whole.domain[0]}).value();
-
-  const Interior interior = interior_of(whole);
-  if (!discards_unguarded_values(interior.formula)) return false;
-  const std::optional<Window> window =
-      choose_window(whole, window_loads(interior.formula, whole), lowering);
-  if (!window) return false;
-  lowering.emit(build(whole, interior, *window, lowering));
-  return true;
+  if (!task.as<plan::Map>() || plan::share_any(task.reads(), task.writes())) return false;
+  const std::optional<Stencil> stencil = Stencil::of(task.store, lowering);
+  if (stencil) lowering.emit(build(stencil->whole, stencil->interior, stencil->window, lowering));
+  return stencil.has_value();
 }
 
 }  // namespace matfuse::kernels
