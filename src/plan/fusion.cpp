@@ -1,14 +1,13 @@
 #include "plan/fusion.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
-#include <optional>
 
 #include "base/check.hpp"
 #include "base/hash.hpp"
 #include "base/visit.hpp"
 #include "plan/closure.hpp"
+#include "plan/concatenation.hpp"
 #include "plan/evaluation_order.hpp"
 
 namespace matfuse::plan {
@@ -50,44 +49,6 @@ bool is_relabelling(const Node& node) {
   const ir::Affine place = compose(ir::Affine{0, dense_strides(source)}, view->map);
   return element_count(source) == element_count(node.shape) && place.constant == 0 &&
          is_dense(node.shape, place.coefficients);
-}
-
-// The guard of a splice that puts two arrays end to end, and the axis along which it does.
-struct Seam {
-  const ir::Affine* guard;
-  int axis;
-};
-
-std::optional<Seam> seam_of(const Node& node) {
-  const auto* splice = node.as<ir::Splice>();
-  if (!splice || splice->guards.size() != 1) return std::nullopt;
-  const std::vector<i64>& slopes = splice->guards[0].coefficients;
-  if (std::ranges::count(slopes, 0) != node.rank() - 1) return std::nullopt;
-  const auto slope = std::ranges::find_if(slopes, [](i64 it) { return it != 0; });
-  return Seam{splice->guards.data(), static_cast<int>(slope - slopes.begin())};
-}
-
-// Whether a view only shifts its source.
-bool is_window(const Node& node) {
-  const auto* view = node.as<ir::View>();
-  if (!view || node.inputs[0]->rank() != node.rank()) return false;
-  for (int axis = 0; axis < node.rank(); ++axis) {
-    const ir::Affine& to = view->map.axes[axis];
-    if (node.shape[axis] > 1 && to != ir::Affine::axis(node.rank(), axis, 1, to.constant))
-      return false;
-  }
-  return true;
-}
-
-// How much of a node's work falls to one input. A concatenation can be cut into its pieces, but
-// the two sides of a roll are both computed everywhere.
-double share_of(const Node& node, std::size_t input) {
-  const std::optional<Seam> seam = seam_of(node);
-  if (!seam || node.inputs[0]->inputs == node.inputs[1]->inputs) return 1;
-  const double slope = std::abs(static_cast<double>(seam->guard->coefficients[seam->axis]));
-  const double inside = static_cast<double>(seam->guard->highest(node.shape)) / slope + 1;
-  const double first = std::clamp(inside / static_cast<double>(node.shape[seam->axis]), 0.0, 1.0);
-  return input == 0 ? first : 1 - first;
 }
 
 }  // namespace
@@ -151,7 +112,7 @@ const Node* Fusion::sole_reader(const Node& node) const {
 bool Fusion::is_inner_concatenation(const Node& node) const {
   const Node* reader = sole_reader(node);
   if (reader && is_window(*reader)) reader = sole_reader(*reader);
-  return reader && seam_of(*reader) && can_store(*reader) && home(*reader) == home(node);
+  return reader && is_concatenation(*reader) && can_store(*reader) && home(*reader) == home(node);
 }
 
 void Fusion::store(const Node& node) {
@@ -265,7 +226,7 @@ void Fusion::store_costly_values() {
     }
     if (role_of(*node) == Role::free || is_view(*node) || can_store(*node)) {
       Closure closure = gather(*node);
-      if (seam_of(*node)) {
+      if (is_concatenation(*node)) {
         // As a map of its own it is cut into pieces, however long. A reader would compute them all.
         const int wasted = closure.work - dearest_piece(*node);
         const auto count = static_cast<double>(element_count(node->shape));
@@ -278,7 +239,7 @@ void Fusion::store_costly_values() {
           store(*node);
         }
       }
-      while (!is_view(*node) && !seam_of(*node) && closure.work > kLargestFormula) {
+      while (!is_view(*node) && !is_concatenation(*node) && closure.work > kLargestFormula) {
         stored_.insert(
             &beneath_views(**std::max_element(inputs.begin(), inputs.end(), has_less_work)));
         closure = gather(*node);

@@ -57,9 +57,9 @@ void Fusion::store_running_totals() {
 
   NodeSet crowded;
   for (const NodePtr& node : order_) {
-    if (can_store(*node) && (held[node.get()] = gather(*node)).weight >= kCrowd) {
-      crowded.insert(node.get());
-    }
+    if (!can_store(*node)) continue;
+    const Held& all = held[node.get()] = gather(*node);
+    if (all.weight >= kCrowd) crowded.insert(node.get());
   }
   if (crowded.empty()) return;
   for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
