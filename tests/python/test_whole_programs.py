@@ -43,9 +43,9 @@ PLANS = {
     "sinkhorn/2000": (3, 3210, 1),
     "logistic": (4, 51_520, 3),
     "lstm": (5, 2080, 2),
-    "kalman": (12, 4480, 33),
-    "edit-distance": (6, 18_360, 50),
-    "heston": (5, 1610, 12),
+    "kalman": (1, 57, 7),
+    "edit-distance": (2, 83, 30),
+    "heston": (2, 409, 6),
 }
 
 
