@@ -25,7 +25,9 @@ struct Moments {
     // overflow.
     const T origin = first_centre<kCount>(part_at);
     const Moments rough = sum_about<kCount>(origin, part_at);
-    return sum_about<kCount>(origin + rough.first / (rough.count > 0 ? rough.count : 1), part_at);
+    // Any centre near the mean will do, and this division need not wait for the values.
+    const float share = 1 / static_cast<float>(rough.count > 0 ? rough.count : 1);
+    return sum_about<kCount>(origin + rough.first * share, part_at);
   }
 
  private:

@@ -77,6 +77,13 @@ std::span<const int> operands_of(const Formula& formula, int position, Function 
   return instruction.operands;
 }
 
+// A count that the user has divided by may be known only at run time.
+bool is_scalar_argument(const Formula& formula) {
+  return formula.code[0].kind == Instruction::Kind::scalar &&
+         std::all_of(formula.code.begin() + 1, formula.code.end(),
+                     [](const Instruction& next) { return next.kind == Instruction::Kind::apply; });
+}
+
 // What the instruction at `position` is the square of, or -1.
 int root_of(const Formula& formula, int position) {
   const std::span factors = operands_of(formula, position, Function::multiply);
@@ -206,7 +213,9 @@ std::optional<Formula> Fold::squared_deviations(const Formula& term) {
       .kind = Instruction::Kind::argument, .dtype = dtype, .slot = accumulate({}, x)};
   const Instruction count = {.dtype = dtype,
                              .constant = float_constant(dtype, static_cast<double>(length()))};
-  if (term.code[ratio[0]] != sum || term.code[ratio[1]] != count) return {};
+  const Formula divisor = part_of(term, ratio[1]);
+  if (term.code[ratio[0]] != sum) return {};
+  if (term.code[ratio[1]] != count && !is_scalar_argument(divisor)) return {};
 
   FormulaBuilder test(x.domain);
   const int finite = accumulate(
@@ -221,7 +230,8 @@ std::optional<Formula> Fold::squared_deviations(const Formula& term) {
   const auto number = [&](double value) {
     return total.add({.dtype = dtype, .constant = float_constant(dtype, value)});
   };
-  const int mean = apply(Function::divide, total.add(sum), total.add(count));
+  const int by = total.inline_code(divisor)[0];
+  const int mean = apply(Function::divide, total.add(sum), by);
   const int shift = apply(Function::subtract, total.argument(moments, dtype), mean);
   const int first = total.argument(moments + 1, dtype);
   const int moved = apply(Function::add, first, apply(Function::multiply, total.add(count), shift));
@@ -230,7 +240,12 @@ std::optional<Formula> Fold::squared_deviations(const Formula& term) {
 
   // Moments that overflow may be NaN. What was written is NaN only if x or the mean makes it so.
   using Limits = std::numeric_limits<double>;
-  const int overflow = apply(Function::where, total.argument(finite, DType::boolean),
+  const int never_meets = total.apply(  // an infinite x and a mean of the same sign
+      Function::logical_or, DType::boolean,
+      {total.argument(finite, DType::boolean),
+       total.apply(Function::less, DType::boolean,
+                   {apply(Function::divide, number(1), by), number(0)})});
+  const int overflow = apply(Function::where, never_meets,
                              apply(Function::maximum, mean, number(Limits::infinity())),
                              number(Limits::quiet_NaN()));
   return total.finish(

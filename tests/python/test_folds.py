@@ -247,6 +247,7 @@ def test_a_variance_is_one_pass_with_the_accuracy_of_two(backend, regime, dtype)
         lambda xp, x: xp.std(x, axis=0, correction=1),
         lambda xp, x: xp.var(x, axis=1, keepdims=True),
         lambda xp, x: ((x - x.mean(0)) ** 2).sum(0),
+        lambda xp, x: ((x * 0.5 - (x * 0.5).sum(0) / len(x)) ** 2).sum(0) / (len(x) - 1),
         lambda xp, x: ((x.mean() - x) * (x.mean() - x)).mean(),
         lambda xp, x: xp.var(xp.exp(xp.sin(x)) * xp.tanh(x)),
         lambda xp, x: (x.sum(0), x.var(0), x.mean(0), x.std(0), (x * x).var(0)),
@@ -292,6 +293,20 @@ def test_a_variance_of_special_values_is_numpys(backend, length, dtype):
     x[:, 8] = np.finfo(dtype).smallest_subnormal
     assert_equals_numpy(backend, lambda xp, x: x.var(0), x)
     assert_equals_numpy(backend, lambda xp, x: (x.std(1), x.argmax(1)), x.T.copy())
+
+
+@without_portable
+def test_deviations_from_a_sum_over_any_number(backend):
+    def function(xp, x, divisor):
+        return ((x - x.sum(0) / divisor) ** 2).sum(0)
+
+    x = whole_numbers((5000, 4), "float64")
+    x[7, 1], x[9, 2] = np.inf, np.nan
+    compiled = fused(function)
+    for divisor in (5000.0, 3.0, -7.0, 0.0, -0.0, np.inf):
+        with np.errstate(all="ignore"):
+            expected = function(np, x.astype(np.longdouble), divisor)
+        assert_allclose(backend.numpy(compiled(backend.array(x), divisor)), expected, rtol=1e-15)
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_90"])

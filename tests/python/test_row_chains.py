@@ -49,7 +49,7 @@ def test_rows_of_any_length_take_one_kernel(backend, shape):
     check(backend, two_stages, whole_numbers(shape), kernels=1)
 
 
-@pytest.mark.parametrize("shape", [(300, 8193), (70, 50_000), (9, 50_001), (163_840,)])
+@pytest.mark.parametrize("shape", [(300, 8193), (70, 50_000), (9, 50_001), (262_144,)])
 def test_long_rows_are_held_by_a_cluster(backend, shape):
     x = whole_numbers(shape) % 10
     assert_equals_numpy(backend, two_stages, x)
@@ -71,7 +71,7 @@ def test_a_cluster_passes_totals_of_any_size(backend, dtype):
 
 @without_portable
 def test_rows_too_long_for_the_registers_take_a_kernel_for_each_pass(backend):
-    check(backend, two_stages, whole_numbers((3, 200_000)) % 10, kernels=3)
+    check(backend, two_stages, whole_numbers((3, 300_000)) % 10, kernels=3)
     assert len(plan_of(two_stages, mf.ArraySpec((3, 50_000)), target="sm_80").steps) == 3
 
 
@@ -222,7 +222,7 @@ def test_the_longest_rows_compile_cleanly(function, dtype, length, target):
 
 @pytest.mark.parametrize(
     ("function", "dtype", "length"),
-    [(softmax, "float32", 163_839), (softmax, "float64", 50_000), (layer_norm, "float32", 50_000)],
+    [(softmax, "float32", 262_143), (softmax, "float64", 65_536), (layer_norm, "float32", 65_536)],
 )
 def test_clusters_compile_cleanly(function, dtype, length):
     plan = plan_of(function, mf.ArraySpec((1000, length), dtype))

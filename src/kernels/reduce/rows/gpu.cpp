@@ -87,13 +87,19 @@ int bytes_of_element(const Formula& formula) {
 
 // A multiprocessor loads one row while it reduces another only if it has several blocks. So a long
 // row is spread over a cluster of the smallest blocks that can hold it.
-std::optional<Teams> cluster_teams(i64 vectors, int width, int most_elements) {
+std::optional<Teams> cluster_teams(const Formula& formula, i64 vectors, int width,
+                                   int most_elements) {
+  // What is loaded seldom outlives the value made from it. Functions of doubles need that room.
+  const bool has_doubles = std::ranges::any_of(formula.code, [](const Instruction& next) {
+    return next.kind == Instruction::Kind::apply && next.dtype == DType::float64;
+  });
+  const int at_a_pinch = has_doubles ? most_elements : most_elements * 8 / 5;
   for (int threads = kSmallestBlock; threads <= kLargestBlock; threads *= 2) {
     const int elements = std::min(most_elements, kClusterElements);
     const i64 wanted = ceil_div(vectors, threads * (elements / width));
     const int blocks = static_cast<int>(std::min<i64>(wanted, kLargestCluster));
     const i64 unroll = ceil_div(vectors, blocks * threads);
-    if (unroll * width > most_elements) continue;
+    if (unroll * width > (threads == kSmallestBlock ? most_elements : at_a_pinch)) continue;
     return Teams{width, static_cast<int>(unroll), blocks * threads, blocks};
   }
   return {};
@@ -121,7 +127,7 @@ std::optional<Teams> choose_teams(const GroupedFormula& code, const Lowering& lo
   const i64 unroll = ceil_div(vectors, size);
   const bool has_clusters = lowering.target().is_hopper() && lowering.target().cooperative;
   if (has_clusters && unroll * width > usual_elements) {
-    return cluster_teams(vectors, width, most_elements);
+    return cluster_teams(formula, vectors, width, most_elements);
   }
   if (unroll * width > most_elements) return {};
   return Teams{width, static_cast<int>(unroll), size};
@@ -218,12 +224,15 @@ void emit(const Problem& problem, Lowering& lowering) {
   lowering.emit(std::move(kernel).finish(step, shape, kLargestBlock / threads));
 }
 
-// A fold holds no row, but its moments take more work than a second look at a row in one block.
-bool is_better_as_fold(const Problem& problem, std::span<const plan::Task> tasks) {
+// A fold holds no row, but its moments take more work than a second look at one that is
+// held, so long as the held rows fill the GPU.
+bool is_better_as_fold(const Problem& problem, std::span<const plan::Task> tasks, int processors) {
   const std::optional<plan::Fold> fold = plan::Fold::at_front(tasks);
   if (!fold) return false;
   if (fold->tasks() != problem.tasks.size()) return fold->tasks() > problem.tasks.size();
-  return !fold->has(plan::Accumulator::Kind::moments) || problem.teams.blocks > 1;
+  const i64 blocks = element_count(problem.row_code.domain) * problem.teams.blocks;
+  return !fold->has(plan::Accumulator::Kind::moments) ||
+         (problem.teams.blocks > 1 && blocks < processors);
 }
 
 }  // namespace
@@ -241,7 +250,7 @@ std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, Lowering& loweri
   for (std::size_t i = 1; i < std::min(tasks.size(), kMostTasks) && chain.add(tasks[i]); ++i) {
     if (auto problem = describe(chain, tasks.first(i + 1), lowering)) longest = std::move(problem);
   }
-  if (!longest || is_better_as_fold(*longest, tasks)) return 0;
+  if (!longest || is_better_as_fold(*longest, tasks, lowering.target().processors)) return 0;
   emit(*longest, lowering);
   return longest->tasks.size();
 }
