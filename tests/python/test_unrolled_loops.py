@@ -90,7 +90,7 @@ def test_an_error_after_the_change_leaves_the_steps_before_it(x):
 
 @same(counting(3), np)
 def test_a_long_comprehension_and_what_is_made_of_it(x, xp):
-    rows = [(x * i).sum() + x for i in range(2000)]
+    rows = [x * i + x for i in range(2100)]
     return xp.stack(rows) + xp.array(rows), sum(x / i for i in [1, 2, 4] * 1000)
 
 
@@ -118,7 +118,7 @@ def test_a_capture_keeps_a_loop_traced():
             x += step
 
     x = cupy.zeros(4)
-    replay = captured(cupy, lambda: count(x))
-    before = float(x[0])
+    count(x)
+    _, replay = captured(cupy, lambda: count(x))
     replay()
-    assert float(x[0]) == before + 5000
+    assert x.tolist() == [10_000] * 4
