@@ -53,8 +53,10 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
-def test_a_spelling_stays_in_the_plan(name):
-    assert_same_as_jax(SPELLINGS[name], A, REPEATED)
+@pytest.mark.parametrize("has_64_bits", [False, True])
+def test_a_spelling_stays_in_the_plan(name, has_64_bits):
+    with jax.enable_x64(has_64_bits):
+        assert_same_as_jax(SPELLINGS[name], A, REPEATED)
 
 
 @pytest.mark.parametrize(

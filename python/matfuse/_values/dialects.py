@@ -50,6 +50,7 @@ class Dialect:
     is_mutable = True
     widest_bytes = 8
     keeps_float32 = False  # when it meets integers
+    divides_narrowly = False  # a quotient of integers of up to 32 bits is float32
     default_float = "float64"  # for a quotient of integers, and the like
 
     def __init__(self, array_type: type, module: Any = np) -> None:
@@ -139,7 +140,7 @@ class _PyTorch(Dialect):
 
 class _Jax(Dialect):
     is_mutable = False
-    keeps_float32 = True
+    keeps_float32 = divides_narrowly = True
 
     @property
     def widest_bytes(self) -> int:  # type: ignore[override]

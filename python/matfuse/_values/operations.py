@@ -91,6 +91,8 @@ def in_dialect(name: str, *operands: Any) -> Any:
         types = {node.dtype for node in map(as_node, operands) if not node.weak}
         is_real = "float32" in types or name == "divide" or float in map(type, operands)
         is_narrow = "float32" in types or dialect.default_float == "float32"
+        if dialect.divides_narrowly and float not in map(type, operands):
+            is_narrow |= types != {"bool"} and types.isdisjoint(("int64", "uint64"))
         if types - {"float32"} and "float64" not in types and is_real and is_narrow:
             operands = tuple(make(_core.astype, as_node(x), "float32") for x in operands)
     return elementwise(name, *operands)

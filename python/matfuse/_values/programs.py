@@ -13,7 +13,7 @@ from matfuse._tracing import Options
 
 # For each function. A program keeps its workspace, so the least recently used ones are let go.
 MAX_PROGRAMS = 64
-_MOST_NODES = 1 << 15
+_FEWEST_NODES, _MOST_NODES = 1 << 9, 1 << 15
 
 
 class Recent(collections.OrderedDict[Hashable, Any]):
@@ -47,12 +47,17 @@ class Programs:
     def __init__(self) -> None:
         self.scope = _core.new_scope()
         self._memo: dict[Hashable, Any] = {}
+        self._memo_limit = 0
         self._planned = Recent()
 
     def memo(self) -> dict[Hashable, Any]:
-        """The nodes of earlier runs, by what they were made of."""
-        if len(self._memo) > _MOST_NODES:
-            self._memo = {}
+        """The nodes of earlier runs, by what they were made of. A loop makes new ones at each run,
+        so it holds only a few times as many as one run needs."""
+        if len(self._memo) > self._memo_limit:
+            if self._memo_limit:
+                self._memo, self._memo_limit = {}, 0
+            else:
+                self._memo_limit = min(max(4 * len(self._memo), _FEWEST_NODES), _MOST_NODES)
         return self._memo
 
     def find(
