@@ -50,7 +50,8 @@ class Program {
   const std::vector<ArraySpec>& results() const;
 
   // Runs on arrays that match the traced specs. `outputs` may have any layout, and may overlap
-  // `inputs`. Work on device arrays is only queued on `stream`; other work is complete on return.
+  // `inputs`. Work on device arrays is only queued on `stream`, unless its data may cause an error.
+  // Other work is complete on return.
   void run(std::span<const Array> inputs, std::span<const double> scalars,
            std::span<const Array> outputs, void* stream = nullptr) const;
 
