@@ -112,7 +112,7 @@ struct MomentsOf {
 
 // Combines value_at(first) to value_at(first + Count - 1) as a balanced tree.
 template <class Op, int Count, class ValueAt>
-MATFUSE_INLINE typename Op::Value combine_pairwise(ValueAt value_at, int first = 0) {
+MATFUSE_INLINE typename Op::Value combine_pairwise(const ValueAt& value_at, int first = 0) {
   if constexpr (Count == 1) {
     return value_at(first);
   } else if constexpr (requires { Op::template combine_many<Count>(value_at); }) {
@@ -122,6 +122,14 @@ MATFUSE_INLINE typename Op::Value combine_pairwise(ValueAt value_at, int first =
                        combine_pairwise<Op, Count - Count / 2>(value_at, first + Count / 2));
   }
 }
+
+// A lambda for each level of a `Both` would take the compiler a time that doubles with the depth.
+template <class Value, int Count>
+struct Listed {
+  Value values[Count];
+
+  MATFUSE_INLINE const Value& operator()(int i) const { return values[i]; }
+};
 
 // Two operators side by side, of which the second may be two more.
 template <class HeadOp, class TailOp>
@@ -139,8 +147,15 @@ struct Both {
   }
   template <int Count, class ValueAt>
   static MATFUSE_INLINE Value combine_many(ValueAt value_at) {
-    return {combine_pairwise<Head, Count>([&](int i) { return value_at(i).head; }),
-            combine_pairwise<Tail, Count>([&](int i) { return value_at(i).tail; })};
+    Listed<typename Head::Value, Count> heads;
+    Listed<typename Tail::Value, Count> tails;
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const Value value = value_at(i);
+      heads.values[i] = value.head;
+      tails.values[i] = value.tail;
+    }
+    return {combine_pairwise<Head, Count>(heads), combine_pairwise<Tail, Count>(tails)};
   }
 };
 
@@ -172,27 +187,45 @@ MATFUSE_INLINE auto answer_in(const Value& total) {
   }
 }
 
-// Calls `function` with a vector for each answer in total_at(0) to total_at(V - 1), then `more`.
-template <int V, class Function, class TotalAt, class... More>
-MATFUSE_INLINE auto with_answers(Function function, TotalAt total_at, const More&... more) {
-  const auto vector_of = [&](auto pick) {
-    Vec<decltype(pick(total_at(0))), V> answers;
+template <int V, class Value, class Pick>
+MATFUSE_INLINE auto picked(const Vec<Value, V>& totals, Pick pick) {
+  Vec<decltype(pick(totals[0])), V> parts;
 #pragma unroll
-    for (int i = 0; i < V; ++i) answers[i] = pick(total_at(i));
-    return answers;
-  };
-  if constexpr (requires { total_at(0).head; }) {
-    const auto after_head = [&](const auto&... rest) {
-      return with_answers<V>(function, [&](int i) { return total_at(i).head; }, rest...);
-    };
-    return with_answers<V>(after_head, [&](int i) { return total_at(i).tail; }, more...);
-  } else if constexpr (requires { total_at(0).centre; }) {
-    return function(vector_of([](auto total) { return total.centre; }),
-                    vector_of([](auto total) { return total.first; }),
-                    vector_of([](auto total) { return total.second; }), more...);
+  for (int i = 0; i < V; ++i) parts[i] = pick(totals[i]);
+  return parts;
+}
+
+struct NoMore {};
+
+// Calls `function` with `earlier`, and then a vector for each answer in `totals` and in `later`.
+template <class Function, class Totals, class Later, class... Earlier>
+MATFUSE_INLINE auto with_answers_of(const Function& function, const Totals& totals,
+                                    const Later& later, const Earlier&... earlier) {
+  if constexpr (!requires { totals[0]; }) {
+    return function(earlier...);
+  } else if constexpr (requires { totals[0].head; }) {
+    return with_answers_of(function, picked(totals, [](const auto& total) { return total.head; }),
+                           picked(totals, [](const auto& total) { return total.tail; }),
+                           earlier...);
+  } else if constexpr (requires { totals[0].centre; }) {
+    return with_answers_of(function, later, NoMore{}, earlier...,
+                           picked(totals, [](auto total) { return total.centre; }),
+                           picked(totals, [](auto total) { return total.first; }),
+                           picked(totals, [](auto total) { return total.second; }));
   } else {
-    return function(vector_of([](auto total) { return answer_in(total); }), more...);
+    return with_answers_of(function, later, NoMore{}, earlier...,
+                           picked(totals, [](auto total) { return answer_in(total); }));
   }
+}
+
+// The same for total_at(0) to total_at(V - 1).
+template <int V, class Function, class TotalAt>
+MATFUSE_INLINE auto with_answers(Function function, TotalAt total_at) {
+  const auto one = [&] { return total_at(0); };  // by value, whatever `total_at` returns
+  Vec<decltype(one()), V> totals;
+#pragma unroll
+  for (int i = 0; i < V; ++i) totals[i] = total_at(i);
+  return with_answers_of(function, totals, NoMore{});
 }
 
 // Runs a store on the totals of V neighbouring segments.
