@@ -154,6 +154,7 @@ nb::object Call::key() const {
 
 std::vector<nb::object> Call::arrays() const {
   std::vector<nb::object> arrays;
+  arrays.reserve(inputs_.size());
   for (std::size_t i = 0; i < inputs_.size(); ++i) arrays.push_back(operands_[i].object);
   return arrays;
 }

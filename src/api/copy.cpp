@@ -106,6 +106,7 @@ bool share_elements(const Array& a, const Array& b) {
     }
   }
   std::vector<Stride> strides;
+  strides.reserve(steps.size());
   for (const auto& [bytes, count] : steps) strides.push_back({bytes, count});
   const i64 last = second.end - 1 - first.begin;
   int patience = 100'000;

@@ -102,6 +102,14 @@ bool may_fail_before_test(const std::vector<Stage>& stages, bool is_tested = fal
   });
 }
 
+// An item's sizes are in its kernel's text, and a few launches are not worth a compilation for
+// each.
+double least_gain(const Group& group, const plan::Target& target) {
+  constexpr double kLaunches = 4;
+  const auto has_sizes = [](const Value& value) { return value.elements > 1; };
+  return std::ranges::any_of(group.values, has_sizes) ? kLaunches * target.rates().step_seconds : 0;
+}
+
 struct Bid {
   const Group* group;
   Team team;
@@ -116,7 +124,7 @@ std::optional<Bid> best_bid(const std::vector<Group>& groups, std::span<const Ta
     const std::optional<Team> team = best_team(group, most_lanes, target);
     if (!team || may_fail_before_test(group.stages)) continue;
     const double gain = seconds_apart(tasks.first(group.tasks), target) - team->seconds;
-    if (gain <= best_gain) continue;
+    if (gain <= std::max(best_gain, least_gain(group, target))) continue;
     best = {&group, *team};
     best_gain = gain;
   }
