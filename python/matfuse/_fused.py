@@ -93,7 +93,9 @@ class Fused(Generic[P]):
             return self._inline(args, kwargs, out)
         if not (self._replays or self._is_due()):
             self._vain_runs += 1
-            return self._run(args, kwargs).finish(out)
+            run = Run(self._programs, self._options, self._is_operation, None, None)
+            run.start(self._function, args, kwargs)
+            return run.finish(out)
 
         try:
             call = _core.Call(kind_of, args, kwargs)

@@ -13,7 +13,7 @@ from matfuse._tracing import Options, current
 from matfuse._trees import leaves, replace_leaves
 from matfuse._values import lifting, operations
 from matfuse._values.cells import alive
-from matfuse._values.dialects import Dialect, dialect_of
+from matfuse._values.dialects import dialect_of
 from matfuse._values.expr import Expr
 from matfuse._values.numbers import Number
 from matfuse._values.programs import Programs
@@ -73,6 +73,7 @@ class Run:
     ) -> None:
         self._recording = recording = Recording(programs, options)
         self._is_operation = is_operation  # whose results are always new arrays
+        self._is_strict = is_operation or options.whole
         self._witness = witness
         if witness is not None:
             recording.watch, recording.target = witness.watch, target
@@ -90,10 +91,10 @@ class Run:
 
     def _lift_arguments(self, args: Any, kwargs: dict[str, Any]) -> list[Any]:
         """Lists and dicts stay as they are, since the function may change them."""
-        given = []
+        recording, given = self._recording, []
         for value in args:
             if dialect := dialect_of(type(value)):
-                value = self._lift(value, dialect)
+                value = lifting.lift_argument(recording, value, dialect, self._is_strict)
             elif isinstance(value, (tuple, list, dict)):
                 self._lift_within(value)
             given.append(value)
@@ -101,24 +102,16 @@ class Run:
             self._lift_within(kwargs)
         return given
 
-    def _lift(self, array: Array, dialect: Dialect) -> Any:
-        try:
-            return lifting.lift_argument(self._recording, array, dialect)
-        except TypeError:
-            if self._is_operation or self._recording.options.whole:
-                raise
-            return lifting.lift_or_leave(array)
-
     def _lift_within(self, tree: Any) -> None:
         for leaf in leaves(tree):
             if dialect := dialect_of(type(leaf)):
-                self._lift(leaf, dialect)
+                lifting.lift_argument(self._recording, leaf, dialect, self._is_strict)
 
     def finish(self, out: Any) -> Any:
         recording = self._recording
         try:
             self._separate_results(out)
-            recording.flush()
+            recording.flush(is_last=True)
         except BaseException as error:
             self._abandon(error, has_failed=True)
             raise

@@ -150,9 +150,21 @@ nb::object with_shortcut(nb::handle data, nb::handle otherwise) {
   return nb::steal(PyCFunction_New(&definition, nb::make_tuple(data, otherwise).ptr()));
 }
 
+// What weak references still refer to, each once and in order. Most are dead by now.
+nb::object alive(const nb::list& references) {
+  const nb::dict found;
+  for (const nb::handle reference : references) {
+    const nb::object object = nb::steal(PyObject_CallNoArgs(reference.ptr()));
+    if (!object.is_valid()) throw nb::python_error();
+    if (!object.is_none()) found[object] = nb::none();
+  }
+  return found.keys();
+}
+
 }  // namespace
 
 void bind_shortcuts(nb::module_& module) {
+  module.def("alive", &alive);
   module.def("set_model", [](nb::handle expr, nb::handle blank, Py_ssize_t most_cells) {
     const nb::handle cell = blank.type();
     const nb::handle recording = blank.attr("recording").type();

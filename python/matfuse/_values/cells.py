@@ -1,8 +1,8 @@
 """The memory behind a stand-in. The graph never changes: a write gives a cell another node."""
 
 import dataclasses
-import operator
 import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from matfuse import _core
@@ -64,6 +64,4 @@ class Cell:
         return self.node.dtype if self.node else self.spec[1]
 
 
-def alive(references: list[weakref.ref[Cell]]) -> list[Cell]:
-    """Each once, in order."""
-    return list(dict.fromkeys(filter(None, map(operator.call, references))))
+alive: Callable[[list[weakref.ref[Cell]]], list[Cell]] = _core.alive

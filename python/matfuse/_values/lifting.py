@@ -65,21 +65,28 @@ class _TooManyAxes(TypeError, ValueError):
     pass
 
 
-def lift_argument(recording: Recording, array: Array, dialect: Dialect) -> Any:
-    """It is nearly always read, and nearly always as in the last run, which has its node."""
-    spec, _, device = description = dialect.describe(array)
-    key = description, dialect, recording.dialect, recording.device, len(recording.arrays)
-    is_new = id(array) not in recording.lifted and recording.is_usual and not recording.epoch
-    node = recording.memo.get(key) if is_new and not recording.watch else None
-    if node is None:
-        whole = lift(array)
-        cell = whole._cell
-        cell.is_argument = True
-        if cell.node is None and recording.is_usual:
-            node = recording.load(cell)
-            if is_new and not cell.strides:
-                recording.memo[key] = node
-        return whole
+def lift_argument(recording: Recording, array: Array, dialect: Dialect, is_strict: bool) -> Any:
+    """It is nearly always read, and nearly always as in the last run, which has its node. One that
+    the graph cannot hold stays real, unless `is_strict`."""
+    slot, identity = len(recording.arrays), id(array)
+    try:
+        spec, _, device = description = dialect.describe(array)
+        key = description, dialect, recording.dialect, recording.device, slot
+        is_new = identity not in recording.lifted and recording.is_usual and not recording.epoch
+        node = recording.memo.get(key) if is_new and not recording.watch else None
+        if node is None:
+            whole = lift(array)
+            cell = whole._cell
+            cell.is_argument = True
+            if cell.node is None and recording.is_usual:
+                node = recording.load(cell)
+                if is_new and not cell.strides:
+                    recording.memo[key] = node
+            return whole
+    except TypeError:
+        if is_strict:
+            raise
+        return lift_or_leave(array)
 
     if not recording.has_home:
         recording.settle_home(dialect, device)
@@ -87,9 +94,9 @@ def lift_argument(recording: Recording, array: Array, dialect: Dialect) -> Any:
     cell = whole._cell
     cell.node, cell.array, cell.spec, cell.dialect, cell.born = node, array, spec, dialect, 0
     cell.is_dirty, cell.is_shared, cell.is_argument = False, True, True
-    cell.whole, cell.slot = weakref.ref(whole), len(recording.arrays)
-    recording.shared[cell] = cell.slot
-    recording.lifted[id(array)] = weakref.ref(cell)
+    cell.whole, cell.slot = weakref.ref(whole), slot
+    recording.shared[cell] = slot
+    recording.lifted[identity] = weakref.ref(cell)
     recording.pinned.append(whole)
     recording.arrays.append(array)
     return whole

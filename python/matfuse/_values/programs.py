@@ -49,6 +49,7 @@ class Programs:
         self._memo: dict[Hashable, Any] = {}
         self._memo_limit = 0
         self._planned = Recent()
+        self._last: tuple[Any, Planned] = None, None  # type: ignore[assignment]
 
     def memo(self) -> dict[Hashable, Any]:
         """The nodes of earlier runs, by what they were made of. A loop makes new ones at each run,
@@ -69,12 +70,16 @@ class Programs:
         device: int,
         options: Options,
     ) -> Planned:
+        call = results, updates, inputs.key(), scalars, device, options
+        last_call, planned = self._last
+        if call == last_call:
+            return planned
         sketch = self._memo.get(results)
         if sketch is None:
             sketch = self._memo[results] = _core.Sketch(results, self.scope)
         precision, reorder, placement = options.precision, options.reorder, options.device
-        key = sketch, updates, inputs.key(), scalars, device, precision, reorder, placement
-        planned: Planned | None = self._planned.find(key)
+        key = sketch, *call[1:5], precision, reorder, placement
+        planned = self._planned.find(key)
         if planned is None:
             choices = _core.Precision[precision], bool(reorder), _core.Placement[placement]
             program = sketch.plan(inputs.specs(), scalars, device, *choices, updates)
@@ -82,4 +87,5 @@ class Programs:
             types = [((node.shape, node.dtype), node.weak) for node in results]
             planned = Planned(program, layouts, types, program.overwrites, sketch)
             self._planned.add(key, planned)
+        self._last = call, planned
         return planned

@@ -300,7 +300,7 @@ class Recording:
         _, planned = self._plan([cell for cell in alive(self.cells) if cell.is_dirty])
         raise Explained(planned.program.explain(self.target or "", notes))
 
-    def flush(self) -> None:
+    def flush(self, *, is_last: bool = False) -> None:
         if self.target is not None:
             self._explain()
         cells = alive(self.cells)
@@ -312,6 +312,10 @@ class Recording:
         if self.ledger:
             self.ledger.note_wait(len(self.cells))
         self.epoch += 1
+        if is_last:  # no graph follows, but stand-ins that nothing else holds must die
+            self.pinned.clear()
+            self.shared.clear()
+            return
         self._start_graph()
         if self.is_building:
             raise Stale
