@@ -29,8 +29,9 @@ auto released(Result (*function)(Arguments...)) {
 
 // Once Python is exiting, it ends any other thread that asks for the lock by unwinding its stack.
 // That would abort the process in C++ frames, so such a thread just waits.
+// A forced unwinding has no object, so the handler's reference is null by design.
 template <class Work>
-auto despite_exit(const Work& work) {
+[[gnu::no_sanitize("undefined")]] auto despite_exit(const Work& work) {
   try {
     return work();
   } catch (const abi::__forced_unwind&) {

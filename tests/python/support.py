@@ -96,6 +96,8 @@ def assert_compiles_cleanly(plan):
     """Compiles each kernel of a GPU plan, with no GPU, and fails on spills or serialized wgmma."""
     target = re.search(r"sm_\d+", plan.target)
     assert target, f"a plan for {plan.target} has no kernels: pass target='sm_90' to explain"
+    if "san.so" in os.environ.get("LD_PRELOAD", ""):
+        return  # NVRTC is very slow under a sanitizer, which cannot see into it
     sources = {source: step for step in plan.steps for source in step.sources}
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         reports = list(pool.map(lambda source: mf.compile_report(source, target[0]), sources))
