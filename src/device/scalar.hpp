@@ -78,8 +78,24 @@ MATFUSE_INLINE T round_up(T x) {
 }
 
 template <class T>
+MATFUSE_INLINE T round_inwards(T x) {
+  if constexpr (kIsFloat<T>) return libm::trunc(x);
+  return x;
+}
+
+template <class T>
 MATFUSE_INLINE bool shifts_out(T count) {
   return wrapping(count) >= 8 * sizeof(T);
+}
+
+// Has the dividend's sign. Integer division by zero gives 0.
+template <class T>
+MATFUSE_INLINE T truncated_remainder(T x, T y) {
+  if constexpr (kIsFloat<T>) {
+    return libm::fmod(x, y);
+  } else {
+    return y == 0 || (kIsSigned<T> && y == T(-1)) ? T(0) : T(x % y);
+  }
 }
 
 // Has the divisor's sign. Integer division by zero gives 0.
@@ -126,6 +142,28 @@ MATFUSE_INLINE T power(T x, T y) {
     }
     return T(result);
   }
+}
+
+// Four rounds, and the addition of a subkey that follows them.
+template <int... kRotations>
+MATFUSE_INLINE void threefry_rounds(unsigned& a, unsigned& b, unsigned key_a, unsigned key_b) {
+  ((a += b, b = (b << kRotations | b >> (32 - kRotations)) ^ a), ...);
+  a += key_a;
+  b += key_b;
+}
+
+// Threefry-2x32 with 20 rounds, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
+// The first word of each pair is the low half.
+MATFUSE_INLINE unsigned long long threefry_2x32(unsigned long long key,
+                                                unsigned long long counter) {
+  const unsigned k0 = unsigned(key), k1 = unsigned(key >> 32), k2 = k0 ^ k1 ^ 0x1BD11BDA;
+  unsigned a = unsigned(counter) + k0, b = unsigned(counter >> 32) + k1;
+  threefry_rounds<13, 15, 26, 6>(a, b, k1, k2 + 1);
+  threefry_rounds<17, 29, 16, 24>(a, b, k2, k0 + 2);
+  threefry_rounds<13, 15, 26, 6>(a, b, k0, k1 + 3);
+  threefry_rounds<17, 29, 16, 24>(a, b, k1, k2 + 4);
+  threefry_rounds<13, 15, 26, 6>(a, b, k2, k0 + 5);
+  return static_cast<unsigned long long>(b) << 32 | a;
 }
 
 // C++ leaves a float that an integer cannot hold undefined, and processors differ. Here it goes

@@ -2,26 +2,33 @@
 
 import collections
 import itertools
+import math
 import operator
 
 import numpy as np
 import pytest
 
 import matfuse as mf
+from support import assert_compiles_cleanly
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 DTYPES = ["bool", *INTEGERS, "float32", "float64"]
 
-ROUNDED = ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "pow"]
+TRANSCENDENTAL = [
+    "exp", "exp2", "expm1", "log", "log1p", "log2", "log10", "cbrt", "sin", "cos", "tan", "asin",
+    "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
+]  # fmt: skip
+ROUNDED = [*TRANSCENDENTAL, "pow", "atan2", "hypot"]
 UNARY = [
-    "abs", "negative", "square", "sign", "floor", "ceil", "isnan", "isinf", "isfinite", "sqrt",
-    "exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "logical_not", "bitwise_invert",
+    "abs", "negative", "square", "sign", "floor", "ceil", "trunc", "rint", "signbit", "isnan",
+    "isinf", "isfinite", "sqrt", "logical_not", "bitwise_invert", *TRANSCENDENTAL,
 ]  # fmt: skip
 COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 BINARY = [
     "add", "subtract", "multiply", "divide", "floor_divide", "remainder", "pow", "maximum",
     "minimum", "logical_and", "logical_or", "logical_xor", "bitwise_and", "bitwise_or",
-    "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", *COMPARISONS,
+    "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "fmod", "copysign", "nextafter",
+    "atan2", "hypot", *COMPARISONS,
 ]  # fmt: skip
 
 
@@ -81,6 +88,29 @@ def test_every_function(backend, dtype):
         results = backend.numpy(stacked(*map(backend.array, operands), names))
         for name, result in zip(names, results, strict=True):
             assert_matches(name, result, expected[name])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["erf", "erfc"])
+def test_error_functions(backend, name, dtype):
+    x = awkward_values(dtype)
+    expected = np.array([getattr(math, name)(v) for v in x.tolist()], dtype)
+    result = backend.numpy(getattr(mf, name)(backend.array(x)))
+    np.testing.assert_allclose(result, expected, rtol=5 * np.finfo(dtype).eps, strict=True)
+
+
+def test_every_function_of_floats_compiles_for_a_gpu():
+    names = [name for name in UNARY + BINARY if "bitwise" not in name]
+
+    @mf.fuse
+    def total(x, y):
+        terms = [getattr(mf, name)(*(x, y)[: 1 + (name in BINARY)]) for name in names]
+        return sum(terms) + mf.erf(x) + mf.erfc(y) + mf.threefry(x > 0, 1).astype(x.dtype)
+
+    x = mf.ArraySpec((3,), "float32")
+    plan = total.explain(x, x, target="sm_90")
+    assert "double" not in plan.steps[0].sources[0]
+    assert_compiles_cleanly(plan)
 
 
 @pytest.mark.parametrize("name", UNARY + BINARY)

@@ -27,7 +27,7 @@ _RENAMED = {
     "bitwise_right_shift": "right_shift",
     "pow": "power",
     "abs": "absolute",
-}
+} | {f"a{name}": f"arc{name}" for name in "sin cos tan sinh cosh tanh tan2".split()}
 _UFUNC_METHODS = {
     ("add", "reduce"): "sum",
     ("multiply", "reduce"): "prod",
