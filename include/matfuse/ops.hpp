@@ -92,7 +92,7 @@ Expr diag(const Expr& x, std::int64_t k = 0);
 Expr tril(const Expr& x, std::int64_t k = 0);
 Expr triu(const Expr& x, std::int64_t k = 0);
 
-enum class PadMode { constant, edge, wrap };
+enum class PadMode { constant, edge, wrap, reflect, symmetric, maximum, minimum, mean };
 using PadWidths = std::vector<std::pair<std::int64_t, std::int64_t>>;  // one pair, or one an axis
 
 Expr pad(const Expr& x, const PadWidths& widths, PadMode mode = PadMode::constant,

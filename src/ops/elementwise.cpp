@@ -108,6 +108,11 @@ Expr promote_and_apply(Function function, const Exprs& given) {
   const ir::FunctionRow& row = row_of(function);
   Type type = common_type(given);
   type.dtype = working_type(row, type.dtype);
+  if (row.accepts == Accepts::real && !type_of(given[0]).weak && !type_of(given.back()).weak) {
+    // Each becomes a float first, so int8 and uint16 meet in float32, and not by way of int32.
+    type.dtype =
+        promote(working_type(row, given[0].dtype()), working_type(row, given.back().dtype()));
+  }
   type.weak &= size_of(type.dtype) == 8;
   Exprs operands;
   for (const Expr& operand : given) operands.push_back(convert(row.name, operand, type.dtype));

@@ -46,6 +46,19 @@ void require_some(Name op, const Exprs& arrays) {
   if (arrays.empty()) fail(ErrorKind::value, "{}: needs at least one array: got none.", op);
 }
 
+// `skip` is 1 if the image leaves out the edge itself.
+Expr mirrored(const Expr& x, int axis, i64 before, i64 after, i64 skip) {
+  const i64 size = x.shape()[axis];
+  if (std::max(before, after) > size - skip) {
+    const i64 period = 2 * (size - skip);
+    const Expr place = arange(-before, size + after) % period;
+    return take(x, minimum(place, period - 1 + skip - place), axis, TakeMode::clip);
+  }
+  const Expr image = flip(x, axis);
+  return concat({span(image, axis, size - skip - before, before), x, span(image, axis, skip, after)},
+                axis);
+}
+
 Expr pad_axis(const Expr& x, int axis, i64 before, i64 after, PadMode mode) {
   const i64 size = x.shape()[axis];
   if (before == 0 && after == 0) return x;
@@ -53,17 +66,30 @@ Expr pad_axis(const Expr& x, int axis, i64 before, i64 after, PadMode mode) {
     fail(ErrorKind::value, "pad: axis {} of {} is empty, so only a constant can extend it.", axis,
          shape_text(x.shape()));
   }
-  if (mode == PadMode::wrap) {
-    if (std::max(before, after) > size)
-      return take(x, arange(-before, size + after), axis, TakeMode::wrap);
-    return concat({span(x, axis, size - before, before), x, span(x, axis, 0, after)}, axis);
-  }
-  const auto repeated = [&](i64 position, i64 times) {
-    Shape shape = x.shape();
-    shape[axis] = times;
-    return broadcast_to(span(x, axis, position, 1), shape);
+  const auto spread = [&](const Expr& first, const Expr& last) {
+    const auto repeated = [&](const Expr& layer, i64 times) {
+      Shape shape = x.shape();
+      shape[axis] = times;
+      return broadcast_to(cast(layer, x.dtype()), shape);
+    };
+    return concat({repeated(first, before), x, repeated(last, after)}, axis);
   };
-  return concat({repeated(0, before), x, repeated(size - 1, after)}, axis);
+  const auto spread_both = [&](const Expr& layer) { return spread(layer, layer); };
+  switch (mode) {
+    case PadMode::constant: break;
+    case PadMode::edge: return spread(span(x, axis, 0, 1), span(x, axis, size - 1, 1));
+    case PadMode::wrap:
+      if (std::max(before, after) > size)
+        return take(x, arange(-before, size + after), axis, TakeMode::wrap);
+      return concat({span(x, axis, size - before, before), x, span(x, axis, 0, after)}, axis);
+    case PadMode::reflect: return mirrored(x, axis, before, after, size > 1 ? 1 : 0);
+    case PadMode::symmetric: return mirrored(x, axis, before, after, 0);
+    case PadMode::maximum: return spread_both(max(x, axis, true));
+    case PadMode::minimum: return spread_both(min(x, axis, true));
+    case PadMode::mean:
+      return spread_both(is_integer(x.dtype()) ? rint(mean(x, axis, true)) : mean(x, axis, true));
+  }
+  return x;  // `pad` adds a constant to all axes at once
 }
 
 }  // namespace
