@@ -1,10 +1,10 @@
 #include "call.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
-#include "api/copy.hpp"
 #include "base/check.hpp"
 #include "base/shape.hpp"
 #include "dlpack.hpp"
@@ -29,11 +29,28 @@ struct Names {
   nb::handle write = PyUnicode_InternFromString("write");
   nb::handle empty = PyUnicode_InternFromString("empty");
   nb::handle stream = PyUnicode_InternFromString("stream");
+
+  // And what `read` does first for NumPy's own type.
+  nb::handle ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
+  nb::handle dlpack = PyUnicode_InternFromString("__dlpack__");
+  nb::handle keywords =
+      nb::make_tuple(nb::steal(PyUnicode_InternFromString("max_version"))).release();
+  nb::handle version = nb::make_tuple(1, 0).release();
 };
 
 const Names& names() {
   static const Names interned;
   return interned;
+}
+
+// A frame of Python would cost more than the export. Null if the library's `read` is needed.
+nb::object plain_capsule(nb::handle array) {
+  if (!array.type().is(names().ndarray)) return {};
+  PyObject* const arguments[] = {array.ptr(), names().version.ptr()};
+  PyObject* const capsule =
+      PyObject_VectorcallMethod(names().dlpack.ptr(), arguments, 1, names().keywords.ptr());
+  if (!capsule) PyErr_Clear();
+  return nb::steal(capsule);
 }
 
 void* stream_in(const nb::object& stream) {
@@ -45,9 +62,10 @@ bool same_bits(double a, double b) { return std::bit_cast<i64>(a) == std::bit_ca
 }  // namespace
 
 Call::Call(nb::handle kind_of, const nb::tuple& args, const nb::dict& kwargs) : kind_of_(kind_of) {
-  signature_.reserve(512);
-  operands_.reserve(8);
-  inputs_.reserve(8);
+  const std::size_t expected = args.size() + 8;
+  signature_.reserve(64 * expected);
+  operands_.reserve(expected);
+  inputs_.reserve(expected);
   add_container(args, 0);
   add_container(kwargs, 0);
   // The planner reads this, so a plan made under another value must not be found.
@@ -126,16 +144,26 @@ void Call::add_static(nb::handle value) {
   statics_.push_back(nb::borrow(value));
 }
 
+// Of an array that is about to be added. Most calls have too few to repay a table.
+i64 Call::first_number_of(nb::handle array) {
+  constexpr i64 kSearched = 8;
+  const i64 count = std::ssize(operands_);
+  for (i64 number = 0; number < std::min(count, kSearched); ++number) {
+    if (operands_[number].object.is(array)) return number;
+  }
+  if (count == kSearched) later_numbers_.reserve(operands_.capacity());
+  return count < kSearched ? count : later_numbers_.try_emplace(array.ptr(), count).first->second;
+}
+
 void Call::add_input(nb::handle array, nb::object library) {
   // The function can tell libraries apart, and whether two arguments are one.
-  const auto twin = std::ranges::find_if(
-      operands_, [&](const Operand& operand) { return operand.object.is(array); });
-  mark('=', twin - operands_.begin());
-  mark('l', reinterpret_cast<i64>(library.ptr()));
+  const i64 twin = first_number_of(array), kind = reinterpret_cast<i64>(library.ptr());
   inputs_.push_back(borrow(array, std::move(library), names().read));
   const ArraySpec& spec = inputs_.back().spec();
-  mark('a', static_cast<int>(spec.dtype) + 256 * (spec.alignment + 256 * spec.device.ordinal));
-  mark('n', std::ssize(spec.shape));
+  const i64 type =
+      static_cast<int>(spec.dtype) + 256 * (spec.alignment + 256 * spec.device.ordinal);
+  signature_ += 'a';
+  append(std::array{twin, kind, type, std::ssize(spec.shape)});
   append(spec.shape);
   append(spec.strides);
 }
@@ -166,18 +194,20 @@ std::vector<ArraySpec> Call::specs() const {
   return specs;
 }
 
-std::vector<int> Call::overlapping(int array) const {
+std::vector<int> Call::overlapping(int array) {
   std::vector<int> found;
-  for (int other = 0; other < std::ssize(inputs_); ++other) {
-    if (operands_[other].object.is(operands_.at(array).object)) continue;
+  extents_.extend(inputs_);
+  extents_.for_each_in(api::Extent::of(inputs_.at(array)), [&](int other) {
+    if (operands_[other].object.is(operands_[array].object)) return;
     const bool has_elements = inputs_[other].data() != &kNoElements;
     if (has_elements && api::share_elements(inputs_[array], inputs_[other])) found.push_back(other);
-  }
+  });
   return found;
 }
 
 Array Call::borrow(nb::handle array, nb::object library, nb::handle method) {
-  nb::object capsule = call_method(library, method, array);
+  nb::object capsule = method.is(names().read) ? plain_capsule(array) : nb::object();
+  if (!capsule) capsule = call_method(library, method, array);
   operands_.push_back({nb::borrow(array), std::move(library), capsule});
   if (PyCapsule_CheckExact(capsule.ptr())) return view_of_capsule(capsule);
   // A stand-in, for `explain`. It has no elements, and `run` refuses it.

@@ -3,8 +3,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
+#include "api/copy.hpp"
 #include "bindings.hpp"
 #include "matfuse/program.hpp"
 
@@ -38,7 +40,7 @@ class Call {
   std::vector<ArraySpec> specs() const;
 
   // The other arrays that share elements with this one.
-  std::vector<int> overlapping(int array) const;
+  std::vector<int> overlapping(int array);
 
   // Runs on all the arrays. Each result is the (shape, dtype) of a new array of `library`, or the
   // number of an array to overwrite, or a further array to write to.
@@ -66,6 +68,7 @@ class Call {
   void mark(char tag, std::int64_t number = 0);
   void append(std::span<const std::int64_t> numbers);
 
+  std::int64_t first_number_of(nb::handle array);
   nb::object kind_for(nb::handle value) const;
   Array borrow(nb::handle array, nb::object library, nb::handle method);
   Array borrow_output(nb::handle array);
@@ -80,6 +83,8 @@ class Call {
   std::vector<Operand> operands_;
   std::vector<Array> inputs_;
   std::vector<double> floats_;
+  std::unordered_map<PyObject*, std::int64_t> later_numbers_;  // see `first_number_of`
+  api::Extents extents_;  // of the inputs, once `overlapping` has needed them
 };
 
 // Whether each (place, key, value) of _python/watch.py still holds.

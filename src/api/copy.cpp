@@ -124,6 +124,16 @@ Extent Extent::of(const Array& array) {
   return extent;
 }
 
+void Extents::extend(std::span<const Array> arrays) {
+  for (int number = static_cast<int>(entries_.size()); number < std::ssize(arrays); ++number) {
+    const Extent extent = Extent::of(arrays[number]);
+    auto entry = std::ranges::upper_bound(entries_, extent.begin, {}, &Entry::begin);
+    std::byte* const before = entry == entries_.begin() ? nullptr : entry[-1].furthest;
+    entry = entries_.insert(entry, {extent, std::max(before, extent.end), number});
+    while (++entry != entries_.end() && entry->furthest < extent.end) entry->furthest = extent.end;
+  }
+}
+
 Array scratch_array(DType dtype, const Shape& shape, Device device, void* stream) {
   const auto memory = scratch_bytes(element_count(shape) * size_of(dtype), device, stream);
   return Array::view(memory.get(), dtype, shape, {}, device, memory);

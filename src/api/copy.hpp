@@ -1,7 +1,10 @@
 // Moving arrays between layouts and between devices.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <span>
+#include <vector>
 
 #include "base/shape.hpp"
 #include "matfuse/array.hpp"
@@ -15,6 +18,32 @@ struct Extent {
 
   static Extent of(const Array& array);
   bool overlaps(const Extent& other) const { return begin < other.end && other.begin < end; }
+};
+
+// Finds which of many arrays reach into an extent, without a look at each.
+class Extents {
+ public:
+  Extents() = default;
+  explicit Extents(std::span<const Array> arrays) { extend(arrays); }
+
+  // Takes in the arrays that have joined the end of the list since it last saw it.
+  void extend(std::span<const Array> arrays);
+
+  // Calls `visit` with the number of each.
+  template <class Visit>
+  void for_each_in(Extent extent, const Visit& visit) const {
+    auto entry = std::ranges::lower_bound(entries_, extent.end, {}, &Entry::begin);
+    while (entry != entries_.begin() && (--entry)->furthest > extent.begin) {
+      if (entry->end > extent.begin) visit(entry->number);
+    }
+  }
+
+ private:
+  struct Entry : Extent {
+    std::byte* furthest;  // the greatest end up to here
+    int number;
+  };
+  std::vector<Entry> entries_;  // by their beginnings
 };
 
 // Whether two arrays have a byte in common. Interleaved ones, such as two columns, do not. It says

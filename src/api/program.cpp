@@ -40,12 +40,18 @@ bool may_repeat_elements(const Array& array) {
   return false;
 }
 
-// An array other than `array` itself that may share memory with it.
-bool overlaps_any(const Array& array, std::span<const Array> others) {
-  const api::Extent extent = api::Extent::of(array);
-  return std::any_of(others.begin(), others.end(), [&](const Array& other) {
-    return &other != &array && extent.overlaps(api::Extent::of(other));
-  });
+// By output: whether an input or another output may share memory with it.
+std::vector<bool> crowded_among(std::span<const Array> outputs, const api::Extents& extents,
+                                std::span<const Array> inputs, std::span<const Array> captured) {
+  std::vector<bool> is_crowded(outputs.size());
+  for (const std::span<const Array> arrays : {inputs, captured, outputs}) {
+    for (const Array& array : arrays) {
+      extents.for_each_in(api::Extent::of(array), [&](int output) {
+        if (&outputs[output] != &array) is_crowded[output] = true;
+      });
+    }
+  }
+  return is_crowded;
 }
 
 template <class State>
@@ -136,13 +142,17 @@ void Program::State::check_call(std::span<const Array> inputs, std::span<const d
       fail(ErrorKind::value, "out: result {} overwrites array {}, so pass that array for it.", i,
            overwrites[i]);
     }
-    for (std::size_t other = 0; other < i; ++other) {
-      if (!api::share_elements(outputs[other], outputs[i])) continue;
+  }
+  if (outputs.size() < 2) return;
+  const api::Extents extents(outputs);
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    extents.for_each_in(api::Extent::of(outputs[i]), [&](int other) {
+      if (other >= i || !api::share_elements(outputs[other], outputs[i])) return;
       fail(ErrorKind::value,
            "out: the arrays for results {} and {} share memory, so one result would be lost. Pass "
            "separate arrays.",
            other, i);
-    }
+    });
   }
 }
 
@@ -154,9 +164,15 @@ void Program::State::run_on(Device device, std::span<const Array> inputs,
   std::vector<void*> addresses;
   addresses.reserve(inputs.size() + captured.size() + outputs.size());
 
-  const auto is_disturbed = [&](const Array& input) {
-    return std::ranges::any_of(
-        overwrites, [&](int slot) { return slot >= 0 && overlaps_any(inputs[slot], {&input, 1}); });
+  const api::Extents extents(outputs);
+  const bool works_in_place = std::ranges::any_of(overwrites, [](int slot) { return slot >= 0; });
+  const auto is_disturbed = [&](const Array& input, std::size_t slot) {
+    bool found = false;
+    if (!works_in_place) return found;
+    extents.for_each_in(api::Extent::of(input), [&](int output) {
+      found |= overwrites[output] >= 0 && overwrites[output] != static_cast<int>(slot);
+    });
+    return found;
   };
   std::map<std::size_t, Array> moved;
   for (const std::span<const Array> arrays : {inputs, std::span<const Array>(captured)}) {
@@ -164,7 +180,7 @@ void Program::State::run_on(Device device, std::span<const Array> inputs,
       const std::size_t slot = addresses.size();
       const bool usable = device == home &&
                           input.spec().alignment >= tasks.buffers[slot].alignment &&
-                          !is_disturbed(input);
+                          !is_disturbed(input, slot);
       if (!usable) moved[slot] = api::relocate(input, device, stream);
       addresses.push_back(usable ? input.data() : moved[slot].data());
     }
@@ -172,15 +188,16 @@ void Program::State::run_on(Device device, std::span<const Array> inputs,
 
   // A result that cannot be written in place is made aside, and copied when all else is done.
   std::vector<std::pair<Array, const Array*>> aside;
+  const std::vector<bool> is_crowded = crowded_among(outputs, extents, inputs, captured);
   for (const Array& output : outputs) {
-    if (const int slot = overwrites[&output - outputs.data()]; slot >= 0) {
+    const auto number = &output - outputs.data();
+    if (const int slot = overwrites[number]; slot >= 0) {
       if (moved.contains(slot)) aside.emplace_back(moved[slot], &output);
       addresses.push_back(addresses[slot]);
       continue;
     }
     if (device == home && output.is_dense() && output.spec().alignment == 16 &&
-        !overlaps_any(output, inputs) && !overlaps_any(output, captured) &&
-        !overlaps_any(output, outputs)) {
+        !is_crowded[number]) {
       addresses.push_back(output.data());
       continue;
     }
@@ -198,8 +215,9 @@ void Program::State::run_in_chunks(std::span<const Array> inputs, std::span<cons
   std::vector<Array> sources(inputs.begin(), inputs.end());
   sources.insert(sources.end(), captured.begin(), captured.end());
   std::vector<Array> places;
+  const auto is_crowded = crowded_among(outputs, api::Extents(outputs), inputs, captured);
   for (const Array& output : outputs) {
-    const bool is_apart = !overlaps_any(output, sources) && !overlaps_any(output, outputs);
+    const bool is_apart = !is_crowded[places.size()];
     places.push_back(is_apart ? output : Array::empty(output.dtype(), output.shape()));
   }
   streaming->run(sources, numbers, places, stream);
