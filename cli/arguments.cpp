@@ -85,6 +85,8 @@ void add_reading_options(OptionTable& table, Request& request) {
                         reading.skip_columns);
   table.add_choice("empty-rows", "Whether rows of empty cells are kept as NaN", {"keep", "skip"},
                    [&](std::size_t i) { reading.keep_empty_rows = i == 0; });
+  table.add_choice("total-row", "Whether the last row is data, or a total to skip",
+                   {"keep", "skip"}, [&](std::size_t i) { reading.keep_total_row = i == 0; });
 }
 
 void add_expression_options(OptionTable& table, Request& request) {

@@ -35,6 +35,8 @@ struct ReadOptions {
   std::optional<char> thousands = {};  // ',', '.', '\'' or ' '
   // By default a row of empty cells is NaN inside the table, and is skipped at its ends.
   std::optional<bool> keep_empty_rows = {};
+  // By default the last row is skipped if its label says "total" and it adds up the others.
+  std::optional<bool> keep_total_row = {};
 };
 
 struct Loaded {

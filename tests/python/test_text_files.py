@@ -155,7 +155,7 @@ REFUSED = {
 def test_spellings_give_the_same_table(name):
     table, said = read(SAME_TABLE[name])
     assert_same(table, TABLE)
-    assert said == ""
+    assert "skipped column 4" in said if name == "trailing separators" else said == ""
 
 
 @pytest.mark.parametrize("name", SKIPPING)
@@ -187,13 +187,34 @@ def test_what_is_missing_is_nan(contents):
         ("Dose,0.5,1\nA,3,4\n", "--skip-rows 1"),
         ("12,500\n13,250\n", "--thousands ,"),
         ("a\tb\n1\t2.000\n", "--thousands ."),
-        ("name,x\nA,1\nB,2\nTotal,3\n", "[:-1]"),
+        ("name,x\nA,1\nB,2\nTotal,3\n", "--total-row keep"),
+        ("name,x\nShell,1\nBP,2\nTotal,7\n", "--total-row skip"),
+        ("name,x\nA,1\nB,2\nMean,1.5\n", "--total-row skip"),
+        ("1,20\n2,30\n4,70\n7,120\n", "--total-row skip"),
+        ("name,x\nA,1\nSubtotal,1\nB,2\nC,5\n", "line 3, 'Subtotal', was read as data"),
+        ("1,2,\n3,4,\n", "list 3 in --columns"),
         ("a\n1\n\n3\n", "--empty-rows keep"),
         (",\n1,2\n", "--empty-rows keep"),
     ],
 )
 def test_a_less_likely_reading_is_named(contents, option):
     assert option in read(contents)[1]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        "name,x,y\nA,1,5\nB,2,6\nTotal,3,11\n",
+        "name,x,y\r\nA,1,5\r\nB,2,6\r\n\r\nGrand total:,3,\r\n# checked\r\n,,\r\n",
+        "x;y;name\n1;5;A\n2;6;B\n3;5,5;SUMME\n",
+        "x,y\n1,5\n2,6\nTotal,11\n",
+        ",x,y\n0,1,5\n1,2,6\nAll,3,11",
+    ],
+)
+def test_a_total_row_is_skipped(contents):
+    table, said = read(contents)
+    assert_same(table, np.array([[1, 5], [2, 6]]))
+    assert "adds up" in said
 
 
 @pytest.mark.parametrize("contents", REFUSED)
@@ -204,6 +225,10 @@ def test_refusals_name_the_line_and_the_cause(contents):
 @pytest.mark.parametrize(
     ("contents", "flags", "expected"),
     [
+        ("A,1\nB,2\nTotal,3\n", ["--total-row", "keep"], [[1], [2], [3]]),
+        ("A,1\nB,2\nMean,1.5\n", ["--total-row", "skip"], [[1], [2]]),
+        ("A,1\nB,2\nTotal,7\n", [], [[1], [2], [7]]),
+        ("1,2,\n3,4,\n", ["--columns", "1,2,3"], [[1, 2, np.nan], [3, 4, np.nan]]),
         ("0,1\n0.5,1.5\n", ["--skip-rows", 0], [[0, 1], [0.5, 1.5]]),
         ("0,1\n0.5,1.5\n", ["--skip-rows", 1], [[0.5, 1.5]]),
         ("2024-01-05,1,2\n", ["--skip-columns", 1], [[1, 2]]),

@@ -30,7 +30,8 @@ std::vector<Row> first_rows(const Source& source, Row& above) {
 }
 
 // Empty cells that end the first row count if a header, or another row, fills their columns.
-i64 find_width(const Sample& sample) {
+// The caller may also ask for them by number.
+i64 find_width(Source& source, const Sample& sample) {
   const Cells& first = sample.data[0].cells;
   i64 width = std::max<i64>(first.width(), 1);
   const auto widen = [&](const Row& row) {
@@ -39,6 +40,18 @@ i64 find_width(const Sample& sample) {
   std::for_each(sample.data.begin(), sample.data.end(), widen);
   std::for_each(sample.headings.begin(), sample.headings.end(), widen);
   if (sample.above.cells.size() == first.size()) widen(sample.above);
+  for (const std::string& name : source.options().columns) {
+    i64 number = 0;
+    if (parse(name, number) == Verdict::good && number <= first.size())
+      width = std::max(width, number);
+  }
+  const auto goes_on = [&](const Row& row) { return row.cells.size() > width; };
+  if (source.options().columns.empty() && std::ranges::all_of(sample.data, goes_on)) {
+    source.note(
+        "skipped column {0}{1}, with no name and no values. To read NaN there, list {0} in "
+        "--columns.",
+        width + 1, first.size() > width + 1 ? " and those after it" : "");
+  }
   return width;
 }
 
@@ -108,7 +121,7 @@ TableLayout find_layout(Source& source) {
   const bool is_guess = !given.delimiter && !given.decimal && !given.thousands;
   if (is_guess && has_only_decimal_commas(source, sample, layout.delimiter)) split_at(' ');
 
-  layout.width = find_width(sample);
+  layout.width = find_width(source, sample);
   layout.model_line = sample.data[0].number;
   for (const Row& row : sample.headings) {
     source.note("skipped line {} as a title or header: {}.", row.number, excerpt(row.line));

@@ -5,6 +5,7 @@
 #include "io/formats.hpp"
 #include "io/table/cells.hpp"
 #include "io/table/layout.hpp"
+#include "io/table/totals.hpp"
 #include "runtime/cpu/threads.hpp"
 
 namespace matfuse::io {
@@ -56,48 +57,17 @@ std::string advice_on(std::string_view text, Marks marks) {
 
 class Reader {
  public:
-  explicit Reader(Source& source) : source_(source), layout_(find_layout(source)) {}
-
-  char delimiter() const { return layout_.delimiter; }
+  Reader(Source& source, TableLayout layout) : source_(source), layout_(std::move(layout)) {}
 
   Array read() {
     cut_into_parts();
     count_rows();
     if (rows_ > (std::ssize(layout_.body) + 1) / layout_.width) refuse_short_row();
     const std::optional<DType> chosen = source_.options().dtype;
-    Array array = chosen ? convert(*chosen) : convert_to_fit();
-    write_notes();
-    return array;
-  }
-
- private:
-  Tally total(Tally Part::* tally) const {
-    Tally sum;
-    for (const Part& part : parts_) {
-      const i64 count = sum.count + (part.*tally).count;
-      if (sum.count == 0) sum = part.*tally;
-      sum.count = count;
-    }
-    return sum;
-  }
-
-  // The last row's first cell, if it says that the row is a total.
-  std::string_view label_of_total() const {
-    const std::string_view body = trimmed(layout_.body);
-    const Cells cells(body.substr(body.find_last_of("\r\n") + 1), layout_.delimiter);
-    if (rows_ < 2 || cells.size() == 0) return {};
-    const std::string label = lowercase(cells[0].text);
-    const bool is_total = label.find("total") != std::string::npos || label == "sum" ||
-                          label == "all" || label == "summe" || label == "gesamt";
-    return is_total && !is_comment(label) ? cells[0].text : "";
+    return chosen ? convert(*chosen) : convert_to_fit();
   }
 
   void write_notes() {
-    if (const std::string_view label = label_of_total(); !label.empty()) {
-      source_.note(
-          "the last row, {}, was read as data. If it adds up the others, slice it off with [:-1].",
-          excerpt(label));
-    }
     if (const Tally comments = total(&Part::comments); comments.count > 0) {
       source_.note("skipped {}, from line {}: {}.", counted(comments.count, "comment line"),
                    comments.line, excerpt(comments.text));
@@ -118,6 +88,17 @@ class Reader {
           "table.",
           rounded.line, rounded.column, excerpt(rounded.text));
     }
+  }
+
+ private:
+  Tally total(Tally Part::* tally) const {
+    Tally sum;
+    for (const Part& part : parts_) {
+      const i64 count = sum.count + (part.*tally).count;
+      if (sum.count == 0) sum = part.*tally;
+      sum.count = count;
+    }
+    return sum;
   }
 
   void cut_into_parts() {
@@ -294,10 +275,23 @@ class Reader {
 
 Array read_table(Source& source, Format& format) {
   join_quoted_lines(source);
-  Reader reader(source);
-  const char delimiter = reader.delimiter();
+  const TableLayout layout = find_layout(source);
+  const char delimiter = layout.delimiter;
   format = delimiter == ' ' ? Format::text : delimiter == '\t' ? Format::tsv : Format::csv;
-  return reader.read();
+
+  if (const std::optional<TotalRow> total = TotalRow::of(source, layout)) {
+    Reader reader(source, total->rest);
+    if (Array rest = reader.read(); total->is_skipped(source, rest)) {
+      reader.write_notes();
+      note_summaries(source, total->rest, rest);
+      return rest;
+    }
+  }
+  Reader reader(source, layout);
+  Array table = reader.read();
+  reader.write_notes();
+  note_summaries(source, layout, table);
+  return table;
 }
 
 }  // namespace matfuse::io
