@@ -93,9 +93,7 @@ class Fused(Generic[P]):
             return self._inline(args, kwargs, out)
         if not (self._replays or self._is_due()):
             self._vain_runs += 1
-            run = Run(self._programs, self._options, self._is_operation, None, None)
-            run.start(self._function, args, kwargs)
-            return run.finish(out)
+            return self._run(args, kwargs).finish(out)
 
         try:
             call = _core.Call(kind_of, args, kwargs)

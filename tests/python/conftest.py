@@ -7,12 +7,24 @@ import pytest
 from support import Backend, has_gpu
 
 NO_GPU = "needs a GPU and CuPy"
+BATCH = 5  # random programs in a test, so that `-n` can share them out
 
 
 def pytest_addoption(parser):
     group = parser.getgroup("matfuse")
     group.addoption("--programs", type=int, help="how many random programs to try on a back end")
     group.addoption("--seed", type=int, default=0, help="the number of the first random program")
+
+
+def pytest_generate_tests(metafunc):
+    """`seeds` is a batch of random programs, of which the module has a `DEFAULT_COUNT`."""
+    if "seeds" not in metafunc.fixturenames:
+        return
+    first, count = metafunc.config.getoption("seed"), metafunc.config.getoption("programs")
+    device = "gpu" if metafunc.definition.get_closest_marker("gpu") else "cpu"
+    seeds = range(first, first + (count or metafunc.module.DEFAULT_COUNT[device]))
+    batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
+    metafunc.parametrize("seeds", batches, ids=lambda batch: f"from {batch[0]}")
 
 
 @pytest.fixture(

@@ -8,16 +8,7 @@ import pytest
 import matfuse as mf
 from random_programs import LAYOUTS, Output, laid_out, random_program
 
-BATCH = 5  # programs in a test, so that `-n` can share them out
 DEFAULT_COUNT = {"cpu": 300, "gpu": 20}
-
-
-def pytest_generate_tests(metafunc):
-    first, count = metafunc.config.getoption("seed"), metafunc.config.getoption("programs")
-    default = DEFAULT_COUNT["gpu" if metafunc.definition.get_closest_marker("gpu") else "cpu"]
-    seeds = range(first, first + (count or default))
-    batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
-    metafunc.parametrize("seeds", batches, ids=lambda batch: f"from {batch[0]}")
 
 
 def assert_matches(actual, output):
