@@ -191,6 +191,32 @@ def test_a_chain_in_a_loop(backend, step, dtype, sign):
     assert_as_written(backend, fn, x / s, a * s / N, b * s / N, s, written=written)
 
 
+# name: (what follows the chain, whether the loop can still be one kernel)
+HIDING = {
+    "tanh": (np.tanh, True),
+    "clip": (lambda y: np.clip(y, -1, 1), True),
+    "where": (lambda y: np.where(y > 0, y * 0 + 1, np.where(y == 0, y, 2)), True),
+    "quotient": (lambda y: 1 / (1 + y * y) - 1, True),
+    "sign": (lambda y: (y != 0).astype(y.dtype), True),
+    "rolled": (lambda y: np.tanh(np.roll(y, 1, -1)), False),
+}
+
+
+@floats
+@pytest.mark.parametrize("shape", [(N,), (32, N)])
+@pytest.mark.parametrize("name", HIDING)
+def test_an_overflow_in_a_loop_that_a_later_function_would_hide(backend, name, shape, dtype):
+    after, is_one_kernel = HIDING[name]
+    s = np.dtype(dtype).type(2.0 ** (100 if dtype == "float32" else 800))
+    x = np.resize(np.repeat([s, -s], N // 2), shape)
+    a, b = np.ones((N, N), dtype), np.full((N, N), s)
+    fn, written = repeated(lambda x, a, b: after(np.where(x == x, x, 1) @ a @ b), 200)
+    assert_is_reordered(fn, x, a, b)
+    assert_as_written(backend, fn, x, a, b, written=written)
+    if is_one_kernel:
+        assert max(step.repeats for step in mf.fuse(fn).explain(x, a, b, target="sm_90").steps) == 1
+
+
 def driven(x, a, b, s, inputs):
     return mf.iterate(len(inputs), lambda x, u: x @ a @ b / s / s + u, x, over=inputs)
 
@@ -303,6 +329,22 @@ def test_products_of_numbers(backend, name, shape, axis, dtype):
         expected = running if name == "cumprod" else running.take(-1, axis)
         rtol = length * np.finfo(dtype).eps
         assert_allclose(backend.numpy(fn(backend.array(x))), expected, rtol=rtol)
+
+
+@floats
+@pytest.mark.parametrize(("shape", "axis"), LAYOUTS)
+@pytest.mark.parametrize("include_initial", [False, True])
+def test_running_sums_whose_stretches_overflow_on_the_cpu(shape, axis, dtype, include_initial):
+    info = np.finfo(dtype)
+    signs = np.random.default_rng(0).choice([-1, 1], shape[axis])
+    prefixes = np.arange(len(signs)) % 2 * signs * 2.0 ** (info.maxexp - 1)
+    prefixes[1] = 0
+    values = np.diff(prefixes, prepend=0).astype(dtype)
+    values[:2] = 3 * info.smallest_subnormal, -3 * info.smallest_subnormal
+    values[-2] = np.nan
+    x = along(values, shape, axis)
+    fn = lambda x: np.cumulative_sum(x, axis=axis, include_initial=include_initial)
+    assert_array_equal(mf.fuse(fn, device="cpu")(x), fn(x))
 
 
 def test_exponents_that_no_int_holds(backend):

@@ -1,6 +1,8 @@
 #include "kernels/scan/cpu/block_scanner.hpp"
 
 #include <bit>
+#include <cfenv>
+#include <cmath>
 
 #include "blocks/copy.hpp"
 
@@ -22,8 +24,10 @@ Operator::Operator(const plan::Formula& rule, plan::Formula identities, i64 capa
       identities(std::move(identities), 1),
       grouping(grouping_for(rule)) {
   for (const int result : rule.results) bytes.push_back(size_of(rule.code[result].dtype));
-  if (const auto function = sole_function(rule))
-    running = running_loop(*function, rule.result_dtype());
+  const std::optional<ir::Function> function = sole_function(rule);
+  if (function) running = running_loop(*function, rule.result_dtype());
+  if (function == ir::Function::add && is_float(rule.result_dtype()))
+    float_sum = rule.result_dtype();
   if (grouping == Grouping::pairwise) levels = std::bit_width<std::uint64_t>(length / kShortestRun);
 }
 
@@ -137,10 +141,19 @@ void BlockScanner::shift_in_prefix(Extents extents) {
   }
 }
 
+bool BlockScanner::is_finite(i64 count) const {
+  const auto all_finite = [&](const auto* sums) {
+    return std::all_of(sums, sums + count, [](auto sum) { return std::isfinite(sum); });
+  };
+  return op_.float_sum == DType::float32 ? all_finite(reinterpret_cast<float*>(values_[0]))
+                                         : all_finite(reinterpret_cast<double*>(values_[0]));
+}
+
 blocks::Evaluator::Blocks BlockScanner::scan(Extents extents) {
   constexpr i64 kNarrowestRow = 16;
   const i64 width = extents.inner;
   const bool is_pairwise = op_.grouping == Grouping::pairwise;
+  if (op_.float_sum && std::fetestexcept(FE_OVERFLOW)) std::feclearexcept(FE_OVERFLOW);
   if (is_pairwise && rows_in_run_ >= kShortestRun) end_run(width);
 
   if (width >= kNarrowestRow && (!is_pairwise || extents.middle <= kLongestRun)) {
@@ -156,6 +169,9 @@ blocks::Evaluator::Blocks BlockScanner::scan(Extents extents) {
     combine({spare_}, {earlier_runs_}, {values_}, extents.middle * width);
     std::swap(values_, spare_);
   }
+  // The processor's flag costs nothing to keep, but the padding of a block may raise it too.
+  has_overflowed_ = op_.float_sum && std::fetestexcept(FE_OVERFLOW) &&
+                    !is_finite(extents.outer * extents.middle * width);
   if (exclusive_) {
     shift_in_prefix(extents);
     copy({earlier_row_}, {values_, last_row_}, width);

@@ -19,7 +19,8 @@ struct Operator {
   std::vector<int> bytes;  // of each member
   Grouping grouping;
   RunningLoop running = nullptr;
-  int levels = 0;  // of the tree of runs along an axis of that length
+  std::optional<DType> float_sum;  // its type, if that is what it is
+  int levels = 0;                  // of the tree of runs along an axis of that length
 
   int members() const { return static_cast<int>(bytes.size()); }
 };
@@ -37,6 +38,9 @@ class BlockScanner {
 
   // Gives the scanned block, which lasts until the next is put in.
   blocks::Evaluator::Blocks scan(blocks::Extents extents);
+
+  // For a sum of floats: whether the last block's sums overflowed. Inf and NaN in the data do not.
+  bool has_overflowed() const { return has_overflowed_; }
 
   void restart() { rows_in_run_ = runs_ = 0; }
 
@@ -67,6 +71,7 @@ class BlockScanner {
   void scan_by_doubling(blocks::Extents extents);
   void end_run(i64 width);
   void shift_in_prefix(blocks::Extents extents);
+  bool is_finite(i64 count) const;
 
   const Operator& op_;
   bool exclusive_;
@@ -82,6 +87,7 @@ class BlockScanner {
   i64 rows_in_run_ = 0;
   std::uint64_t runs_ = 0;
   i64 last_row_ = 0;
+  bool has_overflowed_ = false;
   std::vector<const std::byte*> arguments_;
   Tuple results_;
 };

@@ -1,5 +1,11 @@
 // Scans on the CPU. Threads take separate lanes if there are enough. If not, they take parts of the
 // axis: a first pass finds each part's total, and a second scans it from the totals before it.
+//
+// A stretch of a sum may overflow although no prefix does. It is the difference of two prefixes, so
+// a quarter of it cannot. After an overflow the scan starts again, with one of the quarters beside
+// it.
+#include <atomic>
+#include <cmath>
 #include <cstring>
 
 #include "base/check.hpp"
@@ -22,49 +28,108 @@ struct Scanner {
   blocks::Tiling lanes;
   blocks::Tiling axis;
   i64 parts = 1;
-  plan::BufferId totals = -1;  // [tile of lanes, part, member, lane]
+  plan::BufferId totals = -1;  // [tile of lanes, part, member or quarters, lane]
 
   i64 total_bytes() const { return lanes.tile_size() * i64{sizeof(double)}; }
+  int totals_in_part() const { return op.members() + op.float_sum.has_value(); }
+
   void operator()(const plan::Bindings& bindings) const;
+  bool run(const plan::Bindings& bindings, bool with_quarters) const;  // false: it needs them
 };
+
+template <class T>
+void take_quarters(std::byte* quarters, const std::byte* terms, i64 count) {
+  const auto* first = reinterpret_cast<const T*>(terms);
+  std::transform(first, first + count, reinterpret_cast<T*>(quarters), [](T x) { return x / 4; });
+}
+
+// The sums that are finite stand, since a quarter of a tiny term is rounded.
+template <class T>
+void mend_sums(std::byte* mended, const std::byte* sums, const std::byte* quarters, i64 count) {
+  const auto* first = reinterpret_cast<const T*>(sums);
+  std::transform(first, first + count, reinterpret_cast<const T*>(quarters),
+                 reinterpret_cast<T*>(mended),
+                 [](T sum, T quarter) { return std::isfinite(sum) ? sum : 4 * quarter; });
+}
 
 // One thread's part in one call.
 class Worker {
  public:
-  Worker(const Scanner& plan, const plan::Bindings& bindings, Pieces& pieces)
+  Worker(const Scanner& plan, const plan::Bindings& bindings, Pieces& pieces, bool with_quarters,
+         std::atomic<bool>& needs_quarters)
       : plan_(plan),
         bindings_(bindings),
         pieces_(pieces),
+        needs_quarters_(needs_quarters),
         input_(plan.input, bindings),
         store_(plan.store, bindings),
-        scanner_(plan.op, bindings, plan.exclusive) {}
+        scanner_(plan.op, bindings, plan.exclusive) {
+    if (with_quarters) quarters_.emplace(plan, bindings);
+  }
 
   void find_total(i64 tile, i64 part) {
     const Box lanes = plan_.lanes[tile];
-    scanner_.restart();
+    restart();
     scan_blocks(lanes, part, false);
-    for (int member = 0; member < plan_.op.members(); ++member) {
-      std::memcpy(total(tile, part, member), scanner_.total(member),
-                  lanes.count() * plan_.op.bytes[member]);
-    }
+    for_each_total(tile, part, [&](scan::BlockScanner& scanner, int member, std::byte* total) {
+      std::memcpy(total, scanner.total(member), lanes.count() * plan_.op.bytes[member]);
+    });
   }
 
   void scan_part(i64 tile, i64 part) {
     const Box lanes = plan_.lanes[tile];
-    scanner_.restart();
+    restart();
     for (i64 earlier = 0; earlier < part; ++earlier) {
-      for (int member = 0; member < plan_.op.members(); ++member) {
-        std::memcpy(scanner_.input()[member], total(tile, earlier, member), plan_.total_bytes());
-      }
+      for_each_total(tile, earlier, [&](scan::BlockScanner& scanner, int member, std::byte* total) {
+        std::memcpy(scanner.input()[member], total, plan_.total_bytes());
+      });
       scanner_.absorb(lanes.count());
+      if (quarters_) quarters_->scanner.absorb(lanes.count());
+      if (must_start_again()) return;
     }
     scan_blocks(lanes, part, true);
   }
 
  private:
-  std::byte* total(i64 tile, i64 part, int member) const {
-    const i64 number = (tile * plan_.parts + part) * plan_.op.members() + member;
-    return bindings_.address(plan_.totals) + number * plan_.total_bytes();
+  struct Quarters {
+    Quarters(const Scanner& plan, const plan::Bindings& bindings)
+        : scanner(plan.op, bindings, plan.exclusive),
+          mended(blocks::padded_bytes(plan.input.capacity(), sizeof(double))) {}
+
+    scan::BlockScanner scanner;
+    runtime::cpu::Scratch mended;
+  };
+
+  void restart() {
+    scanner_.restart();
+    if (quarters_) quarters_->scanner.restart();
+  }
+
+  bool must_start_again() {
+    if (!quarters_ && scanner_.has_overflowed()) needs_quarters_ = true;
+    return needs_quarters_;
+  }
+
+  template <class Visit>
+  void for_each_total(i64 tile, i64 part, const Visit& visit) {
+    std::byte* total = bindings_.address(plan_.totals) +
+                       (tile * plan_.parts + part) * plan_.totals_in_part() * plan_.total_bytes();
+    for (int member = 0; member < plan_.op.members(); ++member, total += plan_.total_bytes()) {
+      visit(scanner_, member, total);
+    }
+    if (quarters_) visit(quarters_->scanner, 0, total);
+  }
+
+  blocks::Evaluator::Blocks scan_with_quarters(const Box& box) {
+    const bool is_single = plan_.op.float_sum == DType::float32;
+    const blocks::Extents extents = plan_.arrangement.extents(box);
+    auto& [quarters, mended] = *quarters_;
+    (is_single ? take_quarters<float> : take_quarters<double>)(quarters.input()[0],
+                                                               scanner_.input()[0], box.count());
+    (is_single ? mend_sums<float> : mend_sums<double>)(mended.data(), scanner_.scan(extents)[0],
+                                                       quarters.scan(extents)[0], box.count());
+    mended_ = mended.data();
+    return {&mended_, 1};
   }
 
   void scan_blocks(const Box& lanes, i64 part, bool storing) {
@@ -74,7 +139,9 @@ class Worker {
       const Box along = plan_.axis[i];
       const Box box = lanes.with(plan_.arrangement.first_middle(), {along.start[0], along.size[0]});
       input_.run_into(scanner_.input(), box);
-      const auto scanned = scanner_.scan(plan_.arrangement.extents(box));
+      const auto scanned =
+          quarters_ ? scan_with_quarters(box) : scanner_.scan(plan_.arrangement.extents(box));
+      if (must_start_again()) return;
       if (storing) store_.run(box, scanned);
     }
   }
@@ -82,24 +149,34 @@ class Worker {
   const Scanner& plan_;
   const plan::Bindings& bindings_;
   Pieces& pieces_;
+  std::atomic<bool>& needs_quarters_;
   blocks::Evaluator input_;
   blocks::Evaluator store_;
   scan::BlockScanner scanner_;
+  std::optional<Quarters> quarters_;
+  const std::byte* mended_ = nullptr;
 };
 
+// A scan never writes what it reads, so it can start again.
 void Scanner::operator()(const plan::Bindings& bindings) const {
+  if (!run(bindings, false)) run(bindings, true);
+}
+
+bool Scanner::run(const plan::Bindings& bindings, bool with_quarters) const {
+  std::atomic<bool> needs_quarters = false;
   const double each =
       0.5 + blocks::nanoseconds_each(input.formula()) + blocks::nanoseconds_each(store.formula());
   const i64 elements = lanes.tile_size() * axis.tile_size() * axis.count() / parts;
   const auto for_each_part = [&](i64 count, void (Worker::*task)(i64, i64)) {
     const auto work = [&](Pieces& pieces) {
-      Worker worker(*this, bindings, pieces);
+      Worker worker(*this, bindings, pieces, with_quarters, needs_quarters);
       for (const i64 piece : pieces) (worker.*task)(piece / count, piece % count);
     };
     runtime::cpu::in_parallel(lanes.count() * count, each * static_cast<double>(elements), work);
   };
   for_each_part(parts - 1, &Worker::find_total);
-  for_each_part(parts, &Worker::scan_part);
+  if (!needs_quarters) for_each_part(parts, &Worker::scan_part);
+  return !needs_quarters;
 }
 
 Scanner plan_scan(const plan::Task& task, const ir::Scan& op, plan::Lowering& lowering) {
@@ -135,8 +212,8 @@ Scanner plan_scan(const plan::Task& task, const ir::Scan& op, plan::Lowering& lo
       std::min(threads / scanner.lanes.count(), scanner.axis.count() / kFewestBlocksInPart);
   if (parts >= kFewestParts && scanner.op.grouping != scan::Grouping::written) {
     scanner.parts = parts;
-    scanner.totals =
-        lowering.temporary(scanner.lanes.count() * parts * op.count * scanner.total_bytes());
+    scanner.totals = lowering.temporary(scanner.lanes.count() * parts * scanner.totals_in_part() *
+                                        scanner.total_bytes());
   }
   return scanner;
 }
