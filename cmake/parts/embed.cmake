@@ -2,6 +2,7 @@
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.cuh)
 list(APPEND device_headers ${PROJECT_SOURCE_DIR}/src/device/scalar.hpp
                            ${PROJECT_SOURCE_DIR}/src/device/wide.hpp
+                           ${PROJECT_SOURCE_DIR}/src/device/half.hpp
                            ${PROJECT_SOURCE_DIR}/src/device/moments.hpp
                            ${PROJECT_SOURCE_DIR}/include/matfuse/elementwise.def)
 set(embedded ${PROJECT_BINARY_DIR}/embedded_headers.cpp)

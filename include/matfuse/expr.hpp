@@ -37,6 +37,8 @@ class Expr {
   template <class T>
     requires std::is_arithmetic_v<T>
   Expr(T number) : Expr(literal(static_cast<Widest<T>>(number))) {}
+  template <ComplexNumber Z>
+  Expr(Z number) : Expr(literal(number.real(), number.imag())) {}
 
   // Computes the value now. It is an error if it depends on the arguments of a fused function.
   operator Array() const;
@@ -65,6 +67,7 @@ class Expr {
   static Expr literal(std::int64_t number);
   static Expr literal(std::uint64_t number);
   static Expr literal(double number);
+  static Expr literal(double real, double imaginary);
 
   std::shared_ptr<const ir::Node> node_;
 };

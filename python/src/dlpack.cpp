@@ -2,7 +2,7 @@
 
 #include <nanobind/ndarray.h>
 
-#include <bit>
+#include <optional>
 
 #include "base/check.hpp"
 
@@ -35,31 +35,27 @@ const dl::dltensor& tensor_in(PyObject* capsule) {
   return managed->tensor;
 }
 
-std::string_view family_of(dl::dtype type) {
+std::optional<DType> dtype_like(dl::dtype type) {
+  if (type.lanes != 1 || type.bits % 8 != 0) return {};
+  const int bytes = type.bits / 8;
   switch (dl::dtype_code{type.code}) {
-    case Int: return "int";
-    case UInt: return "uint";
-    case Bfloat: return "bfloat";
-    case Complex: return "complex";
-    default: return "float";
+    case Bool: return dtype_with(NumberKind::boolean, bytes);
+    case UInt: return dtype_with(NumberKind::natural, bytes);
+    case Int: return dtype_with(NumberKind::integer, bytes);
+    case Float: return dtype_with(NumberKind::real, bytes);
+    case Complex: return dtype_with(NumberKind::complex, bytes);
+    case Bfloat: return bytes == 2 ? std::optional(DType::bfloat16) : std::nullopt;
+    default: return {};  // DLPack's list is open
   }
 }
 
 DType dtype_from(dl::dtype type) {
-  const auto sized = [&](DType smallest) {
-    return static_cast<DType>(static_cast<int>(smallest) + std::countr_zero(type.bits / 8U));
-  };
-  const dl::dtype_code code{type.code};
-  if (type.lanes == 1 && type.bits >= 8 && type.bits <= 64 && std::has_single_bit(type.bits)) {
-    if (code == Float && type.bits == 32) return DType::float32;
-    if (code == Float && type.bits == 64) return DType::float64;
-    if (code == Int) return sized(DType::int8);
-    if (code == UInt) return sized(DType::uint8);
-    if (code == Bool && type.bits == 8) return DType::boolean;
-  }
-  fail(ErrorKind::type,
-       "unsupported dtype {}{}: arrays hold bool, integers, float32 or float64. Convert it first.",
-       family_of(type), type.bits);
+  if (const std::optional<DType> dtype = dtype_like(type)) return *dtype;
+  fail(
+      ErrorKind::type,
+      "unsupported dtype, with DLPack's code {} and {} bits: arrays hold bool, integers, floats of "
+      "16 to 64 bits, complex64 or complex128. Convert it first.",
+      type.code, type.bits);
 }
 
 Device device_from(dl::device device) {

@@ -1,37 +1,43 @@
 #include "matfuse/dtype.hpp"
 
 #include <algorithm>
-#include <array>
+#include <utility>
+
+#include "base/check.hpp"
 
 namespace matfuse {
 namespace {
 
-constexpr std::array<std::string_view, 11> kNames = {"bool",   "int8",    "int16",  "int32",
-                                                     "int64",  "uint8",   "uint16", "uint32",
-                                                     "uint64", "float32", "float64"};
+static_assert(std::ranges::all_of(kDTypes,
+                                  [](const DTypeRow& row) { return &facts_of(row.dtype) == &row; }),
+              "the rows must be in the order of the enum");
+
+bool holds(const DTypeRow& wide, const DTypeRow& narrow) {
+  return wide.kind >= narrow.kind && wide.digits >= narrow.digits && wide.range >= narrow.range;
+}
 
 }  // namespace
 
-std::string_view name_of(DType t) { return kNames.at(static_cast<std::size_t>(t)); }
-
 std::optional<DType> dtype_named(std::string_view name) {
-  const auto* found = std::find(kNames.begin(), kNames.end(), name);
-  if (found == kNames.end()) return {};
-  return static_cast<DType>(found - kNames.begin());
+  const DTypeRow* found = std::ranges::find(kDTypes, name, &DTypeRow::name);
+  if (found == std::end(kDTypes)) return {};
+  return found->dtype;
 }
 
+// The least type that holds both. No type may, and then it is the most precise.
 DType promote(DType a, DType b) {
-  // The enum runs from bool through signed and unsigned integers to floats, each by size.
-  const auto [low, high] = std::minmax(a, b);
-  if (high == DType::float32) return is_integer(low) && size_of(low) > 2 ? DType::float64 : high;
-  if (!is_signed_integer(low) || !is_unsigned_integer(high)) return high;
-  if (size_of(low) > size_of(high)) return low;
-  switch (high) {
-    case DType::uint8: return DType::int16;
-    case DType::uint16: return DType::int32;
-    case DType::uint32: return DType::int64;
-    default: return DType::float64;
+  if (a == b) return a;
+  const DTypeRow* best =
+      &facts_of(is_complex(a) || is_complex(b) ? DType::complex128 : DType::float64);
+  for (const DTypeRow& row : kDTypes) {
+    const bool is_less = std::pair(row.kind, row.bytes) < std::pair(best->kind, best->bytes);
+    if (is_less && holds(row, facts_of(a)) && holds(row, facts_of(b))) best = &row;
   }
+  return best->dtype;
+}
+
+void refuse_dtype(DType t) {
+  fail(ErrorKind::type, "unsupported dtype {} for this operation. Convert it first.", name_of(t));
 }
 
 }  // namespace matfuse

@@ -1,5 +1,5 @@
 #include "blocks/each_element.hpp"
-#include "device/wide.hpp"
+#include "device/half.hpp"
 #include "runtime/cpu/simd.hpp"
 
 namespace matfuse::blocks {
@@ -40,6 +40,22 @@ Loop loop_for(ir::Function function) {
     MATFUSE_CASE(significand, real, 4, T)
     MATFUSE_CASE(exponent, real, 4, T)
     MATFUSE_CASE(scale, real, 8, T, T)
+    MATFUSE_CASE(round_float16, real, 6, T)
+    MATFUSE_CASE(round_bfloat16, real, 6, T)
+    default: return nullptr;
+  }
+#undef MATFUSE_CASE
+}
+
+// These each take one type.
+Loop packing_loop(ir::Function function) {
+#define MATFUSE_CASE(name, Operand) \
+  case ir::Function::name: return runtime::cpu::vectorised<&each_element<&scalar::name, Operand>>();
+  switch (function) {
+    MATFUSE_CASE(pack_float16, float)
+    MATFUSE_CASE(pack_bfloat16, float)
+    MATFUSE_CASE(unpack_float16, std::uint16_t)
+    MATFUSE_CASE(unpack_bfloat16, std::uint16_t)
     default: return nullptr;
   }
 #undef MATFUSE_CASE
@@ -49,6 +65,7 @@ Loop loop_for(ir::Function function) {
 
 Loop function_loop(ir::Function function, DType dtype) {
   if (const Loop loop = vector_math_loop(function, dtype)) return loop;
+  if (const Loop loop = packing_loop(function)) return loop;
   return with_type(dtype, [&]<class T>(T) { return loop_for<T>(function); });
 }
 

@@ -292,15 +292,12 @@ class Printer {
 }  // namespace
 
 std::string literal(ir::Constant constant, DType dtype) {
-  switch (dtype) {
-    case DType::boolean: return constant.as<bool>() ? "true" : "false";
-    case DType::float32:
-      return format("bit_cast<float>({:#x}U) /* {} */", constant.as<std::uint32_t>(),
-                    constant.as<float>());
-    case DType::float64:
-      return format("bit_cast<double>({:#x}ULL) /* {} */", constant.bits, constant.as<double>());
-    default: return format("{}({}ULL)", type_name(dtype), constant.bits);
-  }
+  if (dtype == DType::boolean) return constant.as<bool>() ? "true" : "false";
+  if (is_integer(dtype)) return format("{}({}ULL)", type_name(dtype), constant.bits);
+  return with_type(dtype, [&]<class T>(T) {
+    return format("bit_cast<{}>({:#x}{}) /* {} */", type_name(dtype), constant.bits,
+                  sizeof(T) == 8 ? "ULL" : "U", constant.as<T>());
+  });
 }
 
 std::string application(const Instruction& call) {

@@ -47,9 +47,13 @@ void merge(std::vector<BufferId>& into, const std::vector<BufferId>& more) {
 }  // namespace
 
 std::string_view type_name(DType dtype) {
-  constexpr std::string_view kNames[] = {"bool", "i8",  "i16", "i32",   "i64",   "u8",
-                                         "u16",  "u32", "u64", "float", "double"};
-  return kNames[static_cast<int>(dtype)];
+  return with_type(dtype, []<class T>(T) -> std::string_view {
+    constexpr std::string_view kIntegers[][4] = {{"u8", "u16", "u32", "u64"},
+                                                 {"i8", "i16", "i32", "i64"}};
+    if (std::is_same_v<T, bool>) return "bool";
+    if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? "float" : "double";
+    return kIntegers[std::is_signed_v<T>][std::countr_zero(sizeof(T))];
+  });
 }
 
 KernelBuilder::KernelBuilder(const plan::Lowering& lowering, std::string header, std::string name)

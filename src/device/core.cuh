@@ -1,6 +1,7 @@
 // The types that kernels and generated functors share. Device code includes no system header.
 #pragma once
 
+#include "device/half.hpp"
 #include "device/scalar.hpp"
 #include "device/wide.hpp"
 

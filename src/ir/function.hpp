@@ -17,6 +17,17 @@ enum class Function : std::uint8_t {
   significand,
   exponent,
   scale,
+  // These stand in for halves, which kernels do not know. See device/half.hpp.
+  round_float16,
+  round_bfloat16,
+  pack_float16,
+  pack_bfloat16,
+  unpack_float16,
+  unpack_bfloat16,
+  // These join and part complex numbers, and are gone before a graph is planned.
+  complex,
+  real,
+  imag,
 };
 
 enum class Accepts { any, number, widened, real, ratio, bits, shiftable, truth };
@@ -41,6 +52,15 @@ inline constexpr FunctionRow kFunctions[] = {
     {"significand", 1, Accepts::real, Gives::same, 4},
     {"exponent", 1, Accepts::real, Gives::same, 4},
     {"scale", 2, Accepts::real, Gives::same, 8},
+    {"round_float16", 1, Accepts::real, Gives::same, 6},
+    {"round_bfloat16", 1, Accepts::real, Gives::same, 6},
+    {"pack_float16", 1, Accepts::real, Gives::same, 6},
+    {"pack_bfloat16", 1, Accepts::real, Gives::same, 2},
+    {"unpack_float16", 1, Accepts::bits, Gives::same, 5},
+    {"unpack_bfloat16", 1, Accepts::bits, Gives::same, 1},
+    {"complex", 2, Accepts::real, Gives::same, 0},
+    {"real", 1, Accepts::any, Gives::same, 0},
+    {"imag", 1, Accepts::any, Gives::same, 0},
 };
 
 constexpr const FunctionRow& row_of(Function function) {

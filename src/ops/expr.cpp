@@ -59,6 +59,9 @@ Expr::Expr(const Array& array) : Expr(captured(array)) {}
 Expr Expr::literal(bool number) { return constant(i64{number}, {DType::boolean, true}); }
 Expr Expr::literal(std::int64_t number) { return constant(number, {DType::int64, true}); }
 Expr Expr::literal(double number) { return constant(number, {DType::float64, true}); }
+Expr Expr::literal(double real, double imaginary) {
+  return make(ir::Apply{ir::Function::complex}, {DType::complex128, true}, {}, {real, imaginary});
+}
 Expr Expr::literal(std::uint64_t number) {
   return constant(number, {fits(number, DType::int64) ? DType::int64 : DType::uint64, true});
 }
