@@ -5,7 +5,8 @@
 
 namespace matfuse {
 
-enum class ErrorKind { value, type, index, memory, device, io, interrupted, internal };
+// `linalg` is for a matrix that is singular, say, or not positive definite.
+enum class ErrorKind { value, type, index, memory, device, io, interrupted, internal, linalg };
 
 // The one exception type. Its message names the operation, the rule, the values and the remedy.
 class Error : public std::runtime_error {

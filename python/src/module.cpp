@@ -14,6 +14,7 @@ PyObject* exception_type(ErrorKind kind) {
     case ErrorKind::value: return PyExc_ValueError;
     case ErrorKind::type: return PyExc_TypeError;
     case ErrorKind::index: return PyExc_IndexError;
+    case ErrorKind::linalg: return nb::module_::import_("numpy.linalg").attr("LinAlgError").ptr();
     case ErrorKind::memory: return PyExc_MemoryError;
     case ErrorKind::io: return PyExc_OSError;
     case ErrorKind::interrupted: return PyExc_KeyboardInterrupt;

@@ -72,8 +72,8 @@ bool api::fits(const ArraySpec& given, const ArraySpec& planned) {
 }
 
 std::pair<plan::TaskList, std::vector<int>> api::Source::tasks_for(bool gpu) const {
-  plan::TaskList list =
-      plan::form_tasks(graph, inputs, gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1));
+  plan::TaskList list = plan::form_tasks(plan::write_out_calls(graph, gpu), inputs,
+                                         gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1));
   plan::order_tasks(list, updates);
   plan::fuse_stores(list);
   plan::gather_reductions(list);

@@ -23,8 +23,8 @@ struct Source {
   std::vector<ArraySpec> inputs;
   std::vector<int> updates;  // for each result, the input that it is meant for, or -1
 
-  // With the inputs that the results do overwrite. Any device can run the tasks, but what goes to
-  // memory is chosen for the one kind.
+  // With the inputs that the results do overwrite. What goes to memory, and which routines are
+  // written out, is chosen for the one kind of device. The CPU can run a GPU's tasks too.
   std::pair<plan::TaskList, std::vector<int>> tasks_for(bool gpu) const;
 };
 }  // namespace api

@@ -100,7 +100,9 @@ Program Trace::finish(const Exprs& results, const Options& options,
   bool on_gpu = options.device == Placement::cuda ||
                 (options.device == Placement::automatic && state->home.is_cuda());
   std::tie(state->tasks, state->overwrites) = state->source.tasks_for(on_gpu);
-  if (options.device == Placement::automatic && !on_gpu) {
+  if (options.device == Placement::automatic && !on_gpu && plan::has_calls(graph)) {
+    state->notes.emplace_back("device: the CPU, since only it has libraries for the routines");
+  } else if (options.device == Placement::automatic && !on_gpu) {
     api::Choice choice =
         api::choose_for_host_arrays(state->explain(api::target_of(Device::cpu())),
                                     total_bytes(inputs) + total_bytes(state->results));

@@ -178,6 +178,25 @@ struct Update {
   bool operator==(const Update&) const = default;
 };
 
+struct Routine;  // see routine.hpp
+
+struct Core {  // one item's part of an array
+  DType dtype;
+  Shape shape;
+  bool operator==(const Core&) const = default;
+};
+
+// A routine, for each index of the first `batch` axes, which all inputs and results share. These
+// items are independent. The node has the dtype and shape of its first result.
+struct Call {
+  const Routine* routine;
+  int batch;
+  std::vector<Core> operands;
+  std::vector<Core> results;
+  std::vector<i64> settings;  // which mean what the routine says
+  bool operator==(const Call&) const = default;
+};
+
 // Inputs: `carried` initial values, `sliced` arrays, `carried` next values and, if `conditional`, a
 // scalar bool that ends the loop before a step. Parameters: the state, then each array's slice t.
 // A conditional loop has no slices: it carries a counter and uses Take.
@@ -191,14 +210,14 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
-struct Result {  // a product's spill, or a value of a Scan or Loop, which nothing else reads
+struct Result {  // a product's spill, or a value of a Scan, Call or Loop, which nothing else reads
   int slot;
   bool operator==(const Result&) const = default;
 };
 
 using Op =
     std::variant<Input, Captured, ScalarInput, Constant, Index, Parameter, Apply, Check, View,
-                 Reshape, Splice, Take, Product, Reduce, Scan, Sweep, Update, Loop, Result>;
+                 Reshape, Splice, Take, Product, Reduce, Scan, Sweep, Update, Call, Loop, Result>;
 
 struct Node;
 using NodePtr = std::shared_ptr<const Node>;

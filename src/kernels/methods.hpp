@@ -12,6 +12,8 @@ namespace matfuse::kernels {
 bool item_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 std::size_t item_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 
+bool call_on_cpu(const plan::Task& task, plan::Lowering& lowering);
+
 bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool map_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
@@ -47,8 +49,8 @@ bool update_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 // The special before the general.
 inline plan::Methods methods_for(const plan::Target& target) {
   static constexpr plan::Method kCpu[] = {
-      matmul_on_cpu, mend_on_cpu,   reduce_on_cpu,       scan_on_cpu,
-      sweep_on_cpu,  update_on_cpu, plan::map_in_pieces, map_on_cpu,
+      matmul_on_cpu, mend_on_cpu, reduce_on_cpu,       scan_on_cpu, sweep_on_cpu,
+      update_on_cpu, call_on_cpu, plan::map_in_pieces, map_on_cpu,
   };
   static constexpr plan::Method kGpu[] = {
       resident_loop_on_gpu, split_loop_on_gpu, item_loop_on_gpu,

@@ -91,6 +91,8 @@ class Rules {
     return axes;
   }
 
+  Axes operator()(const ir::Call& call) const { return all_if(axis_ < call.batch); }
+
   Axes operator()(const ir::Update&) const { return {}; }
 
   Axes operator()(const ir::Loop& loop) const {

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "base/hash.hpp"
+#include "ir/routine.hpp"
 
 namespace matfuse::plan {
 namespace {
@@ -34,6 +35,8 @@ std::uint64_t own_signature(const Node& node) {
         if constexpr (requires { op.count; }) hash = mix(hash, op.count);
         if constexpr (requires { op.axis; }) hash = mix(hash, op.axis);
         if constexpr (requires { op.axes; }) hash = mix_all(hash, op.axes);
+        if constexpr (requires { op.routine; }) hash = mix_all(hash, op.routine->name);
+        if constexpr (requires { op.settings; }) hash = mix_all(hash, op.settings);
         if constexpr (requires { op.value; }) add(op.value);
         if constexpr (requires { op.place; }) add(op.place);
         if constexpr (requires { op.map; }) std::ranges::for_each(op.map.axes, add);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "base/check.hpp"
@@ -13,7 +14,7 @@ namespace {
 using ir::Node;
 using ir::NodePtr;
 
-// One of the values that a node gives. Scans, loops and spilled products give more than one.
+// One of the values that a node gives. Scans, calls, loops and spilled products give more than one.
 using Value = std::pair<const Node*, int>;
 
 Value value_of(const Node& node) {
@@ -125,6 +126,8 @@ class TaskFormer final : Memory {
       bind_parameter(node, *parameter);
     } else if (const auto* loop = node.as<ir::Loop>()) {
       close_loop(node, *loop);
+    } else if (const auto* call = node.as<ir::Call>()) {
+      add_call(node, *call);
     } else if (is_heavy(node)) {
       add_heavy_task(node);
     } else if (fusion_.is_stored(node)) {
@@ -172,6 +175,23 @@ class TaskFormer final : Memory {
     }
     task.store = Formula::storing(values[0]->shape, std::move(places));
     if (element_count(task.store.domain) > 0) tasks_for(node).push_back(std::move(task));
+  }
+
+  void add_call(const Node& node, const ir::Call& call) {
+    Task task{.op = call};
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      task.operands.push_back(inline_inputs(node, i, 1));
+    }
+    const Shape batch(node.shape.begin(), node.shape.begin() + call.batch);
+    std::vector<Access> firsts;  // of each item's elements
+    for (int slot = 0; slot < std::ssize(call.results); ++slot) {
+      Node like{.dtype = call.results[slot].dtype, .shape = batch};
+      std::ranges::copy(call.results[slot].shape, std::back_inserter(like.shape));
+      firsts.push_back(places_[{&node, slot}] = destination({&node, slot}, like));
+      firsts.back().element.coefficients.resize(call.batch);
+    }
+    task.store = Formula::storing(batch, std::move(firsts));
+    if (element_count(batch) > 0) tasks_for(node).push_back(std::move(task));
   }
 
   void open_loop(const Node& node, const ir::Loop& loop) {

@@ -114,7 +114,7 @@ class StoreFuser {
         moved[producer->second] = true;
         break;
       }
-      if (task.as<Map>() || task.as<ir::Update>()) continue;
+      if (task.as<Map>() || task.as<ir::Update>() || task.as<ir::Call>()) continue;
       for (const BufferId buffer : task.store.writes()) producers[buffer] = position;
     }
 

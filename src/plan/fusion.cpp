@@ -35,7 +35,9 @@ Role role_of(const Node& node) {
           [](const OneOf<Constant, ScalarInput, Index> auto&) { return Role::free; },
           [](const OneOf<View, Reshape> auto&) { return Role::view; },
           [](const OneOf<Apply, Check, Splice, Take> auto&) { return Role::elementwise; },
-          [](const OneOf<Product, Reduce, Scan, Sweep, Update, Loop> auto&) { return Role::heavy; },
+          [](const OneOf<Product, Reduce, Scan, Sweep, Update, Call, Loop> auto&) {
+            return Role::heavy;
+          },
       },
       node.op);
 }

@@ -9,7 +9,7 @@
 
 namespace matfuse::plan {
 
-// A product, reduction, scan, sweep, update or loop.
+// A product, reduction, scan, sweep, update, call or loop.
 bool is_heavy(const ir::Node& node);
 
 // Looks through views and reshapes that keep every element in its row-major place.

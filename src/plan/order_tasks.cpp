@@ -87,7 +87,7 @@ class Scheduler {
     for (const BufferId buffer : entry.reads) readers_[buffer].insert(position);
 
     const std::size_t targets =
-        task.as<LoopControl>() ? task.operands.size() : task.as<ir::Update>() != nullptr;
+        task.as<LoopControl>() ? task.operands.size() : task.starts_with_copy();
     for (const Formula& target : task.operands | std::views::take(targets)) {
       if (const auto source = target.as_plain_load()) entry.replaced.push_back(source->buffer);
     }

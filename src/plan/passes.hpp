@@ -37,6 +37,10 @@ ir::Nodes apply_algebra(const ir::Nodes& results, bool reorder, std::vector<std:
 // are made from, as the coordinates of all pairs of points are.
 ir::Nodes unroll_short_axes(const ir::Nodes& results);
 
+// Puts a routine's definition in place of each call that this kind of device has no library for.
+ir::Nodes write_out_calls(const ir::Nodes& results, bool gpu);
+bool has_calls(const ir::Nodes& results);
+
 // Graph to tasks. It decides which values go to memory, and puts each outside the loops that it
 // does not depend on. Input and output i get the buffers of those kinds with slot i.
 TaskList form_tasks(const ir::Nodes& results, std::span<const ArraySpec> inputs,

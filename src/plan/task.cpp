@@ -4,6 +4,8 @@
 #include <iterator>
 #include <numeric>
 
+#include "ir/routine.hpp"
+
 namespace matfuse::plan {
 namespace {
 
@@ -36,6 +38,10 @@ i64 LoopControl::period() const {
     if (!value.ring.empty()) steps = std::lcm(steps, std::ssize(value.ring));
   }
   return steps;
+}
+
+bool Task::starts_with_copy() const {
+  return as<ir::Update>() || (as<ir::Call>() && as<ir::Call>()->routine->works_in_place);
 }
 
 std::vector<BufferId> Task::reads() const {

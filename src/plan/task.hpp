@@ -87,6 +87,7 @@ struct Map {};
 //   Sweep        x, then the others            (before, here, after, others...)   the new x
 //   Update       the target; the values;       none                     the new target
 //                any offsets
+//   Call         the inputs                    none                     (it only names places)
 //   LoopControl  each value's initial state    none                     (no store)
 //
 // A scan's two operands each have `count` results, and its identities and rule have a domain of no
@@ -94,8 +95,10 @@ struct Map {};
 // shape without the swept axis. The domain of `store` is the shape of the operation's result, and
 // is never empty. An operand's may be: a product with k = 0, or a sum of nothing. A product whose
 // range is not plain has the two spills as further operands, and may pass its own to the store.
+// A call's results differ in shape, so the domain of its store is the batch, and no code joins it.
 struct Task {
-  std::variant<Map, ir::Product, ir::Reduce, ir::Scan, ir::Sweep, ir::Update, LoopControl> op;
+  std::variant<Map, ir::Product, ir::Reduce, ir::Scan, ir::Sweep, ir::Update, ir::Call, LoopControl>
+      op;
   std::vector<Formula> operands;
   Formula rule;
   Formula store;
@@ -108,6 +111,9 @@ struct Task {
   const T* as() const {
     return std::get_if<T>(&op);
   }
+
+  // Whether it starts by copying its first operand to its first result, and then works there.
+  bool starts_with_copy() const;
 
   // Both with a loop's body.
   std::vector<BufferId> reads() const;

@@ -102,7 +102,7 @@ std::vector<Copy> opening_copies(const Task& task) {
       copies.push_back({source->buffer, to});
     }
   };
-  if (task.as<ir::Update>()) consider(task.operands[0], task.store.destinations[0].buffer);
+  if (task.starts_with_copy()) consider(task.operands[0], task.store.destinations[0].buffer);
   if (const auto* loop = task.as<LoopControl>()) {
     for (std::size_t i = 0; i < loop->carried.size(); ++i) {
       const LoopControl::Carried& value = loop->carried[i];

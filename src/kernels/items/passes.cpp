@@ -66,6 +66,7 @@ class Rules {
 
   Passes operator()(const ir::Scan&) const { return {}; }
   Passes operator()(const ir::Sweep&) const { return {}; }
+  Passes operator()(const ir::Call&) const { return {}; }
   Passes operator()(const plan::LoopControl&) const { return {}; }
 
  private:

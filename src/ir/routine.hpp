@@ -1,0 +1,54 @@
+// Work that a library does best, such as a sort, a factorisation or a transform. Each is one
+// `Routine`, in src/routines/, and reaches the graph through `ops::call`.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ir/node.hpp"
+#include "matfuse/expr.hpp"
+
+namespace matfuse::ir {
+
+// Some consecutive items of a call. Each address is that of a row-major [count, core...].
+struct Items {
+  i64 count;
+  std::vector<const std::byte*> operands;
+  std::vector<std::byte*> results;
+
+  template <class T>
+  const T* operand(int slot) const {
+    return reinterpret_cast<const T*>(operands[slot]);
+  }
+  template <class T>
+  T* result(int slot) const {
+    return reinterpret_cast<T*>(results[slot]);
+  }
+};
+
+struct HostCode {
+  std::function<void(const Items&)> run;  // on several threads at once, each with its own items
+  double flops = 0;                       // for one item
+  double nanoseconds = 0;
+  int most_threads = 1 << 16;
+};
+
+struct Routine {
+  std::string_view name;
+
+  // Its results in ordinary nodes, from operands that have their batch axes. A device that has no
+  // library for it gets this. It may call other routines, and is null if it would have to iterate.
+  Exprs (*definition)(const Call& call, const Exprs& operands) = nullptr;
+
+  // Nothing if the library is missing, or if the definition is quicker for so many items.
+  std::optional<HostCode> (*on_cpu)(const Call& call, i64 items) = nullptr;
+
+  // The first result starts as a copy of the first operand, and is worked on there. The copy fuses
+  // with the code before it, and is not made if nothing else needs the operand.
+  bool works_in_place = false;
+};
+
+}  // namespace matfuse::ir

@@ -1,0 +1,48 @@
+#include "ops/call.hpp"
+
+#include <numeric>
+
+namespace matfuse::ops {
+
+Shape with_batch(const Expr& operand, int batch, const Shape& core) {
+  Shape shape(operand.shape().begin(), operand.shape().begin() + batch);
+  shape.insert(shape.end(), core.begin(), core.end());
+  return shape;
+}
+
+Exprs call(const ir::Routine& routine, int batch, const Exprs& operands,
+           std::vector<ir::Core> results, std::vector<i64> settings) {
+  ir::Call op{&routine, batch, {}, std::move(results), std::move(settings)};
+  for (const Expr& x : operands) {
+    op.operands.push_back({x.dtype(), Shape(x.shape().begin() + batch, x.shape().end())});
+    invariant(x.shape() == with_batch(operands[0], batch, op.operands.back().shape),
+              "a routine's operands differ in their batch axes");
+  }
+  invariant(!routine.works_in_place || op.operands[0] == op.results[0],
+            "a routine works in place on an operand that is unlike its result");
+
+  const auto like = [&](ir::Op kind, const ir::Core& core, const Exprs& inputs) {
+    Shape shape = with_batch(operands[0], batch, core.shape);
+    require_shape(routine.name, shape);
+    if (element_count(shape) == 0 && std::holds_alternative<ir::Result>(kind)) {
+      return zero({core.dtype}, shape);
+    }
+    return make(std::move(kind), {core.dtype}, std::move(shape), inputs);
+  };
+  const Expr node = like(op, op.results[0], operands);
+  Exprs values;
+  for (int slot = 0; slot < std::ssize(op.results); ++slot) {
+    values.push_back(like(ir::Result{slot}, op.results[slot], {node}));
+  }
+  return values;
+}
+
+Expr move_axis(const Expr& x, int from, int to) {
+  std::vector<int> order(x.ndim());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return permute_dims(x, order);
+}
+
+}  // namespace matfuse::ops

@@ -1,0 +1,103 @@
+// Order statistics, from a partition at the few positions that they need.
+#include <algorithm>
+
+#include "matfuse/sorting.hpp"
+#include "ops/call.hpp"
+#include "ops/checks.hpp"
+#include "ops/types.hpp"
+
+namespace matfuse {
+
+using namespace ops;
+
+namespace {
+
+// The values that each result is made from, along the last axis.
+struct Samples {
+  Expr rows;
+  Shape reduced;
+  i64 last;
+
+  static Samples of(Name op, const Expr& x, const Axes& axis, bool keepdims) {
+    const std::vector<int> axes = checked_axes(op, axis, x.ndim());
+    std::vector<int> order;
+    Shape kept, reduced;
+    i64 length = 1;
+    for (int i = 0; i < x.ndim(); ++i) {
+      if (std::ranges::count(axes, i) > 0) {
+        length *= x.shape()[i];
+        if (keepdims) reduced.push_back(1);
+      } else {
+        order.push_back(i);
+        kept.push_back(x.shape()[i]);
+        reduced.push_back(x.shape()[i]);
+      }
+    }
+    if (length == 0) {
+      fail(ErrorKind::value, "{}: needs at least one value along its axes: the array is {}.", op,
+           shape_text(x.shape()));
+    }
+    order.insert(order.end(), axes.begin(), axes.end());
+    return {reshape(permute_dims(x, order), {element_count(kept), length}), reduced, length - 1};
+  }
+
+  // For each row, what a sort would put at each of `below`, at each of `above`, and at the end.
+  Exprs around(const Expr& below, const Expr& above) const {
+    const Expr end = full({1}, last);
+    const Expr parted = partition(rows, concat({below, above, end}));
+    const auto at = [&](const Expr& positions) {
+      return take(parted, positions, 1, TakeMode::clip);
+    };
+    return {at(below), at(above), at(end)};
+  }
+};
+
+Expr unless_nan(const Expr& greatest, const Expr& value) {
+  return is_float(greatest.dtype()) ? where(isnan(greatest), greatest, value) : value;
+}
+
+Expr interpolated(Name op, const Expr& x, const Expr& q, int whole, const Axes& axis,
+                  bool keepdims) {
+  if (q.ndim() > 1) {
+    fail(ErrorKind::value, "{}: q must be a number or a vector: got {}.", op,
+         shape_text(q.shape()));
+  }
+  const Samples samples = Samples::of(op, x, axis, keepdims);
+  const Expr given = astype(reshape(q, {q.size()}), DType::float64);
+  const Expr valid = checked(given, given >= 0 && given <= whole, ErrorKind::value,
+                             fmt::format("{}: q must be from 0 to {}: got {{}}.", op, whole));
+  const Expr position = valid / whole * samples.last;
+  const Expr below = clip(astype(position, DType::int64), 0, samples.last);
+  const Exprs near = samples.around(below, minimum(below + 1, samples.last));
+
+  // As NumPy does it, from the nearer end, which keeps the result between the two.
+  const bool keeps_type = is_float(x.dtype()) && (type_of(q).weak || q.dtype() == x.dtype());
+  const DType dtype = keeps_type ? x.dtype() : DType::float64;
+  const Expr part = position - below, gap = near[1] - near[0];
+  const Expr value = where(part < 0.5, near[0] + gap * astype(part, dtype),
+                           near[1] - gap * astype(1 - part, dtype));
+  Shape shape = samples.reduced;
+  if (q.ndim() == 1) shape.insert(shape.begin(), q.size());
+  return reshape(unless_nan(near[2], value).T(), shape);
+}
+
+}  // namespace
+
+Expr median(const Expr& x, const Axes& axis, bool keepdims) {
+  const Samples samples = Samples::of("median", x, axis, keepdims);
+  const Exprs near = samples.around(full({1}, samples.last / 2), full({1}, (samples.last + 1) / 2));
+  const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::float64;
+  const Expr low = astype(near[0], dtype), high = astype(near[1], dtype);
+  return reshape(unless_nan(near[2], samples.last % 2 == 0 ? low : (low + high) / 2),
+                 samples.reduced);
+}
+
+Expr quantile(const Expr& x, const Expr& q, const Axes& axis, bool keepdims) {
+  return interpolated("quantile", x, q, 1, axis, keepdims);
+}
+
+Expr percentile(const Expr& x, const Expr& q, const Axes& axis, bool keepdims) {
+  return interpolated("percentile", x, q, 100, axis, keepdims);
+}
+
+}  // namespace matfuse
