@@ -7,7 +7,6 @@
 #include "base/environment.hpp"
 #include "base/fork.hpp"
 #include "base/log.hpp"
-#include "runtime/shared_library.hpp"
 
 namespace matfuse::runtime::cpu {
 
@@ -16,20 +15,17 @@ struct Blas::Outcome {
   std::string failure;
 };
 
-Blas::Blas() {
-  const std::vector<std::string> already_loaded = SharedLibrary::loaded_paths();
-  const SharedLibrary library({
-      .title = "OpenBLAS",
-      .files = {"libscipy_openblas.so", "libopenblas.so.0", "libscipy_openblas-*.so"},
-      .wheel_folders = {"scipy_openblas32/lib", "scipy.libs"},
-      .remedy = "Large products are slower without it: pip install scipy-openblas32, or install "
-                "the system's OpenBLAS.",
-  });
-  path_ = library.path();
-
-  const std::string prefix = library.find("scipy_cblas_sgemm") ? "scipy_" : "";
-  const auto bind = [&]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(library.require((prefix + name).c_str()));
+Blas::Blas(const std::vector<std::string>& already_loaded)
+    : library_({
+          .title = "OpenBLAS",
+          .files = {"libscipy_openblas.so", "libopenblas.so.0", "libscipy_openblas-*.so"},
+          .wheel_folders = {"scipy_openblas32/lib", "scipy.libs"},
+          .remedy = "Large products are slower without it: pip install scipy-openblas32, or "
+                    "install the system's OpenBLAS.",
+      }),
+      prefix_(library_.find("scipy_cblas_sgemm") ? "scipy_" : "") {
+  const auto bind = [&]<class Function>(Function*& address, const char* name) {
+    address = reinterpret_cast<Function*>(function(name));
   };
   int (*threading)() = nullptr;
   void (*set_thread_count)(int) = nullptr;
@@ -45,8 +41,9 @@ Blas::Blas() {
 
   // An OpenMP build shares its setting with the host, and a sequential one has no locks.
   uses_pthreads_ = threading() == 1;
-  const bool host_uses_it = std::count(already_loaded.begin(), already_loaded.end(), path_) > 0 ||
-                            path_.find("/scipy.libs/") != std::string::npos;
+  const std::string& path = library_.path();
+  const bool host_uses_it = std::count(already_loaded.begin(), already_loaded.end(), path) > 0 ||
+                            path.find("/scipy.libs/") != std::string::npos;
   if (uses_pthreads_ && !host_uses_it) set_thread_count(1);
 }
 
@@ -57,7 +54,7 @@ const Blas::Outcome* Blas::outcome() {
       return new Outcome{nullptr, "OpenBLAS is turned off by MATFUSE_BLAS=none."};
     }
     try {
-      return new Outcome{new Blas, {}};
+      return new Outcome{new Blas(SharedLibrary::loaded_paths()), {}};
     } catch (const Error& error) {
       if (logging(LogLevel::plans)) log_line(error.what());
       return new Outcome{nullptr, error.what()};
@@ -71,7 +68,7 @@ std::string Blas::report() {
   if (!outcome()) return "OpenBLAS is not used: this process was forked while it was being loaded.";
   const Blas* blas = get();
   if (!blas) return outcome()->failure;
-  return fmt::format("OpenBLAS: {}, on {}", blas->path_,
+  return fmt::format("OpenBLAS: {}, on {}", blas->library_.path(),
                      blas->is_serial() ? "matfuse's threads" : "its own threads");
 }
 

@@ -3,6 +3,9 @@
 
 #include <string>
 #include <type_traits>
+#include <vector>
+
+#include "runtime/shared_library.hpp"
 
 namespace matfuse::runtime::cpu {
 
@@ -35,6 +38,11 @@ class Blas {
     }
   }
 
+  // Any other, such as "dpotrf_".
+  void* function(const std::string& name) const {
+    return library_.require((prefix_ + name).c_str());
+  }
+
   // Whether a call stays on its thread, so that each of ours can make its own. That holds if we
   // loaded the library. One that the host had loaded keeps its threads, and gets one call at a
   // time.
@@ -46,13 +54,14 @@ class Blas {
  private:
   struct Outcome;
   static const Outcome* outcome();
-  Blas();
+  explicit Blas(const std::vector<std::string>& already_loaded);
 
+  SharedLibrary library_;
+  std::string prefix_;  // of its functions' names
   Routines<float> float32_;
   Routines<double> float64_;
   int (*thread_count_)();
   bool uses_pthreads_;
-  std::string path_;
 };
 
 }  // namespace matfuse::runtime::cpu

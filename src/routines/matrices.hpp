@@ -1,0 +1,48 @@
+// The routines on matrices. Their floats are all float32 or all float64, and no side is empty.
+#pragma once
+
+#include "ops/call.hpp"
+
+namespace matfuse::routines {
+
+// [n, n] with zeros above the diagonal, to its lower factor and a bool: whether it has one.
+extern const ir::Routine kCholesky;
+
+// [n, n] to L and U in one matrix, without L's ones; for each of their rows, the int64 row that it
+// came from, as [n, 1]; and that permutation's int32 sign, or 0 if a pivot is 0.
+extern const ir::Routine kLu;
+
+// b [n, k] and a [n, n] to the x with a x = b. The settings say whether it is the lower triangle of
+// `a` that is read, and whether its diagonal is taken to be ones.
+extern const ir::Routine kSolveTriangular;
+
+// [m, n] to Q [m, k] and R [k, n], by Householder's reflections.
+extern const ir::Routine kQr;
+
+// Each gives values, a bool that says whether it converged, and then any vectors that the call has
+// results for. They take the lower triangle of [n, n], and [m, n].
+extern const ir::Routine kEigh;
+extern const ir::Routine kSvd;
+
+// Up to this side, a definition names each element, and so fuses like element-wise code.
+constexpr i64 kLargestWrittenOut = 6;
+
+// Row i of each result is row picks[..., i, 0] of its matrix.
+Expr rows_at(const Expr& matrices, const Expr& picks);
+
+// In small_matrices.cpp
+
+Exprs small_cholesky(const Expr& matrices);
+Exprs small_lu(const Expr& matrices);
+Expr small_solve(const Expr& a, const Expr& b, bool lower, bool unit_diagonal);
+
+// In lapack.cpp
+
+std::optional<ir::HostCode> cholesky_on_cpu(const ir::Call& call, i64 items);
+std::optional<ir::HostCode> lu_on_cpu(const ir::Call& call, i64 items);
+std::optional<ir::HostCode> solve_triangular_on_cpu(const ir::Call& call, i64 items);
+std::optional<ir::HostCode> qr_on_cpu(const ir::Call& call, i64 items);
+std::optional<ir::HostCode> eigh_on_cpu(const ir::Call& call, i64 items);
+std::optional<ir::HostCode> svd_on_cpu(const ir::Call& call, i64 items);
+
+}  // namespace matfuse::routines
