@@ -94,7 +94,7 @@ class StoreFuser {
   }
 
   void fuse(std::vector<Task>& tasks) {
-    std::map<BufferId, std::size_t> producers;
+    std::map<BufferId, std::size_t> producers, last_writers;
     std::vector<bool> moved(tasks.size());
     for (std::size_t position = 0; position < tasks.size(); ++position) {
       poll_interrupt();
@@ -106,6 +106,11 @@ class StoreFuser {
       for (auto buffer = reads.rbegin(); buffer != reads.rend(); ++buffer) {
         const auto producer = producers.find(*buffer);
         if (producer == producers.end()) continue;
+        // A conditional loop's copy back may lie between them.
+        const auto is_overwritten = [&](BufferId id) {
+          return last_writers[id] > producer->second;
+        };
+        if (std::ranges::any_of(tasks[producer->second].reads(), is_overwritten)) continue;
         std::optional<Formula> store = absorb(tasks[producer->second], task.store, *buffer);
         if (!store) continue;
         // The producer moves down to the map, whose other operands may not be ready any sooner.
@@ -114,6 +119,7 @@ class StoreFuser {
         moved[producer->second] = true;
         break;
       }
+      for (const BufferId buffer : task.writes()) last_writers[buffer] = position;
       if (task.as<Map>() || task.as<ir::Update>() || task.as<ir::Call>()) continue;
       for (const BufferId buffer : task.store.writes()) producers[buffer] = position;
     }

@@ -154,3 +154,23 @@ def test_the_host_does_not_wait_for_the_condition():
         assert not stream.done
         for result in results:
             assert_array_equal(result.get(), np.arange(5) + 300)
+
+
+def test_a_total_of_the_state_is_taken_before_the_state_changes(backend):
+    """Its only reader comes late in the step, and it used to move there."""
+
+    def run(x, pushes):
+        def step(state):
+            x, total, t = state
+            return x * pushes[t], total + x.sum() * pushes[t], t + 1
+
+        def record(state):
+            x, rows, t = state
+            return 2 * x, mf.where(mf.arange(3) == t, x.sum(), rows), t + 1
+
+        has_ended = lambda state: state[2] >= 3
+        totals = mf.iterate(9, step, (x, 0.0, 0), until=has_ended)[1]
+        return totals, mf.iterate(9, record, (x, mf.zeros(3), 0), until=has_ended)[1]
+
+    total, rows = backend.numpy(mf.fuse(run)(*map(backend.array, (np.ones(4), np.arange(1.0, 4)))))
+    assert total == 4 + 8 + 24 and rows.tolist() == [4, 8, 16]
