@@ -6,6 +6,7 @@
 #include "matfuse/error.hpp"
 #include "matfuse/expr.hpp"
 #include "matfuse/fuse.hpp"
+#include "matfuse/gradients.hpp"
 #include "matfuse/ops.hpp"
 #include "matfuse/pipelines.hpp"
 #include "matfuse/program.hpp"

@@ -38,6 +38,7 @@ from matfuse._control import Neighbours, iterate, scan, stencil, sweep
 from matfuse._core import Plan, Step, compile_report, gpu_count, system_report
 from matfuse._elementwise import asarray, astype, clip, isclose, where
 from matfuse._fused import Fused, clear_cache, fuse
+from matfuse._gradients import grad, stop_gradient, value_and_grad, vjp
 from matfuse._libraries import ArraySpec
 from matfuse._operation import Operation
 from matfuse._pipelines import (
@@ -105,6 +106,7 @@ __all__ = [
     "stack", "std", "stencil", "stencil6", "sum", "sweep", "system_report", "take",
     "triangular_reduce", "tril", "triu", "uint16", "uint32", "uint64", "uint8", "var", "where",
     "zeros", "zeros_like",
+    "grad", "stop_gradient", "value_and_grad", "vjp",
 ]  # fmt: skip
 
 # add, tanh, less and the rest of the core's table.

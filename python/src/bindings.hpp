@@ -35,6 +35,7 @@ namespace matfuse::python {
 
 void bind_operations(nb::module_& module);
 void bind_graphs(nb::module_& module);
+void bind_gradients(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_shortcuts(nb::module_& module);
 void bind_calls(nb::module_& module);

@@ -58,6 +58,7 @@ NB_MODULE(_core, module) {
   bind_system(module);
   bind_operations(module);
   bind_graphs(module);
+  bind_gradients(module);
   bind_programs(module);
   bind_shortcuts(module);
   bind_calls(module);

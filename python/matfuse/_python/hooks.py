@@ -175,6 +175,8 @@ def shown(value: Any, to: str) -> Any:
     """A value whose type Python looks at."""
     if not any(sort_of(type(leaf)) in (Sort.VALUE, Sort.ARRAY) for leaf in leaves(value)):
         return value
+    if to == "formatting" and current.recording and current.recording.tapes:
+        value = map_leaves(current.recording.tapes.detached, value)
     if current.recording is not None and not isinstance(value, Value):
         current.recording.stop(f"{to} needs a value")
     return map_leaves(lambda leaf: foreign.real(leaf, f"{to} needs a value"), value)

@@ -81,7 +81,8 @@ def _from_elements(convert: Method) -> Method:
     cause = f"`{convert.__name__.strip('_')}` needs a value"
     if convert is bool:
         cause = "a condition, as of `if` or `while`, needs a value"
-    return lambda x, *more: convert(lifting.elements(x, cause), *more)
+    is_discrete = convert not in (float, complex)
+    return lambda x, *more: convert(lifting.elements(x, cause, is_discrete=is_discrete), *more)
 
 
 def _by_library(function: Method) -> Method:

@@ -93,6 +93,8 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
         args, kwargs = replace_leaves(real, (tuple(args), kwargs))
         return function(*args, **kwargs)
 
+    if recording.tapes and any(function is shows for shows in (print, str, repr, format)):
+        args = map_leaves(recording.tapes.detached, tuple(args))
     name = _name(function)
     cause = f"`{name.removeprefix('builtins.')}` needs real arrays" + (f" ({lack})" if lack else "")
     given = leaves((args, kwargs, getattr(function, "__self__", None)))
@@ -100,6 +102,8 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
     others = [item for item in given if not isinstance(item, Value) and not _is_data(item)]
     for value in values:
         value._own()._cell  # noqa: B018 (a selection takes its elements)
+        if recording.tapes:
+            recording.tapes.require_constant(value._cell, cause)
     if not others and _is_pure(function, name):
         result = _call_on_known(recording, function, args, kwargs, values)
         if result is not NotImplemented:

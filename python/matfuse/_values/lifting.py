@@ -146,6 +146,8 @@ def real(value: Any, cause: str = "", *, goes_unseen: bool = False) -> Any:
     recording = cell.recording
     if type(value) is numbers.Number:
         return elements(value, cause or "a number is needed").item()
+    if recording.tapes:
+        recording.tapes.require_constant(cell, cause)
     if recording is not current.recording:
         _catch_up_from_outside(cell)
     elif cell.is_dirty or cell.is_argument or value._shift is not None:
@@ -196,6 +198,8 @@ def known(value: Any) -> Array | None:
     recording = cell.recording
     if recording is not current.recording or cell.is_argument:
         return None
+    if recording.tapes and recording.tapes.follow(cell):
+        return None
     if cell.is_dirty or value._shift is not None:
         return recording.compute_aside(value._read())
     if dialect_of(type(cell.array)) is not NUMPY:
@@ -206,14 +210,16 @@ def known(value: Any) -> Array | None:
     return view_of(value)
 
 
-def elements(value: Any, cause: str) -> Array:
-    """Its elements as a NumPy array, only to be looked at."""
+def elements(value: Any, cause: str, *, is_discrete: bool = False) -> Array:
+    """Its elements as a NumPy array, only to be looked at. What `is_discrete` has no derivative."""
     if type(value) is numbers.Number and (number := value._simplified()) is not value:
         return np.array(number)
     found = known(value)
     if found is not None:
         return found
     cell = value._cell
+    if cell.recording.tapes and not is_discrete:
+        cell.recording.tapes.require_constant(cell, cause)
     if cell.recording is current.recording:
         cell.recording.stop(cause)
     else:

@@ -20,6 +20,7 @@ from matfuse._values.programs import Planned, Programs
 if TYPE_CHECKING:
     from matfuse._python.unrolling import Ledger
     from matfuse._python.watch import Watch
+    from matfuse._values.tapes import Tapes
     from matfuse._values.trials import Trial
 
 # In operations. A graph is computed at the first step of a loop after it has grown this long, or
@@ -52,7 +53,6 @@ class Recording:
     # For speed, and because shortcuts.cpp reads some of them.
     __slots__ = (
         "_float_nodes",
-        "_floats",
         "_known",
         "_memory",
         "arrays",
@@ -63,6 +63,7 @@ class Recording:
         "dialect",
         "epoch",
         "exposed",
+        "floats",
         "floats_steer",
         "has_home",
         "has_transposed_input",
@@ -84,6 +85,7 @@ class Recording:
         "programs",
         "roots",
         "shared",
+        "tapes",
         "target",
         "thread",
         "trials",
@@ -107,7 +109,8 @@ class Recording:
         self.has_unseen_generator = False  # which may yield an array, and change it later
 
         self.trials: list[Trial] = []
-        self.clock = 1  # moves on at each trial
+        self.tapes: Tapes | None = None  # once a function has been differentiated
+        self.clock = 1  # moves on at each trial, and for each variable of a derivative
         self.ledger: Ledger | None = None  # set while a loop runs
         self.is_tracing = True  # unless that loop has been handed back to the arrays' library
         self.needs_tracing = False  # it uses matfuse's operations, whose types differ outside one
@@ -129,7 +132,7 @@ class Recording:
         self.weight = 0  # of the memory that it keeps alive, in operations
         self.arrays: list[Array] = []
         self._known: dict[int, tuple[Array, bool]] = {}  # by slot: see `compute_aside`
-        self._floats: list[float] = []
+        self.floats: list[float] = []
         self._float_nodes: dict[int, _core.Node] = {}
         self.shared: dict[Cell, int] = {}  # that it reads or writes, numbered
         self._memory: _core.Call | None = None  # their arrays, once one has been written
@@ -155,9 +158,9 @@ class Recording:
             # As `-np.inf` is in effect. Then it is known not to fit in an integer.
             if not math.isfinite(number) and not any(x is number for x in leaves(self.roots[0])):
                 return literal(float(number))
-            node = build(_core.scalar, self.programs.scope, len(self._floats))
+            node = build(_core.scalar, self.programs.scope, len(self.floats))
             self._float_nodes[identity] = node
-            self._floats.append(number)
+            self.floats.append(number)
         return node
 
     def literal_node(self, number: float) -> _core.Node:
@@ -264,7 +267,7 @@ class Recording:
             self.dialect.module.__name__ in ("numpy", "cupy")
             and self.is_usual
             and self.options.device in ("auto", "cpu" if self.device == HOST else "cuda")
-            and not (self.options.whole or self.is_captured())
+            and not (self.options.whole or self.tapes or self.is_captured())
         )
 
     def catch_up(self, cause: str) -> None:
@@ -293,7 +296,7 @@ class Recording:
         inputs = call_on(*self.arrays)
         results = tuple(map(_node_of, dirty))
         updates = tuple(map(_slot_of, dirty)) if self.dialect.is_mutable else ()
-        floats, device, options = len(self._floats), self.device, self.options
+        floats, device, options = len(self.floats), self.device, self.options
         return inputs, self.programs.find(results, updates, inputs, floats, device, options)
 
     def _explain(self, *notes: str) -> NoReturn:
@@ -304,6 +307,7 @@ class Recording:
         if self.target is not None:
             self._explain()
         cells = alive(self.cells)
+        resume = self.tapes.cut(cells) if self.tapes else None
         if dirty := list(filter(_is_dirty, cells)):
             self._compute(dirty)
         for cell in cells:
@@ -312,12 +316,14 @@ class Recording:
         if self.ledger:
             self.ledger.note_wait(len(self.cells))
         self.epoch += 1
+        if not is_last:
+            self._start_graph()
+        if resume:
+            resume()
         if is_last:  # no graph follows, but stand-ins that nothing else holds must die
             self.pinned.clear()
             self.shared.clear()
-            return
-        self._start_graph()
-        if self.is_building:
+        elif self.is_building:
             raise Stale
 
     def _compute(self, dirty: list[Cell]) -> None:
@@ -335,9 +341,9 @@ class Recording:
                 place, self.is_pure = NUMPY.library.empty(place, HOST), False
             places.append(place)
         library = self.dialect.library
-        results = inputs.run(planned.program, self._floats, tuple(places), library, self.device)
+        results = inputs.run(planned.program, self.floats, tuple(places), library, self.device)
         if self.watch:
-            self.launch = Launch(planned, self.arrays, self._floats, results)
+            self.launch = Launch(planned, self.arrays, self.floats, results)
 
         for number, cell in enumerate(dirty):
             array, (cell.spec, cell.is_weak) = results[number], planned.types[number]
@@ -361,9 +367,9 @@ class Recording:
         arrays = [self._known[i][0] if i in slots else _NOTHING for i in range(len(self.arrays))]
         inputs = call_on(*arrays)
         options = Options(self.options.precision, self.options.reorder, "cpu")
-        planned = self.programs.find((node,), (), inputs, len(self._floats), HOST, options)
+        planned = self.programs.find((node,), (), inputs, len(self.floats), HOST, options)
         layouts = tuple(planned.layouts)
-        return inputs.run(planned.program, self._floats, layouts, NUMPY.library, HOST)[0]
+        return inputs.run(planned.program, self.floats, layouts, NUMPY.library, HOST)[0]
 
 
 def _input(

@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from matfuse import _core
+from matfuse._libraries import HOST
 from matfuse._tracing import build, callers_line, current
-from matfuse._values import expr, foreign, operations
+from matfuse._values import expr, foreign, lifting, operations
 from matfuse._values.cells import Cell
+from matfuse._values.dialects import NUMPY, copied
 from matfuse._values.value import Value, as_expr, as_node
 
 
@@ -28,9 +32,19 @@ class Selection(expr.Expr):
         if self._taken is None:
             key = (*[slice(None)] * self._axis, self._mask)
             recording = self._all._cell.recording
-            if recording is current.recording and (self._all._cell.node or self._mask._cell.node):
+            is_followed = recording.tapes and recording.tapes.follow(self._all._cell)
+            is_pending = (
+                self._mask._cell.is_dirty
+                if is_followed
+                else self._all._cell.node or self._mask._cell.node
+            )
+            if recording is current.recording and is_pending:
                 recording.stop("the shape of `x[mask]` depends on values", self._line)
-            taken = foreign.call(_take, (self._all, key), {})
+            if is_followed:  # it must be taken in the graph, which alone has derivatives
+                positions = np.nonzero(copied(lifting.view_of(self._mask), NUMPY, HOST))
+                taken = self._all[(*key[:-1], *positions)]
+            else:
+                taken = foreign.call(_take, (self._all, key), {})
             self._taken = taken._cell if isinstance(taken, Value) else _closed(taken, recording)
             self._all = self._mask = None
         return self._taken  # type: ignore[no-any-return]

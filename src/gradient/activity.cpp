@@ -1,0 +1,94 @@
+#include "gradient/activity.hpp"
+
+#include <algorithm>
+
+#include "base/visit.hpp"
+#include "matfuse/gradients.hpp"
+#include "ops/checks.hpp"
+
+namespace matfuse {
+namespace {
+
+constexpr std::string_view kStop = "stop_gradient";
+
+// A check that cannot fail is a copy with a label, and planning starts by dropping it.
+Expr labelled(const Expr& x, std::string_view label) {
+  return ops::checked(x, true, ErrorKind::internal, std::string(label));
+}
+
+}  // namespace
+
+Expr stop_gradient(const Expr& x) { return labelled(x, kStop); }
+
+namespace gradient {
+
+Expr variable(const Expr& x) { return labelled(x, "variable"); }
+
+Activity::Activity(const Exprs& results, const Exprs& variables) {
+  for (const Expr& x : variables) variables_.insert(x.node().get());
+  active_ = variables_;
+  const ir::Nodes order = ir::in_order(ops::nodes_of(results));
+  for (const ir::NodePtr& node : order) positions_.emplace(node.get(), positions_.size());
+
+  // A parameter comes before the node that decides about it.
+  for (bool is_settled = false; !is_settled;) {
+    const std::size_t before = slots_.size();
+    for (const ir::NodePtr& node : order) {
+      if (inherits(*node)) active_.insert(node.get());
+    }
+    is_settled = slots_.size() == before;
+  }
+}
+
+bool Activity::inherits(const ir::Node& node) {
+  using namespace ir;
+  const bool is_smooth = is_inexact(node.dtype);
+  const auto input = [&](std::size_t i) { return is_active(*node.inputs[i]); };
+  const auto any_input = [&] {
+    return std::ranges::any_of(node.inputs, [&](const NodePtr& x) { return is_active(*x); });
+  };
+  const auto activate = [&](Scope scope, int slot, bool is_due) {
+    if (is_due) slots_.emplace(scope, slot);
+  };
+  return std::visit(
+      Overloaded{
+          [](const OneOf<Input, Captured, ScalarInput, Constant, Index> auto&) { return false; },
+          [&](const OneOf<Apply, View, Reshape, Splice, Take, Product, Reduce, Update> auto&) {
+            return is_smooth && any_input();
+          },
+          [&](const Call&) { return any_input(); },
+          [&](const Check& check) { return check.message != kStop && input(0); },
+          [&](const Parameter& own) { return slots_.contains({own.scope, own.slot}); },
+          [&](const Result& result) {
+            Op owner = node.inputs[0]->op;
+            const Scope* scope = scope_in(owner);
+            return is_smooth && (scope ? slots_.contains({*scope, result.slot}) : input(0));
+          },
+          [&](const Scan& scan) {
+            for (int i = 0, n = scan.count; i < n; ++i) {
+              activate(scan.scope, i, input(i) || input(n + i) || input(2 * n + i));
+              activate(scan.scope, n + i, input(i));
+            }
+            return any_input();
+          },
+          [&](const Sweep& sweep) {
+            activate(sweep.scope, 0, is_smooth && any_input());
+            activate(sweep.scope, 1, input(0));
+            for (int i = 0; i + 1 < std::ssize(node.inputs); ++i) {
+              activate(sweep.scope, 2 + i, input(i));
+            }
+            return is_smooth && any_input();
+          },
+          [&](const Loop& loop) {
+            const int parameters = loop.carried + loop.sliced;
+            for (int i = 0; i < parameters; ++i) {
+              activate(loop.scope, i, input(i) || (i < loop.carried && input(parameters + i)));
+            }
+            return any_input();
+          },
+      },
+      node.op);
+}
+
+}  // namespace gradient
+}  // namespace matfuse

@@ -1,0 +1,34 @@
+// Which values depend on the variables in a way that has a derivative.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ops/build.hpp"
+
+namespace matfuse::gradient {
+
+// A new node for the same value, so that its uses can be told from those of `x` itself.
+Expr variable(const Expr& x);
+
+class Activity {
+ public:
+  Activity(const Exprs& results, const Exprs& variables);
+
+  bool is_active(const ir::Node& node) const { return active_.contains(&node); }
+  bool is_variable(const ir::Node& node) const { return variables_.contains(&node); }
+
+  // Whether the results are made from it. Each such node has a greater position than its inputs.
+  bool knows(const ir::Node& node) const { return positions_.contains(&node); }
+  int position(const ir::Node& node) const { return positions_.at(&node); }
+
+ private:
+  bool inherits(const ir::Node& node);
+
+  std::unordered_set<const ir::Node*> variables_, active_;
+  std::unordered_map<const ir::Node*, int> positions_;
+  std::set<std::pair<ir::Scope, int>> slots_;  // the active parameters of loops, scans and sweeps
+};
+
+}  // namespace matfuse::gradient

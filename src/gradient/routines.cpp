@@ -1,0 +1,86 @@
+// The derivatives of the routines that libraries run.
+#include <algorithm>
+
+#include "gradient/rules.hpp"
+#include "matfuse/scatter.hpp"
+#include "matfuse/sorting.hpp"
+#include "routines/scatter.hpp"
+#include "routines/sort.hpp"
+
+namespace matfuse::gradient {
+namespace {
+
+// A call, whose results have the cotangents `g`.
+struct Site {
+  Pass& pass;
+  const Expr& node;
+  const ir::Call& call;
+  const Cotangents& g;
+
+  Expr operand(int i) const { return input_of(node, i); }
+  Expr result(int i) const {
+    const ir::Core& core = call.results[i];
+    return ops::make(ir::Result{i}, {core.dtype}, ops::with_batch(node, call.batch, core.shape),
+                     {node});
+  }
+};
+
+// The elements of each row, from the least to the greatest.
+ops::Region in_order(const Expr& rows) {
+  Strides strides = dense_strides(rows.shape());
+  strides.back() = 0;
+  return {0, rows.shape(), strides, argsort(rows)};
+}
+
+void pull_sort(const Site& at) {
+  at.pass.sum_for(at.operand(0))
+      .scatters.push_back(Sum::Scatter::into(in_order(at.operand(0)), *at.g[0]));
+}
+
+void pull_partition(const Site& at) {
+  const ops::Region order = in_order(at.result(0));
+  const Cotangents sorted = {at.g[0]->moved([&](auto& x) { return ops::extract(x, order); })};
+  pull_sort({at.pass, at.node, at.call, sorted});
+}
+
+void pull_combine_at(const Site& at) {
+  const auto function = static_cast<ir::Function>(at.call.settings[0]);
+  const Expr target = at.operand(0), positions = at.operand(1), values = at.operand(2);
+  const auto taken = [&](const Expr& x) { return take(x, positions, 1, TakeMode::clip); };
+  const Cotangent& g = *at.g[0];
+  if (function == ir::Function::add) {
+    at.pass.add(target, g);
+    return at.pass.add(values, g.moved(taken));
+  }
+  if (function != ir::Function::maximum && function != ir::Function::minimum) {
+    fail_for_want_of_rule(fmt::format("{}.at", row_of(function).name));
+  }
+  const Expr stays = target == at.result(0) || isnan(target);
+  const Expr wins = values == taken(at.result(0)) || isnan(values);
+  const Expr ties = add_at(astype(stays, target.dtype()), positions, wins, 1, TakeMode::clip);
+  const Cotangent share{g.value / ties, g.live};
+  at.pass.add(target, share.only_where(stays));
+  at.pass.add(values, share.moved(taken).only_where(wins));
+}
+
+struct Rule {
+  const ir::Routine* routine;
+  void (*pull)(const Site&);
+};
+
+const Rule kRules[] = {
+    {&routines::kSort, pull_sort},
+    {&routines::kPartition, pull_partition},
+    {&routines::kCombineAt, pull_combine_at},
+};
+
+}  // namespace
+
+void pull_call(Pass& pass, const Expr& y, const ir::Call& call, Cotangents g) {
+  const Rule* rule = std::ranges::find(kRules, call.routine, &Rule::routine);
+  if (rule == std::end(kRules)) fail_for_want_of_rule(call.routine->name);
+  g.resize(call.results.size());
+  rule->pull({pass, y, call, g});
+}
+
+}  // namespace matfuse::gradient

@@ -1,0 +1,155 @@
+"""Gradients of loops, and the memory that gradients take."""
+
+import numpy as np
+import pytest
+
+import matfuse as mf
+from slopes import assert_has_slopes
+from support import without_portable
+
+Spec = mf.ArraySpec
+
+
+def normal(*shapes):
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=shape) / 2 for shape in shapes]
+
+
+def network(h, w, b, inputs):
+    def step(h, x):
+        h = np.tanh(h @ w + b + x)
+        return h, h.sum(0)
+
+    return mf.iterate(6, step, h, over=inputs, collect=True)[1]
+
+
+def history(start, rate):
+    rows = np.zeros((9, 3))
+    rows[0] = start
+    for t in range(1, 9):
+        rows[t] = np.sin(rows[t - 1]) * rate + t * 0.1
+    return rows
+
+
+def leapfrog(x, v, stiffness):
+    for _ in range(7):
+        x, v = x + 0.2 * v, v - 0.2 * stiffness * np.sin(x)
+    return x
+
+
+def heat(u, rate):
+    u = u.copy()
+    for _ in range(5):
+        u[1:-1] += rate * (u[:-2] - 2 * u[1:-1] + u[2:])
+    return u
+
+
+def nested(x, rows):
+    for row in rows:
+        for k in range(5):
+            x = np.cos(x * row[k])
+    return x
+
+
+def total(w, rows):
+    loss = 0.0
+    for row in rows[1:]:
+        loss = loss + np.tanh(row @ w)
+    return loss
+
+
+def settling(x, rows):
+    step = lambda s, row: ((np.cos(s[0] * row) * x, s[1] + 1), s[0])
+    (last, _), seen = mf.iterate(
+        8, step, (x, 0), over=rows, until=lambda s: s[1] >= 5, collect=True
+    )
+    return last + seen
+
+
+CASES = {
+    network: [(2, 5), (5, 5), (5,), (7, 2, 5)],
+    history: [(3,), ()],
+    leapfrog: [(3,), (3,), (3,)],
+    heat: [(6,), ()],
+    nested: [(2,), (6, 5)],
+    total: [(3,), (8, 3)],
+    settling: [(3,), (8, 3)],
+}
+
+
+@without_portable
+@pytest.mark.parametrize("function", CASES)
+def test_first_and_second_derivatives(backend, function):
+    assert_has_slopes(backend, function, *normal(*CASES[function]), order=2)
+
+
+def drift(x, pushes, n, stop=None):
+    step = lambda s, push: (s[0] + 0.01 * np.sin(s[0]) * push, s[1] + 1)
+    until = None if stop is None else lambda s: s[1] >= stop
+    return mf.iterate(n, step, (x, 0), over=pushes, until=until)[0].sum()
+
+
+@without_portable
+@pytest.mark.parametrize(("n", "stop"), [(96, None), (101, None), (101, 70), (101, 0), (101, 200)])
+def test_checkpoints(backend, n, stop):
+    """The state is so large that the tape holds 32 steps."""
+    x, pushes = normal((1 << 14,), (n,))
+    steps, states = n if stop is None else min(n, stop), [x]
+    for push in pushes[:steps]:
+        states.append(states[-1] + 0.01 * np.sin(states[-1]) * push)
+    dx, dpushes = np.ones_like(x), np.zeros(n)
+    for t in reversed(range(steps)):
+        dpushes[t] = 0.01 * dx @ np.sin(states[t])
+        dx = dx * (1 + 0.01 * np.cos(states[t]) * pushes[t])
+
+    found = backend.numpy(mf.grad(drift, (0, 1))(*map(backend.array, (x, pushes)), n, stop))
+    np.testing.assert_allclose(found[0], dx, rtol=1e-12)
+    np.testing.assert_allclose(found[1], dpushes, atol=1e-12)
+
+
+@pytest.mark.parametrize("target", ["cpu", "sm_90"])
+@pytest.mark.parametrize("stop", [None, 5])
+def test_memory_grows_as_the_root_of_the_length(target, stop):
+    state = 4 << 20
+    for n in (10_000, 1_000_003):
+        plan = mf.grad(drift).explain(Spec((state // 4,)), Spec((n,)), n, stop, target=target)
+        assert 1.9 * n**0.5 < plan.workspace_bytes / state < 2.2 * n**0.5
+
+
+def test_a_history_is_not_kept_for_each_step():
+    def loss(start):
+        rows = mf.zeros((4000, 1000), "float32")
+        rows[0] = start
+        for t in range(1, 4000):
+            rows[t] = np.sin(rows[t - 1])
+        return (rows * rows).sum()
+
+    plan, size = mf.grad(loss).explain(Spec((1000,)), target="cpu"), 4 * 4000 * 1000
+    assert plan.workspace_bytes < 5 * size
+    assert sum(step.bytes for step in plan.steps) < 50 * size
+
+
+@pytest.mark.parametrize("target", ["cpu", "sm_90"])
+def test_the_pairs_of_a_kernel_sum_are_element_wise(target):
+    """No product makes pairs, and their coordinates are never stored."""
+
+    def loss(x, y, v):
+        squared = ((x[:, None] - y[None]) ** 2).sum(-1)
+        return ((np.exp(-squared) @ v) ** 2).sum()
+
+    n = 8192
+    plan = mf.grad(loss, (0, 1, 2)).explain(Spec((n, 3)), Spec((n, 3)), Spec((n,)), target=target)
+    products = [step.detail for step in plan.steps if step.kind == "matmul"]
+    assert len(products) == 2 and all(f"@ {n}x1 " in detail for detail in products)
+    assert plan.workspace_bytes < 3 * 4 * n * n
+
+
+def test_a_network_takes_the_products_that_one_would_write():
+    def loss(weights, x):
+        for w in weights:
+            x = np.tanh(x @ w)
+        return x.sum()
+
+    plan = mf.grad(loss).explain([Spec((256, 256))] * 3, Spec((8, 64, 256)), target="cpu")
+    assert plan.flops == pytest.approx((3 + 3 + 2) * 2 * 512 * 256 * 256, rel=0.05)
+    assert plan.workspace_bytes < 8 * 4 * 512 * 256
