@@ -4,6 +4,7 @@
 #   make test     build and run the tests; ARGS go to pytest
 #   make bench    time matfuse beside its peers; ARGS go to `python -m bench`
 #   make figures  rewrite the manual's tables and charts from docs/figures/*.json
+#   make operations  rewrite the stubs and the table that are made from the registry
 #   make lint     clang-format, clang-tidy, ruff and mypy
 #   make format   apply clang-format and ruff
 
@@ -22,7 +23,7 @@ native_sources = $(shell find $(source_folders) -regextype egrep -regex '.*\.(c|
 tidy_sources = $(shell find $(wildcard cli python src) -name '*.cpp')
 has_gtest = $(shell echo '\#include <gtest/gtest.h>' | $(CXX) -x c++ -E - >/dev/null 2>&1 && echo ON || echo OFF)
 
-.PHONY: demo test bench figures lint format build configure clean
+.PHONY: demo test bench figures operations lint format build configure clean
 
 demo: build
 	$(run) examples/demo.py
@@ -37,6 +38,9 @@ bench: build
 
 figures: .venv/test.ready
 	$(python) -m bench.figures
+
+operations: build
+	$(run) scripts/describe_operations.py
 
 lint: .venv/lint.ready configure
 	$(python) -m ruff check

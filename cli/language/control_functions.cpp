@@ -49,15 +49,15 @@ Value iterated(const Values& given) {
   return shaped_like(state, iterate(given[0].as_integer(), body, state.as_arrays(), sliced, until));
 }
 
-constexpr Builtin kFunctions[] = {
-    {"scan", "op, x, identity, *, axis=-1, exclusive=False", scanned},
-    {"stencil", "fn, *grids, boundary", stencilled},
-    {"sweep", "fn, x, *others, axis=0", swept},
-    {"iterate", "n, body, state, *, over=, until=", iterated},
+constexpr ControlFunction kFunctions[] = {
+    {"scan(op, x, identity, *, axis=-1, exclusive=False)", scanned},
+    {"stencil(fn, *grids, boundary)", stencilled},
+    {"sweep(fn, x, *others, axis=0)", swept},
+    {"iterate(n, body, state, *, over=None, until=None)", iterated},
 };
 
 }  // namespace
 
-std::span<const Builtin> control_functions() { return kFunctions; }
+std::span<const ControlFunction> control_functions() { return kFunctions; }
 
 }  // namespace matfuse::language

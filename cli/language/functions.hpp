@@ -4,25 +4,25 @@
 #include <span>
 
 #include "language/value.hpp"
+#include "ops/registry.hpp"
 
 namespace matfuse::language {
 
-struct Builtin {
-  std::string_view name;
-
-  // As Python writes them. "x=" is None unless given, and "*x" is a tuple of the remaining ones.
-  std::string_view parameters;
-
-  // Gets one value for each parameter.
+// Both this and `applied` get one value for each parameter.
+struct ControlFunction {
+  std::string_view signature;  // as a row's
   Value (*body)(const Values& given);
 };
 
-std::span<const Builtin> array_functions();
-std::span<const Builtin> control_functions();  // those that take a function
+std::span<const ControlFunction> control_functions();  // those that take a function
+
+Value applied(const ops::Row& row, const Values& given);
 
 // A function, a dtype or a constant.
 std::optional<Value> builtin_named(std::string_view name);
 std::vector<std::string_view> builtin_names();
+
+bool is_namespace(std::string_view name);  // such as "linalg"
 
 // x.T, x.shape and the like, or any function with x as its first argument.
 Value attribute_of(const Value& x, std::string_view name);

@@ -95,7 +95,9 @@ class Interpreter {
       case Node::call: return call(node, scope);
       case Node::lambda: return close_over(node, scope);
       case Node::attribute:
-        if (is_module(node.children[0], scope)) return look_up(node.text, {});
+        if (const auto prefix = module_in(node.children[0], scope)) {
+          return look_up(*prefix + std::string(node.text), {});
+        }
         break;
       default: break;
     }
@@ -113,10 +115,15 @@ class Interpreter {
     }
   }
 
-  // So that np.tanh(x), pasted from a script, works.
-  static bool is_module(const Node& node, const Scope& scope) {
-    return node.kind == Node::name && (node.text == "np" || node.text == "mf") &&
-           !scope.contains(node.text);
+  // What comes before a name of the module, if the node is one. So np.tanh(x), pasted from a
+  // script, works, and np.linalg.norm(x) is linalg.norm(x).
+  static std::optional<std::string> module_in(const Node& node, const Scope& scope) {
+    std::optional<std::string> outer;
+    if (node.kind == Node::name && !scope.contains(node.text)) outer = "";
+    if (outer && (node.text == "np" || node.text == "mf")) return outer;
+    if (node.kind == Node::attribute) outer = module_in(node.children[0], scope);
+    if (!outer || !is_namespace(outer->append(node.text))) return {};
+    return *outer + '.';
   }
 
   Value look_up(std::string_view name, const Scope& scope) {

@@ -1,5 +1,6 @@
 // Looking up names, and matching arguments to parameters.
 #include <limits>
+#include <map>
 #include <numbers>
 
 #include "io/number.hpp"
@@ -8,13 +9,6 @@
 
 namespace matfuse::language {
 namespace {
-
-// NumPy's spellings.
-constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
-    {"absolute", "abs"},  {"array", "asarray"},          {"concatenate", "concat"},
-    {"power", "pow"},     {"cumsum", "cumulative_sum"},  {"cumprod", "cumulative_prod"},
-    {"flatten", "ravel"}, {"transpose", "permute_dims"},
-};
 
 const std::vector<std::pair<std::string_view, Value>>& constants() {
   static const auto table = [] {
@@ -40,47 +34,36 @@ const std::vector<std::pair<std::string_view, Value>>& constants() {
 Value default_value(std::string_view text) {
   i64 integer = 0;
   double number = 0;
-  if (text.empty()) return {};
+  if (text == "None") return {};
   if (io::parse(text, integer) == io::Verdict::good) return integer;
   if (io::parse(text, number) == io::Verdict::good) return number;
-  return text == "False" ? Value(false) : Value(text);
+  return text == "False" || text == "True" ? Value(text == "True") : Value(text);
 }
 
-struct Parameter {
+struct Builtin {
   std::string_view name;
-  std::optional<Value> value;
-  bool is_given = false;
+  std::vector<ops::Parameter> parameters;
+  std::function<Value(const Values&)> body;
 };
 
-// One value for each of `parameters`.
-Values matched(std::string_view function, std::string_view parameters, const Arguments& arguments) {
-  const auto refuse = [&](const std::string& cause) {
-    fail(ErrorKind::type, "{}({}): {}", function, parameters, cause);
-  };
-  std::vector<Parameter> slots;
+// One value for each parameter. Any may be named, even one that Python takes only by position.
+Values matched(const Builtin& function, const Arguments& arguments) {
+  using Style = ops::Parameter::Style;
   std::vector<std::string_view> names;
+  std::vector<std::optional<Value>> given;
   auto next = arguments.positional.begin();
   const auto end = arguments.positional.end();
-  for (std::string_view rest = parameters; !rest.empty();) {
-    std::string_view word = io::take_word(rest);
-    if (word.ends_with(',')) word.remove_suffix(1);
-    const std::size_t equals = word.find('=');
-    Parameter slot{word.substr(0, equals)};
-    if (word.starts_with('*')) {
-      slot.value = Sequence{Values(std::exchange(next, end), end)};
-      if (word == "*") {  // it only makes the rest keywords
-        next -= slot.value->get<Sequence>()->items.size();
-        if (next != end) break;
-        continue;
-      }
-    } else if (next != end) {
-      slot = {slot.name, *next++, true};
-    } else if (equals != std::string_view::npos) {
-      slot.value = default_value(word.substr(equals + 1));
-    }
-    names.push_back(slot.name);
-    slots.push_back(std::move(slot));
+  for (const ops::Parameter& parameter : function.parameters) {
+    names.push_back(parameter.name);
+    std::optional<Value>& value = given.emplace_back();
+    if (parameter.style == Style::rest) value = Sequence{Values(std::exchange(next, end), end)};
+    if (parameter.style != Style::keyword && next != end) value = *next++;
   }
+  const auto refuse = [&](const std::string& cause) {
+    std::string list;
+    for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);
+    fail(ErrorKind::type, "{}({}): {}", function.name, list, cause);
+  };
   if (next != end) refuse(fmt::format("{} arguments are too many.", arguments.positional.size()));
 
   for (const auto& [name, value] : arguments.named) {
@@ -88,37 +71,45 @@ Values matched(std::string_view function, std::string_view parameters, const Arg
     if (place == names.size()) {
       refuse(fmt::format("there is no parameter '{}'.{}", name, suggestion(name, names)));
     }
-    if (slots[place].is_given) refuse(fmt::format("'{}' is given twice.", name));
-    slots[place] = {name, value, true};
+    if (given[place]) refuse(fmt::format("'{}' is given twice.", name));
+    given[place] = value;
   }
   Values values;
-  for (const Parameter& slot : slots) {
-    if (!slot.value) refuse(fmt::format("'{}' is missing.", slot.name));
-    values.push_back(*slot.value);
+  for (const ops::Parameter& parameter : function.parameters) {
+    const std::optional<Value>& value = given[values.size()];
+    if (!value && !parameter.fallback) refuse(fmt::format("'{}' is missing.", parameter.name));
+    values.push_back(value ? *value : default_value(*parameter.fallback));
   }
   return values;
 }
 
-std::optional<Function> function_named(std::string_view name) {
-  for (const auto& [alias, own] : kAliases) {
-    if (name == alias) name = own;
-  }
-  for (const auto table : {array_functions(), control_functions()}) {
-    for (const Builtin& builtin : table) {
-      if (builtin.name != name) continue;
-      return [&builtin](const Arguments& arguments) {
-        return builtin.body(matched(builtin.name, builtin.parameters, arguments));
-      };
+// By their own names, and by NumPy's.
+const std::map<std::string_view, Builtin>& functions() {
+  static const auto table = [] {
+    std::map<std::string_view, Builtin> all;
+    for (const auto& [signature, body] : control_functions()) {
+      const auto [name, parameters] = ops::parse_signature(signature);
+      all[name] = {name, parameters, body};
     }
-  }
-  for (const ElementwiseSignature function : elementwise_functions()) {
-    if (function.name != name) continue;
-    return [function](const Arguments& arguments) -> Value {
-      const Values given = matched(function.name, function.arity == 1 ? "x" : "x1, x2", arguments);
-      return elementwise(function.name, Value(Sequence{given}).as_arrays());
-    };
-  }
-  return std::nullopt;
+    for (const ops::Family& family : ops::registry()) {
+      for (const ops::Row& row : family.rows) {
+        const auto body = [&row](const Values& given) { return applied(row, given); };
+        const Builtin& builtin = all[row.name] = {row.name, row.parameters, body};
+        for (const std::string_view spelling : row.spellings) all.try_emplace(spelling, builtin);
+      }
+    }
+    all["flatten"] = all.at("ravel");
+    return all;
+  }();
+  return table;
+}
+
+std::optional<Function> function_named(std::string_view name) {
+  const auto found = functions().find(name);
+  if (found == functions().end()) return std::nullopt;
+  return [&builtin = found->second](const Arguments& arguments) {
+    return builtin.body(matched(builtin, arguments));
+  };
 }
 
 }  // namespace
@@ -133,13 +124,15 @@ std::optional<Value> builtin_named(std::string_view name) {
 
 std::vector<std::string_view> builtin_names() {
   std::vector<std::string_view> names;
-  for (const auto table : {array_functions(), control_functions()}) {
-    for (const Builtin& builtin : table) names.push_back(builtin.name);
-  }
-  for (const auto& function : elementwise_functions()) names.push_back(function.name);
+  for (const auto& function : functions()) names.push_back(function.first);
   for (const auto& constant : constants()) names.push_back(constant.first);
-  for (const auto& alias : kAliases) names.push_back(alias.first);
   return names;
+}
+
+bool is_namespace(std::string_view name) {
+  const std::string prefix = fmt::format("{}.", name);
+  const auto found = functions().lower_bound(prefix);
+  return found != functions().end() && found->first.starts_with(prefix);
 }
 
 Value attribute_of(const Value& x, std::string_view name) {

@@ -1,14 +1,21 @@
 // What operators and subscripts do. Plain numbers stay plain, so that they can be sizes and axes.
 #include "language/operators.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "language/value.hpp"
+#include "matfuse/library.hpp"
 
 namespace matfuse::language {
 namespace {
 
 bool is_plain(const Value& value) { return value.get<i64>() || value.get<double>(); }
+
+bool is_array(const Value& value) {
+  const auto* sequence = value.get<Sequence>();
+  return value.get<Expr>() || (sequence && sequence->is_list);
+}
 
 // Python's integers would grow instead.
 [[noreturn]] void fail_overflow() {
@@ -93,7 +100,11 @@ Value subscripted(const Value& whole, const Value& key) {
     fail(ErrorKind::index, "index: {} is out of range for {} items.", position, size);
   }
   const auto* keys = key.get<Sequence>();
-  if (key.get<Expr>() || (keys && keys->is_list)) return take(whole.as_array(), key.as_array(), 0);
+  if (is_array(key)) return take(whole.as_array(), key.as_array(), 0);
+  if (keys && std::ranges::any_of(keys->items, is_array) &&
+      std::ranges::all_of(keys->items, [](auto& k) { return is_array(k) || is_plain(k); })) {
+    return gather(whole.as_array(), key.as_arrays());
+  }
   std::vector<Subscript> subscripts;
   for (const Value& one : keys ? keys->items : Values{key}) subscripts.push_back(subscript_of(one));
   return whole.as_array()[subscripts];

@@ -119,10 +119,9 @@ int Value::as_axis() const {
   return static_cast<int>(as_integer());
 }
 
-Axes Value::as_axes() const {
-  if (is_none()) return {};
-  std::vector<int> axes;
-  for (const i64 axis : as_integers()) axes.push_back(Value(axis).as_axis());
+std::vector<i64> Value::as_axes() const {
+  std::vector<i64> axes = as_integers();
+  for (const i64 axis : axes) Value(axis).as_axis();
   return axes;
 }
 
@@ -133,9 +132,9 @@ DType Value::as_dtype() const {
   return *get<DType>();
 }
 
-int Value::as_choice(std::initializer_list<std::string_view> choices) const {
+int Value::as_choice(const std::vector<std::string_view>& choices) const {
   const auto* text = get<std::string_view>();
-  const auto* found = text ? std::find(choices.begin(), choices.end(), *text) : choices.end();
+  const auto found = text ? std::find(choices.begin(), choices.end(), *text) : choices.end();
   if (found != choices.end()) return static_cast<int>(found - choices.begin());
   std::string wanted;
   for (const auto choice : choices)

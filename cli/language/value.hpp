@@ -58,9 +58,9 @@ struct Value {
   std::vector<i64> as_integers() const;  // one, or a sequence
   double as_number() const;
   int as_axis() const;
-  Axes as_axes() const;  // None is all of them
+  std::vector<i64> as_axes() const;
   DType as_dtype() const;
-  int as_choice(std::initializer_list<std::string_view> choices) const;
+  int as_choice(const std::vector<std::string_view>& choices) const;
   Value called(Values arguments) const;
 
   // Nothing for None, or else what `as` gives.

@@ -7,6 +7,7 @@
 #include "matfuse/expr.hpp"
 #include "matfuse/fuse.hpp"
 #include "matfuse/gradients.hpp"
+#include "matfuse/library.hpp"
 #include "matfuse/ops.hpp"
 #include "matfuse/pipelines.hpp"
 #include "matfuse/program.hpp"

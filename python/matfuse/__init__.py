@@ -16,16 +16,17 @@ Names and meanings are the Python Array API's, else NumPy 2's.
 
 import sys as _sys
 from math import e, inf, nan, pi
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from numpy import (
     bool,
+    broadcast_shapes,
     float32,
     float64,
     int8,
     int16,
     int32,
     int64,
+    isdtype,
     newaxis,
     uint8,
     uint16,
@@ -33,97 +34,47 @@ from numpy import (
     uint64,
 )
 
-from matfuse import _core, _elementwise
+from matfuse import _core, _namespace
 from matfuse._control import Neighbours, iterate, scan, stencil, sweep
 from matfuse._core import Plan, Step, compile_report, gpu_count, system_report
-from matfuse._elementwise import asarray, astype, clip, isclose, where
 from matfuse._fused import Fused, clear_cache, fuse
 from matfuse._gradients import grad, stop_gradient, value_and_grad, vjp
+from matfuse._inspection import NamespaceInfo as __array_namespace_info__  # noqa: F401
+from matfuse._inspection import can_cast, finfo, from_dlpack, iinfo, result_type
 from matfuse._libraries import ArraySpec
+from matfuse._namespace import *  # noqa: F403
 from matfuse._operation import Operation
-from matfuse._pipelines import (
-    chain_product,
-    column_sweep,
-    exclusive_scan,
-    gram,
-    matmul,
-    matrices_close,
-    process_matrices,
-    stencil6,
-    triangular_reduce,
-)
-from matfuse._reductions import (
-    all,
-    any,
-    argmax,
-    argmin,
-    cumulative_prod,
-    cumulative_sum,
-    max,
-    mean,
-    min,
-    prod,
-    std,
-    sum,
-    var,
-)
-from matfuse._shaping import (
-    arange,
-    broadcast_to,
-    concat,
-    diag,
-    diagonal,
-    eye,
-    flip,
-    full,
-    full_like,
-    matrix_transpose,
-    ones,
-    ones_like,
-    pad,
-    permute_dims,
+from matfuse._refined import (
+    asarray,
+    astype,
+    broadcast_arrays,
+    nonzero,
+    ravel,
+    repeat,
     reshape,
-    roll,
-    stack,
     take,
-    tril,
-    triu,
-    zeros,
-    zeros_like,
 )
 from matfuse._values.expr import Expr
 
 __version__ = _core.version()
+__array_api_version__ = "2024.12"
 
 __all__ = [
-    "ArraySpec", "Expr", "Fused", "Neighbours", "Operation", "Plan", "Step", "all", "any", "arange",
-    "argmax", "argmin", "asarray", "astype", "bool", "broadcast_to", "chain_product", "clear_cache",
-    "clip", "column_sweep", "compile_report", "concat", "cumulative_prod", "cumulative_sum", "diag",
-    "diagonal", "e", "exclusive_scan", "eye", "flip", "float32", "float64", "full", "full_like",
-    "fuse", "gpu_count", "gram", "inf", "int16", "int32", "int64", "int8", "isclose", "iterate",
-    "matmul", "matrices_close", "matrix_transpose", "max", "mean", "min", "nan", "newaxis", "ones",
-    "ones_like", "pad", "permute_dims", "pi", "process_matrices", "prod", "reshape", "roll", "scan",
-    "stack", "std", "stencil", "stencil6", "sum", "sweep", "system_report", "take",
-    "triangular_reduce", "tril", "triu", "uint16", "uint32", "uint64", "uint8", "var", "where",
-    "zeros", "zeros_like",
+    "ArraySpec", "Expr", "Fused", "Neighbours", "Operation", "Plan", "Step", "asarray", "astype",
+    "bool", "broadcast_arrays", "broadcast_shapes", "can_cast", "clear_cache", "compile_report",
+    "e", "finfo", "float32", "float64", "from_dlpack", "fuse", "gpu_count", "iinfo", "inf", "int16",
+    "int32", "int64", "int8", "isdtype", "iterate", "nan", "newaxis", "nonzero", "pi", "ravel",
+    "repeat", "reshape", "result_type", "scan", "stencil", "sweep", "system_report", "take",
+    "uint16", "uint32", "uint64", "uint8",
     "grad", "stop_gradient", "value_and_grad", "vjp",
 ]  # fmt: skip
-
-# add, tanh, less and the rest of the core's table.
-globals().update(_elementwise.TABLE)
-__all__.extend(_elementwise.TABLE)
+__all__.extend(_namespace._OPERATIONS)
 
 # NumPy's spellings are written in terms of all that.
 from matfuse import _numpy_creation, _numpy_functions  # noqa: E402, F401
 
-if _TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Operation[...]:
-        return _elementwise.TABLE[name]
-
-
 # Wheels put OpenBLAS, NVRTC and cuBLAS there. Nothing is loaded until it is needed.
-_installed_in = __path__[0].removesuffix("/matfuse")
+_installed_in = __path__[0].removesuffix("/matfuse")  # noqa: F405
 for _folder in _sys.path:
     if _folder.endswith(("site-packages", "dist-packages")) or _folder == _installed_in:
         _core.add_library_root(_folder)

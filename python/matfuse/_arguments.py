@@ -40,10 +40,6 @@ def dtype_name(dtype: DTypeLike) -> str:
     return name
 
 
-def optional_dtype_name(dtype: DTypeLike | None) -> str | None:
-    return None if dtype is None else dtype_name(dtype)
-
-
 def integer(what: str, value: Any, bits: int = 64) -> int:
     """`what` names the operation and the parameter, as in "eye: k"."""
     try:
@@ -67,10 +63,6 @@ def one_axis(name: str, axis: int) -> int:
 
 def optional_axis(name: str, axis: int | None) -> int | None:
     return None if axis is None else one_axis(name, axis)
-
-
-def optional_axes(name: str, axis: Ints | None) -> tuple[int, ...] | None:
-    return None if axis is None else integers(f"{name}: axis", axis, bits=32)
 
 
 def choice(what: str, value: str, choices: type[_Choice]) -> _Choice:

@@ -1,17 +1,18 @@
-"""NumPy's functions and methods in terms of matfuse's operations.
+"""NumPy's functions and methods, where they are more than a row of the registry says.
 
 One that raises TypeError, as for a parameter that it lacks, is left to the arrays' own library.
 """
 
 import functools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from matfuse._arguments import Array, DTypeLike, Ints, integer, integers
+from matfuse import _inspection
+from matfuse._arguments import Array, Ints, integer
+from matfuse._registry import TRACED
 from matfuse._values import operations, spellings
 from matfuse._values.expr import Expr, mf
 from matfuse._values.spellings import FUNCTIONS
@@ -20,27 +21,13 @@ from matfuse._values.value import Value, as_expr
 Function = Callable[..., Any]
 
 FUNCTIONS |= {
-    name: getattr(mf, name)._function
-    for name in "all any argmax argmin broadcast_to concat cumulative_prod cumulative_sum diagonal "
-    "flip isclose matmul matrix_transpose max mean min prod roll stack sum take tril triu "
-    "where".split()
+    name: getattr(mf, name)._function for name in ("astype", "broadcast_arrays", "ravel", "take")
 }
 FUNCTIONS |= {
-    "amax": FUNCTIONS["max"],
-    "amin": FUNCTIONS["min"],
-    "concatenate": FUNCTIONS["concat"],
-    "linalg.matmul": FUNCTIONS["matmul"],
     "shape": lambda a: as_expr(a).shape,
     "ndim": lambda a: as_expr(a).ndim,
-    "size": lambda a, axis=None: int(as_expr(a).size) if axis is None else as_expr(a).shape[axis],
-    "positive": lambda x: +as_expr(x),
     "real": lambda val: as_expr(val),
-    "outer": lambda a, b: _strong(a).reshape(-1, 1) * _strong(b).reshape(-1),
-    "count_nonzero": lambda a, axis=None, **kwargs: mf.sum(as_expr(a) != 0, axis, **kwargs),
-    "cumsum": lambda a, axis=None, dtype=None: mf.cumulative_sum(_along(a, axis), axis, dtype),
-    "cumprod": lambda a, axis=None, dtype=None: mf.cumulative_prod(_along(a, axis), axis, dtype),
-    "allclose": lambda *args, **kwargs: mf.all(mf.isclose(*args, **kwargs)),
-    "append": lambda arr, values, axis=None: mf.concat([_strong(arr), _strong(values)], axis),
+    "result_type": _inspection.result_type,
     "get_array_module": lambda *arrays: as_expr(arrays[0])._dialect.module,
 }
 
@@ -48,16 +35,6 @@ FUNCTIONS |= {
 def _spells(function: Function) -> Function:
     FUNCTIONS[function.__name__.removeprefix("_")] = function
     return function
-
-
-def _strong(x: Any) -> Any:
-    """Outside its ufuncs, NumPy makes an array of a Python int, which then keeps its 64 bits."""
-    x = as_expr(x)
-    return mf.astype(x, x.dtype) if x.ndim == 0 and x.dtype.kind != "f" else x
-
-
-def _along(a: Array, axis: int | None) -> Any:
-    return as_expr(a).reshape(-1) if axis is None else a
 
 
 @functools.cache
@@ -81,8 +58,7 @@ def _viewing(function: Function) -> Function:
 
 FUNCTIONS |= {
     name: _viewing(getattr(np, name))
-    for name in "expand_dims fliplr flipud moveaxis rollaxis rot90 squeeze swapaxes transpose "
-    "atleast_1d atleast_2d".split()
+    for name in "fliplr flipud rollaxis rot90 atleast_1d atleast_2d".split()
 }
 FUNCTIONS["lib.stride_tricks.sliding_window_view"] = _viewing(
     np.lib.stride_tricks.sliding_window_view
@@ -90,21 +66,15 @@ FUNCTIONS["lib.stride_tricks.sliding_window_view"] = _viewing(
 
 
 @_spells
+def _size(a: Array, axis: int | None = None) -> int:
+    return int(as_expr(a).size if axis is None else as_expr(a).shape[axis])
+
+
+@_spells
 def _reshape(a: Array, /, shape: Ints, order: str = "C") -> Array:
     if order != "C":
         raise TypeError(f"the order is {order!r}")
     return mf.reshape(a, shape)
-
-
-@_spells
-def _ravel(a: Array) -> Array:
-    a = as_expr(a)
-    return (a if a._is_contiguous else a._copy()).reshape(-1)
-
-
-@_spells
-def _result_type(*operands: Any) -> np.dtype[Any]:
-    return np.result_type(*(x.dtype if isinstance(x, Value) else x for x in operands))
 
 
 @_spells
@@ -119,67 +89,8 @@ def _split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
 
 
 @_spells
-def _vstack(tup: Sequence[Array]) -> Array:
-    return mf.concat([x if x.ndim >= 2 else x.reshape(1, -1) for x in map(_strong, tup)])
-
-
-@_spells
-def _hstack(tup: Sequence[Array]) -> Array:
-    arrays = [x if x.ndim >= 1 else x[None] for x in map(_strong, tup)]
-    return mf.concat(arrays, axis=min(arrays[0].ndim - 1, 1))
-
-
-@_spells
-def _column_stack(tup: Sequence[Array]) -> Array:
-    return mf.concat([x if x.ndim >= 2 else x.reshape(-1, 1) for x in map(_strong, tup)], axis=1)
-
-
-@_spells
-def _repeat(a: Array, repeats: int, axis: int | None = None) -> Array:
-    a = as_expr(_along(a, axis))
-    after = normalize_axis_index(axis or 0, a.ndim) + 1
-    head, tail, times = a.shape[:after], a.shape[after:], integer("repeat: repeats", repeats)
-    if a.ndim == 6:
-        raise TypeError("it has too many axes")
-    spread = mf.broadcast_to(a.reshape(*head, 1, *tail), (*head, times, *tail))
-    return spread._copy().reshape(*head[:-1], head[-1] * times, *tail)
-
-
-@_spells
-def _tile(A: Array, reps: Ints) -> Array:
-    times = integers("tile: reps", reps)
-    tiled = as_expr(A)
-    tiled = tiled.reshape(*[1] * (len(times) - tiled.ndim), *tiled.shape) if times else tiled
-    for axis, count in enumerate(times, tiled.ndim - len(times)):
-        head, size, tail = tiled.shape[:axis], tiled.shape[axis], tiled.shape[axis + 1 :]
-        spread = _repeat(tiled.reshape(math.prod(head), 1, -1 if tiled.size else 0), count, 1)
-        tiled = spread.reshape(*head, count * size, *tail)
-    return tiled._copy()
-
-
-@_spells
-def _meshgrid(*xi: Array, indexing: str = "xy") -> tuple[Array, ...]:
-    axes = list(range(len(xi)))
-    if {"xy": True, "ij": False}[indexing]:
-        axes[:2] = reversed(axes[:2])
-    lines = [
-        as_expr(x).reshape([-1 if i == axis else 1 for i in range(len(xi))])
-        for x, axis in zip(xi, axes, strict=True)
-    ]
-    shape = np.broadcast_shapes(*(line.shape for line in lines))
-    return tuple(mf.broadcast_to(line, shape)._copy() for line in lines)
-
-
-@_spells
 def _clip(a: Array, a_min: Array = None, a_max: Array = None, **bounds: Array) -> Array:
     return mf.clip(a, **{"min": a_min, "max": a_max, **bounds})
-
-
-@_spells
-def _pad(array: Array, pad_width: Any, mode: Any = "constant", constant_values: Array = 0) -> Array:
-    if mode not in ("constant", "edge", "wrap") or as_expr(constant_values).ndim > 0:
-        raise TypeError("its border is not one number, the edge or the far side")
-    return mf.pad(array, pad_width, mode, constant_values)
 
 
 @_spells
@@ -188,58 +99,42 @@ def _diag(v: Array, k: int = 0) -> Array:
 
 
 @_spells
-def _dot(a: Array, b: Array) -> Array:
-    a, b = _strong(a), _strong(b)
-    if b.ndim > 2 and a.ndim > 1:
-        raise TypeError(f"the right operand has {b.ndim} axes")
-    return a * b if 0 in (a.ndim, b.ndim) else a @ b
+def _flip(m: Array, axis: Ints | None = None) -> Array:
+    return mf.flip(m, axis) if as_expr(m).ndim or axis is not None else +as_expr(m)
 
 
 @_spells
-def _vdot(a: Array, b: Array) -> Array:
-    return _strong(a).reshape(-1) @ _strong(b).reshape(-1)
+def _diff(a: Array, n: int = 1, *args: Any, **kwargs: Any) -> Array:
+    return a if integer("diff: n", n) == 0 else mf.diff(a, n, *args, **kwargs)
+
+
+def _matrix_power(a: Array, n: int) -> Array:
+    power = TRACED["linalg.matrix_power"](a, n)
+    return as_expr(a) if n == 1 else power
+
+
+FUNCTIONS["linalg.matrix_power"] = _matrix_power
 
 
 @_spells
-def _inner(a: Array, b: Array) -> Array:
-    return _dot(a, as_expr(b).mT if as_expr(b).ndim > 1 else b)
+def _linspace(*args: Any, **kwargs: Any) -> Array:
+    values = mf.linspace(*args, **kwargs)
+    return mf.astype(values, values.dtype, copy=False)  # a real array, which adapts to no other
 
 
 @_spells
-def _trace(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    return mf.sum(mf.diagonal(a, offset, axis1, axis2), axis=-1)
+def _einsum(subscripts: str, /, *operands: Array, optimize: Any = False) -> Array:
+    result = mf.einsum(subscripts, *operands, optimize=optimize)
+    inputs, arrow, output = subscripts.partition("->")
+    letters = list(filter(str.isalpha, inputs))
+    sums = set(letters) - set(output) if arrow else len(set(letters)) < len(letters)
+    if len(operands) > 1 or sums or result.ndim == 0:
+        return result
+    return as_expr(operands[0])._view(_rearranged, subscripts)
 
 
-@_spells
-def _diff(a: Array, n: int = 1, axis: int = -1) -> Array:
-    a = as_expr(a)
-    before = (slice(None),) * normalize_axis_index(axis, a.ndim)
-    subtract = mf.not_equal if a.dtype == bool else mf.subtract
-    for _ in range(n):
-        a = subtract(a[(*before, slice(1, None))], a[(*before, slice(None, -1))])
-    return a
-
-
-@_spells
-def _var(a: Array, axis: Ints | None = None, *, ddof: float = 0, **kwargs: Any) -> Array:
-    return mf.var(a, axis, **{"correction": ddof, **kwargs})
-
-
-@_spells
-def _std(a: Array, axis: Ints | None = None, *, ddof: float = 0, **kwargs: Any) -> Array:
-    return mf.std(a, axis, **{"correction": ddof, **kwargs})
-
-
-def _norm(x: Array, ord: Any = None, axis: Ints | None = None, keepdims: bool = False) -> Array:
-    x = as_expr(x)
-    axes = x.ndim if axis is None else np.size(axis)
-    if (ord, axes) not in ((None, axes), (2, 1), ("fro", 2)):
-        raise TypeError(f"the norm is of order {ord!r}")
-    real = x if x.dtype.kind == "f" else x.astype(np.float64)
-    return mf.sqrt(mf.sum(real * real, axis, keepdims=keepdims))
-
-
-FUNCTIONS["linalg.norm"] = _norm
+def _rearranged(array: Array, subscripts: str) -> Array:
+    return np.einsum(subscripts, array)
 
 
 @_spells
@@ -257,11 +152,6 @@ def _fill_diagonal(a: Array, val: Array) -> None:
     operations.write(diagonal, val)
 
 
-@_spells
-def _astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
-    return mf.astype(x, dtype, copy=copy)
-
-
 def _fill(x: Any, value: Any) -> None:
     if as_expr(value).ndim > 0:
         raise TypeError("the value is an array")
@@ -277,7 +167,7 @@ def _copy(x: Any, order: str = "C") -> Any:
 _METHODS = {
     name: FUNCTIONS[name]
     for name in "all any argmax argmin astype clip cumprod cumsum diagonal dot max mean min prod "
-    "ravel repeat squeeze std sum swapaxes take trace var".split()
+    "ravel repeat round squeeze std sum swapaxes take trace var".split()
 }
 _METHODS |= {
     "copy": _copy,

@@ -55,6 +55,8 @@ class Operation(Generic[P]):
     def _variant(self, kwargs: dict[str, Any]) -> Fused[...]:
         """Takes the options out of `kwargs`."""
         chosen = {name: kwargs.pop(name) for name in _OPTION_NAMES if name in kwargs}
+        if chosen.get("device", "") is None:  # the Array API's default
+            del chosen["device"]
         if not chosen:
             return self._default
         options = Options(**chosen)

@@ -34,6 +34,7 @@ struct nb::detail::type_caster<matfuse::DType> {
 namespace matfuse::python {
 
 void bind_operations(nb::module_& module);
+void bind_registry(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_programs(nb::module_& module);

@@ -1,17 +1,13 @@
-// The graph's operations, with plain positional arguments.
+// Nodes, and the operations that no row of the registry can describe.
 #include "bindings.hpp"
 #include "gil.hpp"
 #include "ir/node.hpp"
 #include "matfuse/ops.hpp"
-#include "matfuse/pipelines.hpp"
 
 namespace matfuse::python {
 namespace {
 
 using Integer = std::int64_t;
-using OptionalAxes = std::optional<std::vector<int>>;
-
-Axes axes_of(const OptionalAxes& axes) { return axes ? Axes(*axes) : Axes(); }
 
 Subscript subscript_of(nb::handle item) {
   if (item.is_none()) return NewAxis{};
@@ -43,7 +39,6 @@ void bind_node(nb::module_& module) {
       .def_prop_ro("weak", [](const Expr& x) { return x.node()->weak; })
       .def_prop_ro("innermost",
                    [](const Expr& x) { return x.node()->open.empty() ? 0 : x.node()->open.back(); })
-      .def("mT", &Expr::mT)
       .def("index", [](const Expr& x, const nb::tuple& items) {
         std::vector<Subscript> subscripts;
         for (const nb::handle item : items) subscripts.push_back(subscript_of(item));
@@ -56,100 +51,10 @@ void bind_node(nb::module_& module) {
 }
 
 void bind_elementwise(nb::module_& module) {
-  module.def("elementwise_functions", [] {
-    nb::dict arities;
-    for (const auto& [name, arity] : elementwise_functions()) arities[nb::cast(name)] = arity;
-    return arities;
-  });
   module.def("unary", [](std::string_view name, const Expr& x) { return elementwise(name, {x}); });
   module.def("binary", [](std::string_view name, const Expr& x, const Expr& y) {
     return elementwise(name, {x, y});
   });
-  module.def("where", &where);
-  module.def("astype", &astype);
-  module.def("clip", &clip, nb::arg(), nb::arg().none(), nb::arg().none());
-  module.def("isclose", &isclose);
-}
-
-void bind_views(nb::module_& module) {
-  module.def("permute_dims", &permute_dims);
-  module.def("reshape", &reshape);
-  module.def("broadcast_to", &broadcast_to);
-  module.def("diagonal", &diagonal);
-  module.def(
-      "flip", [](const Expr& x, const OptionalAxes& axes) { return flip(x, axes_of(axes)); },
-      nb::arg(), nb::arg().none());
-}
-
-void bind_building(nb::module_& module) {
-  const auto given = nb::arg();
-  const auto optional = nb::arg().none();
-  nb::enum_<PadMode>(module, "PadMode")
-      .value("constant", PadMode::constant)
-      .value("edge", PadMode::edge)
-      .value("wrap", PadMode::wrap);
-  nb::enum_<TakeMode>(module, "TakeMode")
-      .value("raise", TakeMode::raise)
-      .value("clip", TakeMode::clip)
-      .value("wrap", TakeMode::wrap);
-
-  module.def("zeros", &zeros, given, optional);
-  module.def("ones", &ones, given, optional);
-  module.def("full", &full, given, given, optional);
-  module.def("zeros_like", &zeros_like, given, optional);
-  module.def("ones_like", &ones_like, given, optional);
-  module.def("eye", &eye, given, optional, given, optional);
-  module.def("arange",
-             nb::overload_cast<const Expr&, const Expr&, const Expr&, std::optional<DType>>(arange),
-             given, given, given, optional);
-  module.def("diag", &diag);
-  module.def("tril", &tril);
-  module.def("triu", &triu);
-  module.def("pad", &pad);
-  module.def("concat", &concat, given, optional);
-  module.def("stack", &stack);
-  module.def("take", &take, given, given, optional, given);
-  module.def(
-      "roll",
-      [](const Expr& x, const std::vector<Integer>& shift, const OptionalAxes& axes) {
-        return roll(x, shift, axes_of(axes));
-      },
-      given, given, optional);
-}
-
-void bind_reductions(nb::module_& module) {
-  const auto given = nb::arg();
-  const auto optional = nb::arg().none();
-  const auto reduction = [&](const char* name, Expr (*reduce)(const Expr&, const Axes&, bool)) {
-    module.def(
-        name,
-        [reduce](const Expr& x, const OptionalAxes& axes, bool keepdims) {
-          return reduce(x, axes_of(axes), keepdims);
-        },
-        given, optional, given);
-  };
-  const auto spread = [&](const char* name,
-                          Expr (*reduce)(const Expr&, const Axes&, bool, double)) {
-    module.def(
-        name,
-        [reduce](const Expr& x, const OptionalAxes& axes, bool keepdims, double correction) {
-          return reduce(x, axes_of(axes), keepdims, correction);
-        },
-        given, optional, given, given);
-  };
-  reduction("sum", sum);
-  reduction("prod", prod);
-  reduction("mean", mean);
-  reduction("max", max);
-  reduction("min", min);
-  reduction("argmax", argmax);
-  reduction("argmin", argmin);
-  reduction("all", all);
-  reduction("any", any);
-  spread("var", var);
-  spread("std", matfuse::std);
-  module.def("cumulative_sum", &cumulative_sum, given, optional, given);
-  module.def("cumulative_prod", &cumulative_prod, given, optional, given);
 }
 
 template <class Result, class... Arguments>
@@ -189,28 +94,13 @@ void bind_higher_order(nb::module_& module) {
       nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
-void bind_pipelines(nb::module_& module) {
-  module.def("matmul", [](const Expr& a, const Expr& b) { return matmul(a, b); });
-  module.def("process_matrices", &traced::process_matrices);
-  module.def("chain_product", &traced::chain_product);
-  module.def("gram", &traced::gram);
-  module.def("triangular_reduce", &traced::triangular_reduce);
-  module.def("matrices_close", &traced::matrices_close);
-  module.def("exclusive_scan", &traced::exclusive_scan);
-  module.def("column_sweep", &traced::column_sweep);
-  module.def("stencil6", &traced::stencil6);
-}
-
 }  // namespace
 
 void bind_operations(nb::module_& module) {
   bind_node(module);
   bind_elementwise(module);
-  bind_views(module);
-  bind_building(module);
-  bind_reductions(module);
   bind_higher_order(module);
-  bind_pipelines(module);
+  bind_registry(module);
 }
 
 }  // namespace matfuse::python

@@ -6,8 +6,8 @@ namespace matfuse::ops {
 
 void require_rank(Name op, std::size_t rank) {
   if (rank <= kMaxRank) return;
-  fail(ErrorKind::value, "{}: arrays have at most {} dimensions: this needs {}. Merge some axes.",
-       op, kMaxRank, rank);
+  lack("{}: arrays have at most {} dimensions: this needs {}. Merge some axes.", op, kMaxRank,
+       rank);
 }
 
 void require_shape(Name op, const Shape& shape) {

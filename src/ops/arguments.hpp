@@ -10,6 +10,17 @@ namespace matfuse::ops {
 
 using Name = std::string_view;  // of the operation that an error is to blame
 
+// Arguments that matfuse cannot take, but NumPy may. To Python it is an error of type too, and so a
+// fused function leaves the call to NumPy.
+struct Lack : Error {
+  using Error::Error;
+};
+
+template <class... Values>
+[[noreturn]] void lack(fmt::format_string<Values...> format, Values&&... values) {
+  throw Lack(ErrorKind::value, fmt::format(format, std::forward<Values>(values)...));
+}
+
 void require_rank(Name op, std::size_t rank);
 void require_shape(Name op, const Shape& shape);
 

@@ -55,8 +55,8 @@ Expr mirrored(const Expr& x, int axis, i64 before, i64 after, i64 skip) {
     return take(x, minimum(place, period - 1 + skip - place), axis, TakeMode::clip);
   }
   const Expr image = flip(x, axis);
-  return concat({span(image, axis, size - skip - before, before), x, span(image, axis, skip, after)},
-                axis);
+  return concat(
+      {span(image, axis, size - skip - before, before), x, span(image, axis, skip, after)}, axis);
 }
 
 Expr pad_axis(const Expr& x, int axis, i64 before, i64 after, PadMode mode) {
@@ -115,8 +115,7 @@ Expr pad(const Expr& x, const PadWidths& widths, PadMode mode, const Expr& const
   }
   if (mode != PadMode::constant) return result;
   if (constant_values.ndim() != 0) {
-    fail(ErrorKind::value, "pad: constant_values must be one number: got {}.",
-         shape_text(constant_values.shape()));
+    lack("pad: constant_values must be one number: got {}.", shape_text(constant_values.shape()));
   }
   Expr fill = convert("pad", constant_values, x.dtype());
   if (const auto number = number_in(fill)) fill = constant(*number, type_of(x));

@@ -47,6 +47,10 @@ def assert_close(actual, expected):
         "roll(A, 1, axis=0) + take(B, [3, 2, 1, 0], axis=1) + permute_dims(A, (1, 0))",
         "A.cumsum(1) + cumulative_prod(B, axis=0) + cumulative_sum(v, include_initial=True)[:4]",
         "matmul([[1, 2.5]], [A[0], v])",
+        "dot(A, v) + A.trace() + np.linalg.norm(A, axis=0) + linalg.matrix_norm(B, ord=inf)",
+        "einsum('ij,kj,k', A, B, v) + tensordot(A, B, ((0,), (1,))) + tensordot(A, B, (1, 0))",
+        "A[K[0], K[1]] + A[[0, 1, 2, 3], 1] + take_along_axis(A, K, 1) + arcsin(A) + unstack(A)[1]",
+        "linalg.norm(A, 'fro') + cov(A, rowvar=False) + gradient(A)[0] + correlate(v, v, 'same')",
     ],
 )
 def test_numpy_agrees(inputs, expression):
@@ -103,7 +107,7 @@ def test_statements_and_repeats(inputs, statements, result, count):
         ("A and B", 3, "Use &"),
         ("0 < A < 1", 7, "cannot be chained"),
         ("A[0] = 1", 6, "only a name"),
-        ("1 + tahn(A)", 5, "Did you mean 'tanh'?"),
+        ("1 + sqtr(A)", 5, "Did you mean 'sqrt'?"),
         ("a @ B", 1, "Did you mean 'A'?"),
         ("A @ weights", 5, "add weights=FILE"),
         ("A.t", 3, "Did you mean 'T'?"),

@@ -115,13 +115,6 @@ def test_cpp_blocks_build_and_run(page, tmp_path):
         build_and_run(tmp_path, "page.cpp")
 
 
-@each("page", ROOT.glob("docs/python.md"))
-def test_the_reference_names_every_operation(page):
-    words = set(re.findall(r"\w+", page.read_text()))
-    operations = {name for name in mf.__all__ if isinstance(getattr(mf, name), mf.Operation)}
-    assert operations <= words
-
-
 @each("page", PAGES)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):

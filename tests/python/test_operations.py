@@ -135,7 +135,7 @@ def test_variance_does_not_cancel():
         ("m[0, 0, 0]", IndexError, "too many indices: got 3 for an array of shape 4x5"),
         ("m[..., ...]", IndexError, "only one ellipsis"),
         ("m[::0]", ValueError, "step cannot be (0|zero)"),
-        ("t[None, None, None, None]", ValueError, "at most 6 dimensions: this needs 7"),
+        ("xp.expand_dims(t, range(4))", ValueError, "at most 6 dimensions: this needs 7"),
         ("v.mT", ValueError, "mT: needs at least 2 dimensions: got 5"),
         ("xp.permute_dims(t, (0, 1))", ValueError, "every axis must be named once"),
         ("xp.permute_dims(m, (1, -1))", ValueError, "axis 1 is repeated"),

@@ -181,7 +181,7 @@ def get(x: Any, subscripts: Any) -> Any:
     if len(key.picks) == 1 and key.are_adjacent:
         indices, axis, source = key.picks[0]
         node, _ = checked(indices, source, view.shape[axis])
-        return operations.make(_core.take, view._read(), node, axis, _core.TakeMode.clip)
+        return operations.make(_core.take, view._read(), node, axis, "clip")
     region, shift, _ = _gathered(key)
     if region._shift is not None:
         shift = as_node(expr.Expr(shift) + region._shift)

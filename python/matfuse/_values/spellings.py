@@ -1,9 +1,10 @@
 """Finds the traced form of a function of NumPy, CuPy or JAX, by the identity of that function."""
 
+import contextlib
 import functools
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from matfuse import _core
@@ -17,17 +18,10 @@ Function = Callable[..., Any]
 
 TABLE: dict[int, Function] = {}  # by the identity of the library's function
 
-# By NumPy's names. numpy_functions.py and numpy_creation.py fill them.
+# By NumPy's names. registry.py, numpy_functions.py and numpy_creation.py fill them.
 FUNCTIONS: dict[str, Function] = {}
 CREATORS: dict[str, Function] = {}  # these are first given the dialect of their library
 
-_RENAMED = {
-    "bitwise_invert": "invert",
-    "bitwise_left_shift": "left_shift",
-    "bitwise_right_shift": "right_shift",
-    "pow": "power",
-    "abs": "absolute",
-} | {f"a{name}": f"arc{name}" for name in "sin cos tan sinh cosh tanh tan2".split()}
 _UFUNC_METHODS = {
     ("add", "reduce"): "sum",
     ("multiply", "reduce"): "prod",
@@ -39,9 +33,12 @@ _UFUNC_METHODS = {
     ("multiply", "accumulate"): "cumprod",
 }
 _MOST_JOINED = 64
-_ARITIES = _core.elementwise_functions()
+_ARITIES = {
+    name: len(row.parameters) for name, row in _core.rows.items() if row.form is _core.Form.function
+}
 _ufuncs: dict[int, str] = {}  # the core's name for each
-_unregistered = {"numpy": "ndarray", "cupy": "ndarray", "jax.numpy": "ndarray"}
+_SPECIAL = "scipy.special"
+_unregistered = dict.fromkeys(["numpy", "cupy", "jax.numpy", _SPECIAL])
 
 
 def _ufunc(name: str) -> Function:
@@ -111,32 +108,46 @@ def _creator(plain: Function, traced: Function, dialect: Dialect) -> Function:
     return function
 
 
-def _register(module: Any, array_type: type) -> None:
-    def members(names: Any) -> Any:
-        for name in names:
-            try:
-                yield name, operator.attrgetter(name)(module)
-            except AttributeError:
-                continue
+def _members(module: Any, names: Iterable[str], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name in names:
+        with contextlib.suppress(AttributeError):
+            if name.startswith(prefix):
+                yield name, operator.attrgetter(name.removeprefix(prefix))(module)
 
-    dialect: Any = dialect_of(array_type)
-    for own in _ARITIES:
-        for _, plain in members({own, _RENAMED.get(own, own)}):
+
+def _register(module: Any) -> None:
+    dialect: Any = dialect_of(module.ndarray)
+    for own, arity in _ARITIES.items():
+        for _, plain in _members(module, _core.rows[own].spellings):
             _ufuncs[id(plain)] = own
-            TABLE[id(plain)] = quick(own, _ARITIES[own], _spelled(plain, _ufunc(own)))
+            TABLE[id(plain)] = quick(own, arity, _spelled(plain, _ufunc(own)))
     TABLE[id(module.matmul)] = quick(
         "matmul", 2, _spelled(module.matmul, _with_out(FUNCTIONS["matmul"]))
     )
-    for name, plain in members(FUNCTIONS):
-        TABLE.setdefault(id(plain), _spelled(plain, _with_out(FUNCTIONS[name])))
-    for name, plain in members(CREATORS):
+    for name, plain in _members(module, CREATORS):
         TABLE.setdefault(id(plain), _creator(plain, CREATORS[name], dialect))
+    for name, plain in _members(module, FUNCTIONS):
+        TABLE.setdefault(id(plain), _spelled(plain, _with_out(FUNCTIONS[name])))
+
+
+def _of_floats(traced: Function) -> Function:
+    def function(x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        x = as_expr(x)
+        if x.dtype not in ("float32", "float64") or (kwargs.get("keepdims") and x.ndim == 0):
+            raise TypeError("SciPy has rules of its own for such an array")
+        return traced(x, *args, **kwargs)
+
+    return function
+
+
+def _register_special(module: Any) -> None:
+    for name, plain in _members(module, FUNCTIONS, f"{_SPECIAL}."):
+        TABLE[id(plain)] = _spelled(plain, _with_out(_of_floats(FUNCTIONS[name])))
 
 
 def find(function: Any) -> Function | None:
     for name in [name for name in _unregistered if name in sys.modules]:
-        module = sys.modules[name]
-        _register(module, getattr(module, _unregistered[name]))
+        (_register_special if name == _SPECIAL else _register)(sys.modules[name])
         _unregistered.pop(name, None)
     ufunc = _ufuncs.get(id(getattr(function, "__self__", None)))
     if ufunc is None:

@@ -3,7 +3,7 @@
 import functools
 import math
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,11 +52,18 @@ def moved(window: Window, function: Callable[..., Any], *arguments: Any) -> Wind
     if window.laid_out != window.strides:
         laid_out = function(_ghost(window, window.laid_out), *arguments).strides
     offset = view.__array_interface__["data"][0] - _ORIGIN
+    return tidy(offset, view.shape, view.strides, laid_out, view.flags.writeable)
 
-    def in_use(strides: Sizes) -> Sizes:
-        return tuple(step * (size > 1) for size, step in zip(view.shape, strides, strict=True))
 
-    return Window(offset, view.shape, in_use(view.strides), in_use(laid_out), view.flags.writeable)
+def tidy(
+    offset: int, shape: Sizes, strides: Sequence[int], laid_out: Sequence[int], is_writeable: bool
+) -> Window:
+    """An axis of size 1 has no stride, so that equal windows compare equal."""
+
+    def in_use(steps: Sequence[int]) -> Sizes:
+        return tuple(step * (size > 1) for size, step in zip(shape, steps, strict=True))
+
+    return Window(offset, shape, in_use(strides), in_use(laid_out), is_writeable)
 
 
 def subscript(array: Any, *items: Any) -> Any:
