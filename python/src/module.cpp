@@ -7,6 +7,9 @@
 #include "ops/types.hpp"
 
 namespace matfuse::python {
+
+void bind_stages(nb::module_& module);
+
 namespace {
 
 PyObject* exception_type(ErrorKind kind) {
@@ -62,4 +65,5 @@ NB_MODULE(_core, module) {
   bind_programs(module);
   bind_shortcuts(module);
   bind_calls(module);
+  bind_stages(module);
 }

@@ -76,7 +76,7 @@ std::pair<plan::TaskList, std::vector<int>> api::Source::tasks_for(bool gpu) con
                                          gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1));
   plan::order_tasks(list, updates);
   plan::fuse_stores(list);
-  plan::gather_reductions(list);
+  plan::gather_reductions(list, reorder);
   std::vector<int> overwrites = plan::work_in_place(list, updates);
   return {std::move(list), std::move(overwrites)};
 }

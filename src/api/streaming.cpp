@@ -13,7 +13,8 @@
 namespace matfuse::api {
 namespace {
 
-using plan::RowCut;
+using plan::Cut;
+using plan::kWhole;
 using runtime::cuda::Staging;
 
 // A chunk this large hides the cost of its launches. It grows with the arrays that stay whole,
@@ -27,14 +28,15 @@ constexpr i64 kChunksInFlight = 3;
 i64 bytes_of(DType dtype, const Shape& shape) { return element_count(shape) * size_of(dtype); }
 
 // How many rows make a chunk, given the graph for one.
-i64 rows_per_chunk(const RowCut& one_row, std::span<const ArraySpec> inputs) {
+i64 rows_per_chunk(const Cut& one_row, std::span<const ArraySpec> inputs) {
   i64 row_bytes = 0, whole_bytes = 0;
   for (const ir::NodePtr& result : one_row.results) {
     row_bytes += bytes_of(result->dtype, result->shape);
   }
-  for (const auto [slot, axis] : one_row.pieces) {
+  for (const auto& [input, axis] : one_row.given) {
+    const int slot = input->as<ir::Input>()->slot;
     const i64 bytes = bytes_of(inputs[slot].dtype, inputs[slot].shape);
-    if (axis == RowCut::kWhole) {
+    if (axis == kWhole) {
       whole_bytes += bytes;
     } else {
       row_bytes += bytes / inputs[slot].shape[axis];
@@ -67,26 +69,27 @@ void copy_on_host(const Array& from, const Array& to) {
 }  // namespace
 
 std::unique_ptr<Streaming> Streaming::plan(const ir::Nodes& results,
-                                           std::span<const ArraySpec> inputs, Precision precision,
-                                           Device device) {
-  const std::optional<RowCut> one_row = plan::cut_rows(results, 1);
+                                           std::span<const ArraySpec> inputs,
+                                           const Options& options, Device device) {
+  const std::optional<Cut> one_row = plan::cut_rows(results, 1);
   if (!one_row) return nullptr;
   auto self = std::make_unique<Streaming>();
-  self->precision_ = precision;
+  self->precision_ = options.precision;
   self->device_ = device;
   self->rows_ = results[0]->shape[0];
   self->chunk_rows_ = rows_per_chunk(*one_row, inputs);
   if (self->rows_ <= 2 * self->chunk_rows_) return nullptr;
 
   // Chunks of equal size share one plan, and their last overlaps the one before.
-  const RowCut cut = *plan::cut_rows(results, self->chunk_rows_);
+  const Cut cut = *plan::cut_rows(results, self->chunk_rows_);
   constexpr i64 kAlignment = 256;
   i64 offset = 0;
   std::vector<ArraySpec> specs;
-  for (const auto [slot, axis] : cut.pieces) {
+  for (const auto& [input, axis] : cut.given) {
+    const int slot = input->as<ir::Input>()->slot;
     self->inputs_.push_back({slot, axis, offset});
     ArraySpec& spec = specs.emplace_back(inputs[slot]);
-    if (axis == RowCut::kWhole) continue;
+    if (axis == kWhole) continue;
     spec.shape[axis] = self->chunk_rows_;
     spec = ArraySpec::dense(spec.dtype, spec.shape);
     offset += round_up(bytes_of(spec.dtype, spec.shape), kAlignment);
@@ -102,7 +105,7 @@ std::unique_ptr<Streaming> Streaming::plan(const ir::Nodes& results,
   self->tasks_ = plan::form_tasks(cut.results, specs, plan::Rates::of_gpu());
   plan::order_tasks(self->tasks_);
   plan::fuse_stores(self->tasks_);
-  plan::gather_reductions(self->tasks_);
+  plan::gather_reductions(self->tasks_, options.reorder);
   return self;
 }
 
@@ -135,7 +138,7 @@ void Streaming::run(std::span<const Array> inputs, std::span<const double> scala
   runtime::Executable& ready = executable();
   std::vector<Array> whole(inputs_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].axis == RowCut::kWhole) {
+    if (inputs_[i].axis == kWhole) {
       whole[i] = relocate(inputs[inputs_[i].slot], device_, stream);
     }
   }
@@ -145,7 +148,7 @@ void Streaming::run(std::span<const Array> inputs, std::span<const double> scala
     std::vector<void*> sources, results;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Place& place = inputs_[i];
-      const bool is_whole = place.axis == RowCut::kWhole;
+      const bool is_whole = place.axis == kWhole;
       sources.push_back(is_whole ? whole[i].data() : stage.device() + place.offset);
       if (is_whole) continue;
       const Array rows = chunk_of(inputs[place.slot], place.axis, chunk);

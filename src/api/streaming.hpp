@@ -19,7 +19,7 @@ class Streaming {
  public:
   // Null if the rows depend on each other, or if the arrays would make only a chunk or two.
   static std::unique_ptr<Streaming> plan(const ir::Nodes& results,
-                                         std::span<const ArraySpec> inputs, Precision precision,
+                                         std::span<const ArraySpec> inputs, const Options& options,
                                          Device device);
 
   std::string note() const;  // for explain

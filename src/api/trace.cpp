@@ -95,7 +95,7 @@ Program Trace::finish(const Exprs& results, const Options& options,
     const bool is_input = updates[i] >= 0 && updates[i] < std::ssize(inputs_);
     if (!is_input || !api::fits(inputs_[updates[i]], state->results[i])) updates[i] = -1;
   }
-  state->source = {graph, inputs, std::move(updates)};
+  state->source = {graph, inputs, std::move(updates), options.reorder};
 
   bool on_gpu = options.device == Placement::cuda ||
                 (options.device == Placement::automatic && state->home.is_cuda());
@@ -112,7 +112,7 @@ Program Trace::finish(const Exprs& results, const Options& options,
   }
   state->site = on_gpu ? Device::cuda(std::max(state->home.ordinal, 0)) : Device::cpu();
   if (on_gpu && !state->home.is_cuda()) {
-    state->streaming = api::Streaming::plan(graph, inputs, options.precision, state->site);
+    state->streaming = api::Streaming::plan(graph, inputs, options, state->site);
     if (state->streaming) state->notes.push_back(state->streaming->note());
   }
 

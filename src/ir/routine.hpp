@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ir/node.hpp"
@@ -49,6 +50,10 @@ struct Routine {
   // The first result starts as a copy of the first operand, and is worked on there. The copy fuses
   // with the code before it, and is not made if nothing else needs the operand.
   bool works_in_place = false;
+
+  // All routines form a list, in which a graph from another process finds its own by name.
+  static inline const Routine* last = nullptr;
+  const Routine* earlier = std::exchange(last, this);
 };
 
 }  // namespace matfuse::ir

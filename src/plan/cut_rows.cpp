@@ -4,14 +4,13 @@
 #include <map>
 
 #include "base/visit.hpp"
+#include "ops/build.hpp"
 
 namespace matfuse::plan {
 namespace {
 
 using ir::Node;
 using ir::NodePtr;
-
-constexpr int kWhole = RowCut::kWhole;
 
 // The axis along which each of a node's inputs must be cut, for the node to be cut along `axis`.
 // Nothing if no cut will do.
@@ -125,13 +124,6 @@ class Rules {
   int axis_;
 };
 
-// A node may be wanted in several forms: whole, and cut along different axes.
-struct Form {
-  std::vector<int> input_axes;
-  NodePtr node;
-};
-using Forms = std::map<const Node*, std::map<int, Form>>;
-
 // The scope of the parameters through which a loop or a sweep hands its state to its last input.
 std::optional<ir::Scope> state_scope(const Node& node) {
   if (const auto* loop = node.as<ir::Loop>()) return loop->scope;
@@ -139,59 +131,109 @@ std::optional<ir::Scope> state_scope(const Node& node) {
   return std::nullopt;
 }
 
-// Works back from the results, which are in `forms` already.
-bool find_forms(const ir::Nodes& order, i64 length, Forms& forms) {
-  std::map<ir::Scope, int> state_axes;
-  for (auto next = order.rbegin(); next != order.rend(); ++next) {
-    const Node& node = **next;
-    for (auto& [axis, form] : forms[&node]) {
-      if (axis != kWhole && (axis >= node.rank() || node.shape[axis] != length)) return false;
-      const Axes axes = axis == kWhole ? std::vector(node.inputs.size(), kWhole)
-                                       : std::visit(Rules(node, axis), node.op);
-      if (!axes) return false;
-      form.input_axes = *axes;
-      for (size_t i = 0; i < axes->size(); ++i) forms[node.inputs[i].get()][(*axes)[i]];
+// Works back from what is wanted. A node may be needed in several forms: whole, and cut along
+// different axes.
+class Cutter {
+ public:
+  explicit Cutter(const Cutting& request) : request_(request) {}
 
-      // A state exists in only the one form that its loop carries.
-      if (const std::optional<ir::Scope> scope = state_scope(node)) {
-        if (!state_axes.emplace(*scope, axes->back()).second) return false;
-      } else if (const auto* parameter = node.as<ir::Parameter>()) {
-        const auto carried = state_axes.find(parameter->scope);
-        if (axis != (carried == state_axes.end() ? kWhole : carried->second)) return false;
+  std::optional<Cut> cut() && {
+    for (const Piece& wanted : request_.wanted) {
+      if (!enter(wanted)) return {};
+      while (!path_.empty()) {
+        Visit& visit = path_.back();
+        const std::size_t next = visit.inputs.size();
+        if (next == visit.axes.size()) {
+          leave();
+          continue;
+        }
+        const Piece input = {visit.piece.node->inputs[next], visit.axes[next]};
+        if (const auto found = forms_.find(input); found != forms_.end()) {
+          visit.inputs.push_back(found->second);
+        } else if (!enter(input)) {
+          return {};
+        }
       }
+      cut_.results.push_back(forms_.at(wanted));
     }
+    return std::move(cut_);
   }
-  return true;
-}
+
+ private:
+  struct Visit {
+    Piece piece;
+    std::vector<int> axes;  // of its inputs
+    ir::Nodes inputs = {};
+  };
+
+  Shape shape_of(const Piece& piece) const {
+    Shape shape = piece.node->shape;
+    if (piece.axis != kWhole) shape[piece.axis] = request_.rows;
+    return shape;
+  }
+
+  bool enter(const Piece& piece) {
+    const auto& [node, axis] = piece;
+    if (forms_.contains(piece)) return true;
+    if (axis != kWhole && (axis >= node->rank() || node->shape[axis] != request_.length))
+      return false;
+    if (request_.is_given(piece)) {
+      const ir::Input input = {request_.trace, static_cast<int>(cut_.given.size())};
+      forms_[piece] = ir::make_node(input, node->dtype, shape_of(piece), {}, node->weak);
+      cut_.given.push_back(piece);
+      return true;
+    }
+    const bool counts_on = request_.first_row && node->as<ir::Index>();
+    const Axes axes = axis == kWhole || counts_on ? std::vector(node->inputs.size(), kWhole)
+                                                  : std::visit(Rules(*node, axis), node->op);
+    if (!axes) return false;
+    path_.push_back({piece, *axes});
+
+    // A state exists in only the one form that its loop carries.
+    if (const std::optional<ir::Scope> scope = state_scope(*node)) {
+      return state_axes_.emplace(*scope, axes->back()).second;
+    }
+    const auto* parameter = node->as<ir::Parameter>();
+    if (!parameter) return true;
+    const auto carried = state_axes_.find(parameter->scope);
+    return axis == (carried == state_axes_.end() ? kWhole : carried->second);
+  }
+
+  void leave() {
+    Visit& visit = path_.back();
+    const auto& [node, axis] = visit.piece;
+    NodePtr form = ir::make_node(node->op, node->dtype, shape_of(visit.piece),
+                                 std::move(visit.inputs), node->weak);
+    const auto* index = node->as<ir::Index>();
+    if (const i64 slope = index && axis != kWhole ? index->value.coefficients[axis] : 0) {
+      form = (Expr(form) + Expr(request_.first_row) * slope).node();
+    }
+    forms_[visit.piece] = std::move(form);
+    path_.pop_back();
+  }
+
+  const Cutting& request_;
+  std::vector<Visit> path_;
+  std::map<Piece, NodePtr> forms_;
+  std::map<ir::Scope, int> state_axes_;
+  Cut cut_;
+};
 
 }  // namespace
 
-std::optional<RowCut> cut_rows(const ir::Nodes& results, i64 rows) {
-  if (results.empty() || results[0]->rank() == 0 || results[0]->shape[0] < 2) return std::nullopt;
-  const ir::Nodes order = ir::in_order(results);
-  Forms forms;
-  for (const NodePtr& result : results) forms[result.get()][0];
-  if (!find_forms(order, results[0]->shape[0], forms)) return std::nullopt;
+std::optional<Cut> cut(const Cutting& request) { return Cutter(request).cut(); }
 
-  RowCut cut;
-  for (const NodePtr& node : order) {
-    for (auto& [axis, form] : forms[node.get()]) {
-      ir::Op op = node->op;
-      if (auto* input = std::get_if<ir::Input>(&op)) {
-        cut.pieces.push_back({input->slot, axis});
-        input->slot = static_cast<int>(cut.pieces.size()) - 1;
-      }
-      Shape shape = node->shape;
-      if (axis != kWhole) shape[axis] = rows;
-      ir::Nodes inputs;
-      for (size_t i = 0; i < node->inputs.size(); ++i) {
-        inputs.push_back(forms[node->inputs[i].get()][form.input_axes[i]].node);
-      }
-      form.node = ir::make_node(std::move(op), node->dtype, shape, inputs, node->weak);
-    }
+std::optional<Cut> cut_rows(const ir::Nodes& results, i64 rows) {
+  if (results.empty() || results[0]->rank() == 0 || results[0]->shape[0] < 2) return std::nullopt;
+  Cutting request = {
+      .length = results[0]->shape[0], .rows = rows, .trace = 0, .is_given = [](const Piece& piece) {
+        return piece.node->as<ir::Input>() != nullptr;
+      }};
+  for (const NodePtr& result : results) {
+    request.wanted.push_back({result, 0});
+    if (!result->open.empty()) request.trace = result->open.front();
   }
-  for (const NodePtr& result : results) cut.results.push_back(forms[result.get()][0].node);
-  return cut;
+  return cut(request);
 }
 
 }  // namespace matfuse::plan

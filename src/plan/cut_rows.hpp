@@ -1,6 +1,7 @@
 // Finds whether a program's results can be worked out a few rows at a time.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -8,21 +9,37 @@
 
 namespace matfuse::plan {
 
-// A graph that gives any `rows` neighbouring rows of each result. Its input i is a piece of one of
-// the old inputs: the same range along one axis, or all of it.
-struct RowCut {
-  static constexpr int kWhole = -1;
+inline constexpr int kWhole = -1;
 
-  struct Piece {
-    int slot;  // of the old input
-    int axis;  // or kWhole
-  };
+// Some neighbouring rows of a value, along any axis, or all of it.
+struct Piece {
+  ir::NodePtr node;
+  int axis;  // or kWhole
 
-  ir::Nodes results;
-  std::vector<Piece> pieces;
+  bool operator<(const Piece& other) const {
+    return node != other.node ? node < other.node : axis < other.axis;
+  }
 };
 
-// Nothing if the results' first axes differ, or if a row depends on another or on its own number.
-std::optional<RowCut> cut_rows(const ir::Nodes& results, i64 rows);
+struct Cutting {
+  std::vector<Piece> wanted;
+  i64 length;  // of each axis that is cut
+  i64 rows;    // in a piece
+  ir::Scope trace;
+  std::function<bool(const Piece&)> is_given;  // rather than computed. All inputs must be.
+  ir::NodePtr first_row = {};  // an int64 scalar. With it, a row may depend on its own number.
+};
+
+// A graph that gives the wanted pieces from the same rows of the given ones, which are its inputs.
+struct Cut {
+  ir::Nodes results;
+  std::vector<Piece> given;
+};
+
+// Nothing if a row depends on another.
+std::optional<Cut> cut(const Cutting& request);
+
+// For the first axes of a program's results, given its inputs.
+std::optional<Cut> cut_rows(const ir::Nodes& results, i64 rows);
 
 }  // namespace matfuse::plan

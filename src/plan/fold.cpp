@@ -173,7 +173,8 @@ bool Fold::add_reduction(const Task& task) {
   ir::IndexMap to_segment = ir::IndexMap::identity(input_.rank());
   for (const int axis : axes_) to_segment.axes[axis] = ir::Affine::fixed(input_.rank(), 0);
   const std::optional<Formula> term = join(reindex(store_, input_.domain, to_segment), *operand);
-  if (!term) return false;
+  if (!term || (!task.may_reorder && term->depends_on_arguments()[term->results.back()]))
+    return false;
   const std::optional<Formula> total =
       total_of(reduce.reduction, part_of(*term, term->results.back()));
   return total && bytes() <= kMostBytes && input_.cost() <= kCostliestInput &&

@@ -58,13 +58,15 @@ struct Unit {
 
 class Gatherer {
  public:
-  Gatherer(TaskList& list, std::vector<int>& readers) : list_(list), readers_(readers) {}
+  Gatherer(TaskList& list, std::vector<int>& readers, bool reorder)
+      : list_(list), readers_(readers), reorder_(reorder) {}
 
   void gather(std::vector<Task>& tasks) && {
     for (Task& task : tasks) {
       poll_interrupt();
-      Gatherer(list_, readers_).gather(task.body);
-      Gatherer(list_, readers_).gather(task.test);
+      Gatherer(list_, readers_, reorder_).gather(task.body);
+      Gatherer(list_, readers_, reorder_).gather(task.test);
+      task.may_reorder = reorder_;
       units_.emplace_back(std::move(task));
       if (units_.back().fold) {
         place_reduction();
@@ -255,14 +257,15 @@ class Gatherer {
 
   TaskList& list_;
   std::vector<int>& readers_;
+  bool reorder_;
   std::vector<Unit> units_;
 };
 
 }  // namespace
 
-void gather_reductions(TaskList& list) {
+void gather_reductions(TaskList& list, bool reorder) {
   std::vector<int> readers = list.count_readers();
-  Gatherer(list, readers).gather(list.tasks);
+  Gatherer(list, readers, reorder).gather(list.tasks);
 }
 
 }  // namespace matfuse::plan

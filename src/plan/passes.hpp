@@ -54,8 +54,9 @@ void order_tasks(TaskList& list, const std::vector<int>& overwrites = {});
 // nearby maps over one domain a single map.
 void fuse_stores(TaskList& list);
 
-// Tasks to tasks. Makes neighbours of the reductions that can share a pass, as a `Fold`.
-void gather_reductions(TaskList& list);
+// Tasks to tasks. Makes neighbours of the reductions that can share a pass, as a `Fold`. Without
+// `reorder`, a term that needs an earlier total waits for it.
+void gather_reductions(TaskList& list, bool reorder);
 
 // Tasks to tasks. An update works on its target's own buffer where nothing needs the old contents,
 // and so does a loop of updates. Output i is meant for input overwrites[i], unless that is -1, and

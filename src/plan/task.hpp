@@ -102,8 +102,9 @@ struct Task {
   std::vector<Formula> operands;
   Formula rule;
   Formula store;
-  std::vector<Task> body;  // of a loop
-  std::vector<Task> test;  // of a conditional loop: writes `stop` from the state in `result`
+  std::vector<Task> body;    // of a loop
+  std::vector<Task> test;    // of a conditional loop: writes `stop` from the state in `result`
+  bool may_reorder = false;  // a rule of fold.hpp may rewrite a reduction's terms
 
   static Task map(Formula store) { return {.op = Map{}, .store = std::move(store)}; }
 

@@ -316,3 +316,15 @@ def test_kernels_compile_cleanly(regime, dtype, target):
     shape, axis = REGIMES[regime]
     function = lambda xp, x: (x.argmax(axis), x.var(axis), x.min(axis), (x * x).sum(axis))
     assert_compiles_cleanly(fused(function).explain(mf.ArraySpec(shape, dtype), target=target))
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_without_reordering_a_variance_has_the_bits_of_two_passes(backend, axis):
+    x = backend.array(np.random.default_rng(0).normal(100, 1, (300, 700)).astype("float32"))
+    written = mf.fuse(lambda x: x.var(axis), reorder=False)
+    second_pass = mf.fuse(lambda x, mean: mf.mean(mf.square(x - mean), axis=axis))
+    assert "moments" not in str(written.explain(x, target="sm_90"))
+    assert [step.kind for step in written.explain(x, target="cpu").steps] == ["reduce", "reduce"]
+    if isinstance(x, np.ndarray):  # a GPU may keep a row on the chip, and group it otherwise
+        expected = second_pass(x, mf.mean(x, axis=axis, keepdims=True))
+        np.testing.assert_array_equal(written(x), expected)
