@@ -8,15 +8,17 @@
 
 namespace matfuse::linalg {
 
+// Without `check`, a matrix that does not suit gives NaN or Inf, and no call waits for a GPU.
+
 // Reads only the triangle that it gives.
-Expr cholesky(const Expr& x, bool upper = false);
+Expr cholesky(const Expr& x, bool upper = false, bool check = true);
 
 // In these three, `b` is one vector or a stack of matrices.
-Expr solve(const Expr& a, const Expr& b);
+Expr solve(const Expr& a, const Expr& b, bool check = true);
 Expr solve_triangular(const Expr& a, const Expr& b, bool lower = false, bool unit_diagonal = false);
 Expr cho_solve(const Expr& factor, const Expr& b, bool upper = false);
 
-Expr inv(const Expr& x);
+Expr inv(const Expr& x, bool check = true);
 Expr det(const Expr& x);
 Exprs slogdet(const Expr& x);  // the sign, and the logarithm of the magnitude
 

@@ -26,4 +26,7 @@ Expr bincount(const Expr& x, std::int64_t length, const std::optional<Expr>& wei
 // The same for the intervals between ascending edges. Only the last includes its right end.
 Expr histogram(const Expr& x, const Expr& edges, const std::optional<Expr>& weights = {});
 
+// The edges of so many equal bins, from one end of `range` to the other, or across all of `x`.
+Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<Expr>& range = {});
+
 }  // namespace matfuse

@@ -34,7 +34,7 @@ from numpy import (
     uint64,
 )
 
-from matfuse import _core, _namespace
+from matfuse import _core, _namespace, linalg
 from matfuse._control import Neighbours, iterate, scan, stencil, sweep
 from matfuse._core import Plan, Step, compile_report, gpu_count, system_report
 from matfuse._fused import Fused, clear_cache, fuse
@@ -54,6 +54,7 @@ from matfuse._refined import (
     reshape,
     take,
 )
+from matfuse._sets import bincount, unique_all, unique_counts, unique_inverse, unique_values
 from matfuse._values.expr import Expr
 
 __version__ = _core.version()
@@ -67,11 +68,12 @@ __all__ = [
     "repeat", "reshape", "result_type", "scan", "stencil", "sweep", "system_report", "take",
     "uint16", "uint32", "uint64", "uint8",
     "grad", "stop_gradient", "value_and_grad", "vjp",
+    "bincount", "linalg", "unique_all", "unique_counts", "unique_inverse", "unique_values",
 ]  # fmt: skip
 __all__.extend(_namespace._OPERATIONS)
 
 # NumPy's spellings are written in terms of all that.
-from matfuse import _numpy_creation, _numpy_functions  # noqa: E402, F401
+from matfuse import _numpy_creation, _numpy_functions, _numpy_linalg, _numpy_sorting  # noqa: E402, F401
 
 # Wheels put OpenBLAS, NVRTC and cuBLAS there. Nothing is loaded until it is needed.
 _installed_in = __path__[0].removesuffix("/matfuse")  # noqa: F405

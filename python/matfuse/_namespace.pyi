@@ -336,6 +336,40 @@ def take_along_axis(x: Array, indices: Array, /, axis: int | None = -1) -> Array
 def gather(x: Array, /, *indices: Array) -> Array:
     """`x[i, j, ...]`, for arrays of indices that broadcast together."""
 @Operation
+def sort(x: Array, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Array:
+    """The values in order along an axis. It is always stable, NaN is greatest, and zeros tie."""
+@Operation
+def argsort(x: Array, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Array:
+    """Where along the axis each value of `sort` comes from."""
+@Operation
+def partition(x: Array, /, kth: Array, axis: int = -1) -> Array:
+    """Each position in `kth` holds what `sort` would put there, and nothing before it is greater."""
+@Operation
+def searchsorted(x1: Array, x2: Array, /, side: str = "left", sorter: Array | None = None) -> Array:
+    """Where each of `x2` would go in the ascending vector `x1`: ahead of its equals, or after."""
+@Operation
+def digitize(x: Array, /, bins: Array, right: bool = False) -> Array:
+    """The number of the interval that holds each value. `bins` may ascend or descend."""
+@Operation
+def median(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """The middle value, or the mean of the two middle ones."""
+@Operation
+def quantile(x: Array, /, q: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """The value at each share `q` of the way through the sorted ones, interpolated linearly."""
+@Operation
+def percentile(x: Array, /, q: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """`quantile` of `q / 100`."""
+@Operation
+def add_at(x: Array, indices: Array, values: Array, /, axis: int | None = None, *, mode: str = "raise") -> Array:
+    """A copy of `x`, with `values` added where `take` would read, as often as an index occurs."""
+@Operation
+def combine_at(function: str, x: Array, indices: Array, values: Array, /, axis: int | None = None, *, mode: str = "raise") -> Array:
+    """`add_at` with "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or" or
+    "bitwise_xor"."""
+@Operation
+def histogram(x: Array, /, bins: Array = 10, range: Array | None = None, *, weights: Array | None = None) -> Array:
+    """The counts, or the sums of weights, and the edges. `bins` is a count, or the edges."""
+@Operation
 def process_matrices(a: Array, b: Array, c: Array, num_iterations: int) -> Array:
     """`a = (a @ b + c) ** 2`, repeated."""
 @Operation

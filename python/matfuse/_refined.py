@@ -14,7 +14,7 @@ from matfuse._values.expr import Expr
 from matfuse._values.selections import Selection, keep
 from matfuse._values.value import as_expr, as_node
 
-NAMES = ("asarray", "astype", "broadcast_arrays", "ravel", "repeat", "reshape", "take")
+NAMES = ("asarray", "astype", "bincount", "broadcast_arrays", "ravel", "repeat", "reshape", "take")
 
 
 @Operation

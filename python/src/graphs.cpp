@@ -9,6 +9,8 @@
 #include "ops/checks.hpp"
 #include "ops/regions.hpp"
 #include "ops/types.hpp"
+#include "plan/ranges.hpp"
+#include "runtime/cpu/blas.hpp"
 
 namespace matfuse::python {
 namespace {
@@ -74,6 +76,11 @@ void bind_leaves(nb::module_& module) {
   });
   module.def("inputs_if_small", &inputs_if_small);
   module.def("work_in", &work_in);
+  module.def("bounds", [](const Expr& x) {
+    const plan::Range range = plan::find_ranges(ir::in_order({x.node()})).at(x.node().get());
+    return std::tuple(static_cast<double>(range.lowest), static_cast<double>(range.highest));
+  });
+  module.def("has_lapack", [] { return runtime::cpu::Blas::get() != nullptr; });
 }
 
 void bind_regions(nb::module_& module) {

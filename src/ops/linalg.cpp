@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/checks.hpp"
+#include "ops/regions.hpp"
 #include "ops/types.hpp"
 #include "routines/matrices.hpp"
 
@@ -103,10 +104,19 @@ Expr substituted(const Expr& a, const Expr& b, bool lower, bool unit_diagonal = 
               {{b.dtype(), {n, k}}}, {lower, unit_diagonal})[0];
 }
 
+// Row i of each result is row picks[..., i, 0] of its matrix.
+Expr rows_at(const Expr& matrices, const Expr& picks) {
+  Shape shape = matrices.shape();
+  Strides strides = dense_strides(shape);
+  shape.end()[-2] = picks.shape().end()[-2];
+  strides.end()[-2] = 0;
+  return extract(matrices, {0, shape, strides, picks * shape.back()});
+}
+
 // The rows of `b` are in the factors' order.
-Expr solved(Name op, const Lu& lu, const Expr& b) {
+Expr solved(Name op, const Lu& lu, const Expr& b, bool check) {
   const Expr x = substituted(lu.factors, substituted(lu.factors, b, true, true), false);
-  return provided(x, lu.sign != 0, 2, op, kSingular);
+  return check ? provided(x, lu.sign != 0, 2, op, kSingular) : x;
 }
 
 // The values, and the vectors in as many results as have `shapes`.
@@ -141,19 +151,23 @@ Expr scaled_right(const Exprs& parts, const Expr& counts) {
 
 }  // namespace
 
-Expr cholesky(const Expr& x, bool upper) {
+Expr cholesky(const Expr& x, bool upper, bool check) {
   const Expr a = squares("cholesky", x);
-  if (upper) return cholesky(a.mT()).mT();
+  if (upper) return cholesky(a.mT(), false, check).mT();
   const i64 n = rows_in(a);
   const Exprs results = factorised(kCholesky, tril(a), {{a.dtype(), {n, n}}, {DType::boolean}});
+  if (!check) {
+    const Expr is_above = reshape(arange(n), {n, 1}) < arange(n);
+    return where(results[1][{Ellipsis{}, NewAxis{}, NewAxis{}}] || is_above, results[0], NAN);
+  }
   return provided(results[0], results[1], 2, "cholesky",
                   "Matrix is not positive definite. Add to its diagonal, or use solve.");
 }
 
-Expr solve(const Expr& a, const Expr& b) {
+Expr solve(const Expr& a, const Expr& b, bool check) {
   const System system = System::of("solve", squares("solve", a), b);
   const Lu lu = Lu::of(system.a);
-  return system.answer(solved("solve", lu, rows_at(system.b, lu.origins)));
+  return system.answer(solved("solve", lu, rows_at(system.b, lu.origins), check));
 }
 
 Expr solve_triangular(const Expr& a, const Expr& b, bool lower, bool unit_diagonal) {
@@ -170,9 +184,9 @@ Expr cho_solve(const Expr& factor, const Expr& b, bool upper) {
   return system.answer(substituted(l.mT(), substituted(l, system.b, true), false));
 }
 
-Expr inv(const Expr& x) {
+Expr inv(const Expr& x, bool check) {
   const Lu lu = Lu::of(squares("inv", x));
-  return solved("inv", lu, astype(lu.origins == arange(rows_in(x)), lu.factors.dtype()));
+  return solved("inv", lu, astype(lu.origins == arange(rows_in(x)), lu.factors.dtype()), check);
 }
 
 Expr det(const Expr& x) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "matfuse/linalg.hpp"
 #include "ops/composing.hpp"
 
 namespace matfuse {
@@ -19,7 +20,11 @@ Expr norm_of_matrices(Name op, const Expr& x, int rows, int columns, bool keepdi
   if (ord == NormOrder("fro") || ord == NormOrder("f")) return vector_norm(x, plane, keepdims);
   const double p = std::holds_alternative<double>(ord) ? std::get<double>(ord) : 0;
   if (std::abs(p) == 2 || ord == NormOrder("nuc")) {
-    lack("{}: the orders 2, -2 and 'nuc' need singular values. Reduce those instead.", op);
+    const Expr values = linalg::svdvals(moveaxis(x, plane, {-2, -1}));
+    const Expr size = p == 0  ? sum(values, -1)
+                      : p > 0 ? largest(values, -1, false)
+                              : min(values, -1);
+    return keepdims ? expand_dims(size, plane) : size;
   }
   if (std::abs(p) != 1 && !std::isinf(p)) {
     fail(ErrorKind::value, "{}: a matrix's order is 'fro', 'nuc', or 1, 2 or inf with either sign.",

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "matfuse/linalg.hpp"
 #include "ops/composing.hpp"
 #include "ops/contraction.hpp"
 
@@ -114,7 +115,8 @@ Expr matrix_power(const Expr& x, std::int64_t n) {
     lack("matrix_power: needs square matrices: got {}. For each element's power, use **.",
          shape_text(x.shape()));
   }
-  if (n < 0) lack("matrix_power: the power cannot be negative: got {}. Invert the matrix.", n);
+  if (n == INT64_MIN) lack("matrix_power: the power must be over -2^63.");
+  if (n < 0) return matrix_power(linalg::inv(x), -n);
   if (n == 0) return broadcast_to(eye(x.shape().back(), {}, 0, x.dtype()), x.shape());
   if (n == 3) return matmul(matmul(x, x), x);  // as NumPy rounds it
   std::optional<Expr> result;

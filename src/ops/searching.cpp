@@ -88,4 +88,26 @@ Expr histogram(const Expr& x, const Expr& edges, const std::optional<Expr>& weig
                  "histogram: the edges must increase monotonically. Sort them.");
 }
 
+// With NumPy's roundings, since they decide the bin of a value that is on an edge.
+Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<Expr>& range) {
+  if (bins < 1) fail(ErrorKind::value, "histogram: needs at least 1 bin: got {}.", bins);
+  require_shape("histogram", {bins});
+  if (range && range->shape() != Shape{2}) {
+    fail(ErrorKind::value, "histogram: range must be a pair: got {}.", shape_text(range->shape()));
+  }
+  const auto real = [](const Expr& it) {
+    return is_float(it.dtype()) ? it.dtype() : DType::float64;
+  };
+  const Expr given = range ? *range : x.size() == 0 ? arange(2) : stack({min(x), max(x)});
+  const Expr ends = astype(given, real(given)), is_point = ends[0] == ends[1];
+  const Expr first = where(is_point, ends[0] - 0.5, ends[0]);
+  const Expr last = where(is_point, ends[1] + 0.5, ends[1]);
+  const Expr steps = astype(arange(bins), ends.dtype()) * ((last - first) / bins);
+  const Expr edges = astype(concat({steps + first, reshape(last, {1})}), real(x));
+  return checked(edges, all(isfinite(edges)) && !any_neighbours(greater_equal, edges),
+                 ErrorKind::value,
+                 "histogram: the range must be finite, ascending, and wide enough for its bins. "
+                 "Give another, or fewer bins.");
+}
+
 }  // namespace matfuse

@@ -1,7 +1,6 @@
 // Factorisations as loops, each step of which deals with one column in a pass over the matrix.
 #include "routines/matrices.hpp"
 
-#include "ops/regions.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse::routines {
@@ -61,11 +60,14 @@ Exprs lu(const ir::Call& call, const Exprs& operands) {
       ones(with_batch(matrices, call.batch, {1, 1}), DType::int32)};
   const Exprs end = each_step(matrices, true, start, [](const Step& at, const Exprs& state) {
     const Expr largest = argmax(where(at.i < at.k, -1, abs(at.column(state[0]))), -2, true);
+    // A sum, unlike a gather, plainly stays within its matrix, which can therefore stay on the
+    // chip.
+    const auto chosen = [&](const Expr& x) { return sum(where(at.i == largest, x, 0), -2, true); };
     const auto swapped = [&](const Expr& x) {
-      return where(at.i == at.k, rows_at(x, largest), where(at.i == largest, at.row(x), x));
+      return where(at.i == at.k, chosen(x), where(at.i == largest, at.row(x), x));
     };
     const auto& [k, i, j] = at;
-    const Expr a = swapped(state[0]), u = rows_at(state[0], largest), pivot = at.column(u);
+    const Expr a = swapped(state[0]), u = chosen(state[0]), pivot = at.column(u);
     const Expr l = swapped(at.column(state[0])) / where(pivot == 0, 1, pivot);
     return Exprs{where(i <= k || j < k, a, where(j == k, l, a - l * u)), swapped(state[1]),
                  where(pivot == 0, 0, where(largest == k, state[2], -state[2]))};
@@ -123,13 +125,5 @@ const ir::Routine kSolveTriangular{"solve_triangular", solve_triangular, solve_t
 const ir::Routine kQr{"qr", qr, qr_on_cpu};
 const ir::Routine kEigh{"eigh", nullptr, eigh_on_cpu};
 const ir::Routine kSvd{"svd", nullptr, svd_on_cpu};
-
-Expr rows_at(const Expr& matrices, const Expr& picks) {
-  Shape shape = matrices.shape();
-  Strides strides = dense_strides(shape);
-  shape.end()[-2] = picks.shape().end()[-2];
-  strides.end()[-2] = 0;
-  return extract(matrices, {0, shape, strides, picks * shape.back()});
-}
 
 }  // namespace matfuse::routines

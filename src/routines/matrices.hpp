@@ -27,9 +27,6 @@ extern const ir::Routine kSvd;
 // Up to this side, a definition names each element, and so fuses like element-wise code.
 constexpr i64 kLargestWrittenOut = 6;
 
-// Row i of each result is row picks[..., i, 0] of its matrix.
-Expr rows_at(const Expr& matrices, const Expr& picks);
-
 // In small_matrices.cpp
 
 Exprs small_cholesky(const Expr& matrices);

@@ -46,7 +46,7 @@ T value_of(Key key) {
     const auto magnitude = static_cast<BitsOf<T>>(key < kMiddle ? kMiddle - key : key - kMiddle);
     return key < kMiddle ? -std::bit_cast<T>(magnitude) : std::bit_cast<T>(magnitude);
   } else {
-    return static_cast<T>(key);
+    return static_cast<T>(key - (std::is_signed_v<T> ? kMiddle : 0));
   }
 }
 

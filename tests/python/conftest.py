@@ -43,6 +43,13 @@ def backend(request, monkeypatch):
     return Backend(request.param)
 
 
+@pytest.fixture
+def way(request, monkeypatch):
+    """A back end for `routines.each_way`."""
+    monkeypatch.setenv("MATFUSE_ROUTINES", "none" if request.param == "definition" else "")
+    return Backend("gpu" if request.param == "gpu" else "cpu")
+
+
 @pytest.fixture(autouse=True)
 def _give_back_cached_gpu_memory():
     """Otherwise each process of `-n` would keep as much as its largest test took."""

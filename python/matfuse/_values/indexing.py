@@ -74,7 +74,7 @@ def _viewed(x: Any, items: list[Any]) -> Any:
         raise
 
 
-def _parse(x: Any, key: Any) -> _Key:
+def parse(x: Any, key: Any) -> _Key:
     items = list(key) if type(key) is tuple else [key]
     if all(map(_is_static, items)):
         view = _viewed(x, items)
@@ -171,7 +171,7 @@ def _gathered(key: _Key) -> tuple[Any, _core.Node, bool]:
 
 
 def get(x: Any, subscripts: Any) -> Any:
-    key = _parse(x._own(), subscripts)
+    key = parse(x._own(), subscripts)
     view = key.view
     if not key.picks:
         is_copy = key.is_element and (view._dialect.has_scalars or view._cell.is_on_host)
@@ -193,7 +193,7 @@ def get(x: Any, subscripts: Any) -> Any:
 def put(x: Any, subscripts: Any, values: Any) -> None:
     if x._is_scalar:
         raise TypeError("a number cannot be assigned to")
-    key = _parse(x._own(), subscripts)
+    key = parse(x._own(), subscripts)
     view = key.view
     if mask := _mask_in(key):
         selections.assign(view, mask.indices, mask.axis, values)
@@ -230,10 +230,12 @@ class At:
                 return get(x, key)
             copy = x._copy()._buffer(NUMPY)
             if name != "set":
-                parsed = _parse(copy, key)
-                repeats = parsed.picks and not _mask_in(parsed) and _gathered(parsed)[2]
-                if name not in _UPDATES or repeats:
-                    raise TypeError(f"`at[].{name}` with indices that may repeat")
+                parsed = parse(copy, key)
+                if name not in _UPDATES:
+                    raise TypeError(f"it is `at[].{name}`")
+                if parsed.picks and not _mask_in(parsed) and _gathered(parsed)[2]:
+                    accumulating.combine(_UPDATES[name], copy, key, values, drops=True)
+                    return expr.Expr(copy._read())
                 values = operations.elementwise(_UPDATES[name], get(copy, key), values)
             put(copy, key, values)
             return expr.Expr(copy._read())
@@ -246,3 +248,5 @@ class At:
 
 _UPDATES = {name: name for name in ("add", "subtract", "multiply", "divide")}
 _UPDATES |= {"mul": "multiply", "power": "pow", "min": "minimum", "max": "maximum"}
+
+from matfuse._values import accumulating  # noqa: E402

@@ -9,7 +9,7 @@ from typing import Any
 
 from matfuse import _core
 from matfuse._tracing import current
-from matfuse._values import foreign, numbers, operations
+from matfuse._values import accumulating, foreign, numbers, operations
 from matfuse._values.dialects import NUMPY, Dialect, dialect_of
 from matfuse._values.expr import quick
 from matfuse._values.value import Value, as_expr, holds_arrays
@@ -37,8 +37,7 @@ _ARITIES = {
     name: len(row.parameters) for name, row in _core.rows.items() if row.form is _core.Form.function
 }
 _ufuncs: dict[int, str] = {}  # the core's name for each
-_SPECIAL = "scipy.special"
-_unregistered = dict.fromkeys(["numpy", "cupy", "jax.numpy", _SPECIAL])
+_unregistered = dict.fromkeys(["numpy", "cupy", "jax.numpy", "scipy.linalg", "scipy.special"])
 
 
 def _ufunc(name: str) -> Function:
@@ -140,20 +139,24 @@ def _of_floats(traced: Function) -> Function:
     return function
 
 
-def _register_special(module: Any) -> None:
-    for name, plain in _members(module, FUNCTIONS, f"{_SPECIAL}."):
-        TABLE[id(plain)] = _spelled(plain, _with_out(_of_floats(FUNCTIONS[name])))
+def _register_scipy(module: Any) -> None:
+    for name, plain in _members(module, FUNCTIONS, f"{module.__name__}."):
+        is_special = name.startswith("scipy.special")
+        traced = _with_out(_of_floats(FUNCTIONS[name])) if is_special else FUNCTIONS[name]
+        TABLE[id(plain)] = _spelled(plain, traced)
 
 
 def find(function: Any) -> Function | None:
     for name in [name for name in _unregistered if name in sys.modules]:
-        (_register_special if name == _SPECIAL else _register)(sys.modules[name])
+        (_register_scipy if name.startswith("scipy") else _register)(sys.modules[name])
         _unregistered.pop(name, None)
     ufunc = _ufuncs.get(id(getattr(function, "__self__", None)))
     if ufunc is None:
         return TABLE.get(id(function))
     if function.__name__ == "outer":
         return _spelled(function, functools.partial(_outer, ufunc))
+    if function.__name__ == "at":
+        return _spelled(function, functools.partial(_at, ufunc))
     same = _UFUNC_METHODS.get((ufunc, function.__name__))
     return _spelled(function, functools.partial(_along_axis, same)) if same else None
 
@@ -161,6 +164,12 @@ def find(function: Any) -> Function | None:
 def _outer(name: str, x: Any, y: Any) -> Any:
     x, y = as_expr(x), as_expr(y)
     return operations.elementwise(name, x.reshape(*x.shape, *[1] * y.ndim) if x.ndim else x, y)
+
+
+def _at(name: str, x: Any, subscripts: Any, values: Any, /) -> None:
+    if current.recording.dialect.keeps_float32:
+        raise TypeError("the array is not NumPy's or CuPy's")
+    accumulating.combine(name, x, subscripts, values)
 
 
 def _along_axis(name: str, x: Any, axis: Any = 0, **kwargs: Any) -> Any:

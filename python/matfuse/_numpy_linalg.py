@@ -1,0 +1,245 @@
+"""The factorisations of NumPy, SciPy, CuPy and JAX."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from matfuse import _core
+from matfuse._arguments import Array
+from matfuse._python.handlers import awaits_error
+from matfuse._registry import TRACED
+from matfuse._trees import map_leaves
+from matfuse._values import operations
+from matfuse._values.dialects import NUMPY
+from matfuse._values.expr import mf
+from matfuse._values.routines import (
+    Function,
+    in_plan,
+    is_numpy,
+    prefer_library,
+    real,
+    runs_on_gpu,
+    spells,
+)
+from matfuse._values.selections import select
+from matfuse._values.spellings import FUNCTIONS
+from matfuse._values.value import as_expr, as_node
+
+_LARGEST_FUSED = 6  # kLargestWrittenOut
+_LARGEST_ON_ONE_THREAD = 256
+
+
+def _operand(x: Array) -> Any:
+    """NumPy works in float64, whatever it is given."""
+    x = real(x)
+    if not is_numpy() and x.dtype.kind != "f":
+        raise TypeError(f"the array is of {x.dtype}")
+    return mf.astype(x, np.float64) if is_numpy() else x
+
+
+def _matrices(x: Array, *, may_fail: bool = True) -> Any:
+    x = _operand(x)
+    if may_fail and is_numpy() and awaits_error():
+        raise TypeError("the code around it may be waiting for its error")
+    if runs_on_gpu() and max(x.shape[-2:], default=0) > _LARGEST_FUSED:
+        prefer_library("on a GPU, the array library's own is quicker")
+    return x
+
+
+def _for_lapack(x: Array, *, hermitian: bool = False) -> Any:
+    """For results whose signs only the same routine of LAPACK gives."""
+    x = _matrices(x)
+    if hermitian or runs_on_gpu() or not is_numpy() or not _core.has_lapack():
+        raise TypeError("only the library's own LAPACK gives the same signs")
+    if x.ndim == 2 and x.size * min(x.shape) > _LARGEST_ON_ONE_THREAD**3:
+        prefer_library("NumPy shares one large matrix among its threads")
+    return x
+
+
+def _typed(results: Any, *operands: Array) -> Any:
+    is_narrow = all(real(x).dtype == np.float32 for x in operands)
+    return map_leaves(lambda x: mf.astype(x, np.float32), results) if is_narrow else results
+
+
+@spells("linalg.cholesky", "numpy cupy jax")
+def _cholesky(a: Array, /, *, upper: bool = False) -> Array:
+    x = _matrices(a)
+    x = x if x._dialect.is_mutable else (x + x.mT) / 2
+    return _typed(mf.linalg.cholesky(x, upper=upper, check=is_numpy()), a)
+
+
+@spells("linalg.solve", "numpy cupy jax")
+def _solve(a: Array, b: Array) -> Array:
+    return _typed(mf.linalg.solve(_matrices(a), _operand(b), check=is_numpy()), a, b)
+
+
+@spells("linalg.inv", "numpy cupy jax")
+def _inv(a: Array) -> Array:
+    return _typed(mf.linalg.inv(_matrices(a), check=is_numpy()), a)
+
+
+@spells("linalg.det", "numpy cupy")
+def _det(a: Array) -> Array:
+    return _typed(mf.linalg.det(_matrices(a, may_fail=False)), a)
+
+
+@spells("linalg.slogdet")
+def _slogdet(a: Array) -> Any:
+    return _typed(mf.linalg.slogdet(_matrices(a, may_fail=False)), a)
+
+
+@spells("linalg.qr")
+def _qr(a: Array, mode: str = "reduced") -> Any:
+    factors = mf.linalg.qr(_for_lapack(a), mode="reduced" if mode == "r" else mode)
+    return _typed(factors.R if mode == "r" else factors, a)
+
+
+def _triangle(a: Array, half: str) -> Any:
+    if half != "L":
+        raise TypeError("it reads the upper triangle")
+    return _for_lapack(a)
+
+
+@spells("linalg.eigh")
+def _eigh(a: Array, UPLO: str = "L") -> Any:
+    return _typed(mf.linalg.eigh(_triangle(a, UPLO)), a)
+
+
+@spells("linalg.eigvalsh")
+def _eigvalsh(a: Array, UPLO: str = "L") -> Array:
+    return _typed(mf.linalg.eigvalsh(_triangle(a, UPLO)), a)
+
+
+@spells("linalg.svd")
+def _svd(
+    a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    x = _for_lapack(a, hermitian=hermitian)
+    return _typed(mf.linalg.svd(x, full_matrices=full_matrices), a) if compute_uv else _svdvals(a)
+
+
+@spells("linalg.svdvals")
+def _svdvals(x: Array, /) -> Array:
+    return _typed(mf.linalg.svdvals(_for_lapack(x)), x)
+
+
+def _default_rtol(a: Array) -> float:
+    a = real(a)
+    return float(max(a.shape[-2:]) * np.finfo(a.dtype if a.dtype.kind == "f" else float).eps)
+
+
+@spells("linalg.pinv")
+def _pinv(a: Array, rcond: Array = None, hermitian: bool = False, **options: Array) -> Array:
+    x, rtol = _for_lapack(a, hermitian=hermitian), 1e-15 if rcond is None else rcond
+    if options.keys() - {"rtol"} or (options and rcond is not None) or x.size == 0:
+        raise TypeError("its arguments are unusual")
+    rtol = options.get("rtol", rtol)
+    return _typed(mf.linalg.pinv(x, rtol=_default_rtol(a) if rtol is None else rtol), a)
+
+
+@spells("linalg.matrix_rank")
+def _matrix_rank(
+    A: Array, tol: Array = None, hermitian: bool = False, *, rtol: Array = None
+) -> Array:
+    x = _for_lapack(A, hermitian=hermitian)
+    if x.size == 0 or (tol is not None and rtol is not None):
+        raise TypeError("its arguments are unusual")
+    if tol is not None:
+        return mf.sum(_svdvals(A) > mf.astype(tol, np.float64)[..., None], -1)
+    return mf.linalg.matrix_rank(x, rtol=_default_rtol(A) if rtol is None else rtol)
+
+
+@spells("linalg.lstsq")
+def _lstsq(a: Array, b: Array, rcond: float | None = None) -> tuple[Array, ...]:
+    x, y = _for_lapack(a), _operand(b)
+    is_usual = rcond is None or (type(rcond) is float and 0 < rcond < 1)
+    if x.ndim != 2 or y.ndim > 2 or 0 in (x.size, y.size) or not is_usual:
+        raise TypeError("its arguments are unusual")
+    solution, residuals, rank, values = mf.linalg.lstsq(x, y, rtol=rcond)
+    solution, residuals, values = _typed((solution, residuals, values), a, b)
+    # There are residuals only at full rank. Few callers look, so that break is put off.
+    rows, columns = x.shape
+    has_residuals = mf.broadcast_to(rank == (columns if rows > columns else -1), residuals.shape)
+    return solution, select(residuals, has_residuals, 0), mf.astype(rank, np.int32), values
+
+
+def _norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
+    is_of_matrices = (as_expr(x).ndim if axis is None else np.size(axis)) == 2
+    if not (is_of_matrices and ord in (2, -2, "nuc")):
+        return TRACED["linalg.norm"](x, ord, axis, keepdims)
+    return _typed(TRACED["linalg.norm"](_for_lapack(x), ord, axis, keepdims), x)
+
+
+_natural_power = FUNCTIONS["linalg.matrix_power"]
+
+
+def _matrix_power(a: Array, n: int) -> Array:
+    if n < 0 and not is_numpy():
+        raise TypeError("the power is negative")
+    return _natural_power(_inv(a), -n) if n < 0 else _natural_power(a, n)
+
+
+FUNCTIONS |= {
+    "linalg.norm": _norm,
+    "linalg.matrix_norm": lambda x, /, *, keepdims=False, ord="fro": _norm(
+        x, ord, (-2, -1), keepdims
+    ),
+    "linalg.matrix_power": _matrix_power,
+}
+
+# SciPy works in the dtype that it is given, and first refuses NaN and Inf.
+
+
+def _finite(x: Array, check_finite: bool) -> Any:
+    x = real(x)
+    if x.dtype.kind != "f" or x.ndim > 2 or x.size == 0 or runs_on_gpu() or awaits_error():
+        raise TypeError("its arguments or its surroundings are unusual")
+    if not check_finite:
+        return x
+    holds = as_node(mf.all(mf.isfinite(x)))
+    return operations.make(_core.checked, as_node(x), holds, "array must not contain infs or NaNs")
+
+
+def _scipy_cholesky(a: Array, lower: bool = False, *, check_finite: bool = True) -> Array:
+    return mf.linalg.cholesky(_finite(a, check_finite), upper=not lower)
+
+
+def _cho_factor(a: Array, lower: bool = False, *, check_finite: bool = True) -> tuple[Array, bool]:
+    factor, index = _scipy_cholesky(a, lower, check_finite=check_finite), mf.arange(len(a))
+    is_factor = index[:, None] >= index if lower else index[:, None] <= index
+    return mf.where(is_factor, factor, a), lower
+
+
+def _cho_solve(c_and_lower: Any, b: Array, *, check_finite: bool = True) -> Array:
+    factor, lower = c_and_lower
+    factor, b = _finite(factor, check_finite), _finite(b, check_finite)
+    return mf.linalg.cho_solve(factor, b, upper=not lower)
+
+
+def _solve_triangular(
+    a: Array,
+    b: Array,
+    trans: Any = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    *,
+    check_finite: bool = True,
+) -> Array:
+    if trans not in (0, 1, "N", "T"):
+        raise TypeError(f"trans is {trans!r}")
+    a, b = _finite(a, check_finite), _finite(b, check_finite)
+    a, lower = (a.T, not lower) if trans in (1, "T") else (a, lower)
+    return mf.linalg.solve_triangular(a, b, lower=lower, unit_diagonal=unit_diagonal)
+
+
+_SCIPY: dict[str, Function] = {
+    "cholesky": _scipy_cholesky,
+    "cho_factor": _cho_factor,
+    "cho_solve": _cho_solve,
+    "solve_triangular": _solve_triangular,
+}
+FUNCTIONS |= {
+    f"scipy.linalg.{name}": functools.partial(in_plan(traced, "numpy"), NUMPY)
+    for name, traced in _SCIPY.items()
+}

@@ -1,0 +1,164 @@
+"""NumPy's sorts, searches, order statistics and counts."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from matfuse import _core
+from matfuse._arguments import Array, Ints, integer
+from matfuse._tracing import build, current
+from matfuse._values import operations, spellings
+from matfuse._values.dialects import NUMPY
+from matfuse._values.expr import Expr, mf
+from matfuse._values.routines import (
+    Function,
+    in_plan,
+    is_numpy,
+    prefer_library,
+    prefer_library_on_gpu,
+    real,
+    spells,
+)
+from matfuse._values.spellings import CREATORS
+from matfuse._values.value import as_node
+
+_LONG_SORT = 1 << 16  # elements, beside which a break costs nothing
+
+
+def _sortable(a: Array, axis: int | None, kind: Any, order: Any, stable: Any) -> tuple[Any, int]:
+    prefer_library_on_gpu()
+    is_known = kind is None or (kind in ("quicksort", "mergesort", "stable") and stable is None)
+    if order is not None or not is_known:
+        raise TypeError("its arguments are unusual")
+    return (real(a).reshape(-1), 0) if axis is None else (real(a), axis)
+
+
+def _is_descending(options: dict[str, Any]) -> bool:
+    if options and (options.keys() != {"descending"} or current.recording.dialect.is_mutable):
+        raise TypeError("its arguments are unusual")
+    return bool(options.get("descending"))
+
+
+@spells("sort", "numpy cupy jax")
+def _sort(
+    a: Array,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    **more: Any,
+) -> Array:
+    a, axis = _sortable(a, axis, kind, order, stable)
+    is_quicksort = is_numpy() and kind in (None, "quicksort") and not stable
+    if is_quicksort and a.itemsize > 2 and a.size >= _LONG_SORT and a.shape[axis] > 64:
+        prefer_library("NumPy sorts a long array with vector instructions")
+    return mf.sort(a, axis, descending=_is_descending(more))
+
+
+@spells("argsort", "numpy cupy jax")
+def _argsort(
+    a: Array,
+    axis: Any = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    **more: Any,
+) -> Array:
+    return mf.argsort(*_sortable(a, axis, kind, order, stable), descending=_is_descending(more))
+
+
+def _sort_in_place(a: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
+    operations.write(a._own(), _sort(a, integer("sort: axis", axis), *args, **kwargs))
+
+
+@spells("searchsorted", "numpy cupy")
+def _searchsorted(a: Array, v: Array, side: str = "left", sorter: Array = None) -> Array:
+    if sorter is not None:
+        raise TypeError("it has a sorter")
+    return mf.searchsorted(real(a), real(v), side)
+
+
+@spells("digitize")
+def _digitize(x: Array, bins: Array, right: bool = False) -> Array:
+    return mf.digitize(real(x), real(bins), right)
+
+
+@spells("median", "numpy jax")
+def _median(a: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    prefer_library_on_gpu()
+    return mf.median(real(a), axis, keepdims=keepdims)
+
+
+def _quantile(
+    name: str,
+    a: Array,
+    q: Array,
+    axis: Any = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Array:
+    prefer_library_on_gpu()
+    a, given = real(a), real(q)
+    # NumPy gives whole shares the array's own dtype, and rounds float32 ones in its own way.
+    is_usual = given.dtype == np.float64 or (name == "percentile" and given.dtype.kind == "i")
+    if method != "linear" or not is_usual or a.dtype == bool:
+        raise TypeError("its arguments are unusual")
+    if a.dtype == np.float32 and given.ndim > 0 and np.lib.NumpyVersion(np.__version__) < "2.4.0":
+        raise TypeError("this NumPy has another rule for the dtype")
+    return getattr(mf, name)(a, q, axis, keepdims=keepdims)
+
+
+@spells("bincount", "numpy jax")
+def _bincount(
+    x: Array, /, weights: Array = None, minlength: int = 0, *, length: Any = None
+) -> Array:
+    prefer_library_on_gpu()
+    x = real(x)
+    if x.dtype == np.uint64 or x.size == 0:
+        raise TypeError("the array is unusual")
+    if is_numpy() and length is None:
+        if build(_core.bounds, as_node(x))[1] >= integer("bincount: minlength", minlength):
+            raise TypeError("the length of its result depends on values")
+        weights = None if weights is None else mf.astype(real(weights), np.float64)
+        return mf.bincount(x, weights, length=minlength)
+    if is_numpy() or length is None:
+        raise TypeError("the length of its result depends on values")
+    return mf.bincount(mf.maximum(x, 0), weights, length=length)
+
+
+@spells("histogram")
+def _histogram(
+    a: Array, bins: Any = 10, range: Any = None, density: Any = None, weights: Array = None
+) -> tuple[Array, Array]:
+    prefer_library_on_gpu()
+    a, given = real(a), real(bins)
+    has_plain_range = range is None or all(type(end) in (int, float) for end in range)
+    if a.dtype == bool or not has_plain_range or (given.ndim == 0 and type(bins) is not int):
+        raise TypeError("its arguments are unusual")
+    if weights is not None and (given.ndim > 0 or real(weights).dtype.kind != "f"):
+        raise TypeError("NumPy adds such weights up in another way")
+    wide = None if weights is None else mf.astype(weights, np.float64)
+    counts, edges = mf.histogram(a, bins, range, weights=wide)
+    counts = counts if weights is None else mf.astype(counts, real(weights).dtype)
+    if density:
+        counts = counts / mf.astype(mf.diff(edges), np.float64) / mf.sum(counts)
+    return counts, given if given.ndim else edges
+
+
+def _as_method(traced: Function, x: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return traced(NUMPY if is_numpy() else x._dialect, x, *args, **kwargs)
+
+
+for _name in "quantile", "percentile":
+    spells(_name)(functools.partial(_quantile, _name))
+
+for _name, _traced in {
+    "sort": in_plan(_sort_in_place, "numpy", "cupy"),
+    "argsort": CREATORS["argsort"],
+    "searchsorted": CREATORS["searchsorted"],
+}.items():
+    setattr(Expr, _name, spellings.method(_name, functools.partial(_as_method, _traced)))

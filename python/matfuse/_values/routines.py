@@ -1,0 +1,73 @@
+"""Which calls of NumPy's sorts, scatters and factorisations are best left to the library."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from matfuse._libraries import HOST, ArraySpec
+from matfuse._tracing import current
+from matfuse._values import spellings
+from matfuse._values.dialects import NUMPY, Dialect
+from matfuse._values.value import as_expr
+
+Function = Callable[..., Any]
+
+
+def is_numpy() -> bool:
+    """Whether the call's arrays are NumPy's, or only stand for such in `explain`."""
+    dialect = current.recording.dialect
+    return dialect is NUMPY or dialect.array_type is ArraySpec
+
+
+def runs_on_gpu() -> bool:
+    recording = current.recording
+    if recording.target:
+        return recording.target != "cpu"
+    device = recording.options.device
+    return device == "cuda" or (device == "auto" and recording.device != HOST)
+
+
+def prefer_library(reason: str) -> None:
+    """Makes a break, unless none is allowed."""
+    recording = current.recording
+    if not (recording.options.whole or recording.is_captured()):
+        raise TypeError(reason)
+
+
+def prefer_library_on_gpu() -> None:
+    if runs_on_gpu():
+        prefer_library("on a GPU, the array library's own is quicker")
+
+
+def real(x: Any) -> Any:
+    x = as_expr(x)
+    if x.dtype.kind not in "biu" and x.dtype not in ("float32", "float64"):
+        raise TypeError(f"the array is of {x.dtype}")
+    return x
+
+
+def in_plan(traced: Function, *libraries: str) -> Function:
+    """`traced`, for the functions of those libraries on their own arrays. It takes a dialect first.
+
+    Whatever it refuses is left to the library, which has an answer or an error of its own.
+    """
+
+    @functools.wraps(traced)
+    def function(dialect: Dialect, /, *args: Any, **kwargs: Any) -> Any:
+        own = NUMPY if is_numpy() else current.recording.dialect
+        if dialect is not own or own.array_type.__module__.partition(".")[0] not in libraries:
+            raise TypeError("its library has rules of its own")
+        try:
+            return traced(*args, **kwargs)
+        except (ValueError, IndexError) as error:
+            raise TypeError(str(error)) from None
+
+    return function
+
+
+def spells(name: str, libraries: str = "numpy") -> Callable[[Function], Function]:
+    def register(traced: Function) -> Function:
+        spellings.CREATORS[name] = in_plan(traced, *libraries.split())
+        return traced
+
+    return register
