@@ -1,5 +1,6 @@
 """Fused functions: a call is replayed if that is safe, and otherwise runs the function again."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, overload
 
 from matfuse import _core
+from matfuse._libraries import Tracked
 from matfuse._python import callees, kinds
 from matfuse._replay import Replay, Witness
 from matfuse._run import Run, write_out
@@ -34,7 +36,17 @@ def clear_cache() -> None:
     for reference in _all_functions.copy().values():
         if function := reference():
             function._forget()
+    _core.xla_forget_programs()
     _core.release_memory()
+
+
+def fused_with_identity(identity: int) -> "Fused[...]":
+    return _all_functions[identity]()  # type: ignore[return-value]
+
+
+def _is_compiling() -> bool:
+    """Whether `torch.compile` is reading this code, and not running it."""
+    return sys.modules["torch"].compiler.is_dynamo_compiling()  # type: ignore[no-any-return]
 
 
 class Fused(Generic[P]):
@@ -80,6 +92,11 @@ class Fused(Generic[P]):
         out = kwargs.pop("out")
         return self._call(args, kwargs, out)
 
+    def _in_graph(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        from matfuse._frameworks import dynamo  # late, since it imports PyTorch
+
+        return dynamo.call(id(self), args, kwargs)
+
     @functools.cached_property
     def _may_take_out(self) -> bool:
         try:
@@ -89,6 +106,8 @@ class Fused(Generic[P]):
         return any(p.name == "out" or p.kind is p.VAR_KEYWORD for p in parameters)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
+        if "torch._dynamo" in sys.modules and _is_compiling() and out is None:
+            return self._in_graph(args, kwargs)
         if current.recording is not None:
             return self._inline(args, kwargs, out)
         if not (self._replays or self._is_due()):
@@ -98,13 +117,16 @@ class Fused(Generic[P]):
         try:
             call = _core.Call(kind_of, args, kwargs)
         except TypeError as error:
-            if not str(error).startswith("unsupported dtype"):
+            if type(error) is not Tracked and not str(error).startswith("unsupported dtype"):
                 raise
             return self._run(args, kwargs).finish(out)
         key = call.key() if out is None else (call.key(), "out")
         replay: Replay | None = self._replays.find(key)
         if replay is not None:
-            results = call.replay(*(replay.course if out is None else replay.course_into(out)))
+            try:
+                results = call.replay(*(replay.course if out is None else replay.course_into(out)))
+            except Tracked:  # an array that it closes over
+                results = None
             if results is not None:
                 return results[0] if replay.is_one_result else replay.rebuild(results, call)
 
@@ -135,7 +157,8 @@ class Fused(Generic[P]):
         """
         if current.recording is not None:
             raise ValueError("explain: cannot be used while tracing. Explain the outer function.")
-        _core.Call(kind_of, args, kwargs)  # it refuses what a call would
+        with contextlib.suppress(Tracked):
+            _core.Call(kind_of, args, kwargs)  # it refuses what a call would
         witness = Witness(self._function, args, kwargs, self._is_operation)
         run = Run(self._programs, self._options, self._is_operation, witness, target or "")
         return run.explain(self._function, args, kwargs)

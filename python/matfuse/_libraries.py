@@ -36,6 +36,22 @@ class ArraySpec:
     strides: Sequence[int] | None = None
 
 
+class Tracked(TypeError):
+    """A framework follows what is done to an array, so it cannot simply be borrowed."""
+
+    def __init__(self, framework: str) -> None:
+        super().__init__(
+            "an array requires gradients, or is being traced, so its elements cannot be used here. "
+            "Pass `tensor.detach()`, or do this outside the transformation."
+        )
+        self.framework = framework  # its module in _frameworks
+
+
+def is_fake(kind: type) -> bool:
+    """Whether it is one of the tensors with no elements that `torch.compile` traces with."""
+    return kind.__module__.startswith("torch._subclasses.")
+
+
 class Library:
     """Any producer of DLPack. Results are NumPy arrays; on a GPU they need `out=`."""
 
@@ -57,6 +73,18 @@ class Library:
                 "argument with that library's `from_dlpack`."
             )
         return np.empty(*layout)
+
+    def tracks(self, array: Array) -> bool:
+        """Whether `read` would raise `Tracked`."""
+        return False
+
+    def untracked(self, array: Array) -> Array:
+        """For a tracked array: the same memory, or failing that an `ArraySpec`."""
+        return ArraySpec(tuple(map(int, array.shape)), array.dtype)
+
+    def tracked_copy(self, array: Array, device: int) -> Array:
+        """For a tracked array, which is its own copy if it cannot change."""
+        return array
 
     def stream(self, device: int) -> int | None:
         """The stream that the caller's work is on, if the library has such a thing."""
@@ -156,17 +184,16 @@ class _PyTorch(Library):
         return {"dtype": getattr(self._torch, dtype.name), "device": self._torch.device(place)}
 
     def read(self, array: Array) -> Capsule:
-        if array.requires_grad and self._torch.is_grad_enabled():
-            raise TypeError(
-                "a tensor requires gradients, which matfuse does not compute. Pass "
-                "`tensor.detach()`, or call under `torch.no_grad()`."
-            )
         forward = self._forward
         if forward._current_level >= 0 and forward.unpack_dual(array).tangent is not None:
             raise TypeError(
                 "a tensor has a tangent for forward-mode gradients, which matfuse does not "
                 "compute. Pass `tensor.detach()`."
             )
+        if array.requires_grad and self._c._functorch.is_functorch_wrapped_tensor(array):
+            raise TypeError("matfuse has no rules for `torch.func`. Use `torch.autograd`.")
+        if self.tracks(array):
+            raise Tracked("pytorch")
         try:
             # A negation that PyTorch has put off is not in the memory that DLPack shows.
             return self._to_dlpack(array.resolve_neg() if array.is_neg() else array)
@@ -175,6 +202,18 @@ class _PyTorch(Library):
                 "a tensor has no dense elements to compute with. Pass an ordinary one, not sparse, "
                 "quantized or meta, and call matfuse outside `torch.func`'s transforms."
             ) from error
+
+    def tracks(self, array: Array) -> bool:
+        if array.requires_grad and self._torch.is_grad_enabled():
+            return True
+        return type(array) is not self._torch.Tensor and is_fake(type(array))
+
+    def untracked(self, array: Array) -> Array:
+        return super().untracked(array) if is_fake(type(array)) else array.detach()
+
+    def tracked_copy(self, array: Array, device: int) -> Array:
+        place = array.device if device == HOST else f"cuda:{device}"
+        return array.to(place, copy=True, memory_format=self._torch.contiguous_format)
 
     def _refuse_tracing(self) -> None:
         if self._c._is_tracing():
@@ -225,14 +264,14 @@ class _Jax(Library):
         return jax.jit(lambda: jax.numpy.zeros(*layout), out_shardings=sharding(place))
 
     def read(self, array: Array) -> Capsule:
-        if isinstance(array, self._jax.core.Tracer):
-            raise TypeError(
-                "a JAX tracer has no elements to compute with. Call matfuse outside `jax.jit`, "
-                "`jax.grad` and `jax.vmap`."
-            )
+        if self.tracks(array):
+            raise Tracked("jax")
         if array.__dlpack_device__()[0] in _HOST_DEVICES:
             return array.block_until_ready().__dlpack__()
         return array.__dlpack__(stream=_DEFAULT_STREAM)
+
+    def tracks(self, array: Array) -> bool:
+        return isinstance(array, self._jax.core.Tracer)
 
     def write(self, array: Array) -> Capsule:
         raise TypeError("out: JAX arrays cannot be changed. Use the result instead.")
@@ -245,11 +284,17 @@ class _Jax(Library):
                 "or set `jax_enable_x64`."
             )
         allocate = self._allocator(layout, device)
-        if not (config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs):
-            return allocate()
+        is_usual = not (config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs)
+        if is_usual and not self.tracks(array := allocate()):
+            return array
         # Without jit, the zeros would be on the default device. And the checks would keep a host
-        # copy of them, which JAX would show in place of the result.
-        with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
+        # copy of them, which JAX would show in place of the result. Inside jit, they are a tracer.
+        with (
+            jax.disable_jit(False),
+            jax.debug_nans(False),
+            jax.debug_infs(False),
+            jax.core.eval_context(),
+        ):
             return allocate()
 
 
@@ -291,7 +336,8 @@ def library_of(kind: type) -> Library | type[float] | None:
         _refuse_other_arithmetic(kind, cupy.ndarray, "`array.view(type=cupy.ndarray)`")
         return _cupy(cupy)
     if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
-        _refuse_other_arithmetic(kind, torch.Tensor, "a plain tensor of its values")
+        if not is_fake(kind):
+            _refuse_other_arithmetic(kind, torch.Tensor, "a plain tensor of its values")
         return _pytorch(torch)
     if (jax := sys.modules.get("jax")) and issubclass(kind, (jax.Array, jax.core.Tracer)):
         return _jax(jax)

@@ -12,7 +12,7 @@ from matfuse._python.watch import Watch
 from matfuse._run import outputs_in
 from matfuse._trees import containers, leaves, map_leaves
 from matfuse._values import windows
-from matfuse._values.dialects import dialect_of, kind_of
+from matfuse._values.dialects import dialect_of, is_tracked, kind_of
 from matfuse._values.expr import Expr
 from matfuse._values.recording import Launch, Recording
 
@@ -79,11 +79,16 @@ class Witness:
                 return None
         return self._made
 
+    def has_only_read(self, recording: Recording) -> bool:
+        """Whether the run so far has changed nothing but arrays, and has all been seen."""
+        is_seen = self._is_clear and recording.is_pure
+        return is_seen and self.watch.changes() == [] and self._form.changes() == []
+
     def note_end(self, recording: Recording, result: Any) -> None:
         watch = self.watch
-        if not (self._is_clear and recording.is_pure and recording.epoch == 1):
+        if not (recording.epoch == 1 and self.has_only_read(recording)):
             return
-        if watch.changes() != [] or self._form.changes() != []:
+        if any(map(is_tracked, watch.lifted)):
             return
         # An argument that it also reaches in another way might not be the same one next time.
         call = _core.Call(kind_of, self._args, self._kwargs)

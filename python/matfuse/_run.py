@@ -107,9 +107,11 @@ class Run:
             if dialect := dialect_of(type(leaf)):
                 lifting.lift_argument(self._recording, leaf, dialect, self._is_strict)
 
-    def finish(self, out: Any) -> Any:
+    def finish(self, out: Any, check: Callable[[], None] | None = None) -> Any:
         recording = self._recording
         try:
+            if check:
+                check()
             self._separate_results(out)
             recording.flush(is_last=True)
         except BaseException as error:

@@ -33,11 +33,11 @@ std::vector<bool> are_active(const Exprs& values, const Exprs& variables) {
   return found;
 }
 
-// The arrays of one trace that some values are made from: each one's slot and dtype.
-std::map<int, DType> inputs_of(const Exprs& values) {
-  std::map<int, DType> found;
+// The arrays of one trace that some values are made from, by slot.
+std::map<int, Expr> inputs_of(const Exprs& values) {
+  std::map<int, Expr> found;
   for (const ir::NodePtr& node : ir::in_order(ops::nodes_of(values))) {
-    if (const auto* input = node->as<ir::Input>()) found[input->slot] = node->dtype;
+    if (const auto* input = node->as<ir::Input>()) found.emplace(input->slot, node);
   }
   return found;
 }
@@ -45,8 +45,8 @@ std::map<int, DType> inputs_of(const Exprs& values) {
 // The same values, from other arrays and floats. The arrays are in the order of their slots.
 Exprs rebind(const Exprs& values, ir::Scope trace, const Exprs& arrays, const Exprs& floats) {
   std::map<int, Expr> by_slot;
-  for (const auto [slot, dtype] : inputs_of(values)) {
-    by_slot.emplace(slot, astype(arrays.at(by_slot.size()), dtype));
+  for (const auto& [slot, old] : inputs_of(values)) {
+    by_slot.emplace(slot, astype(arrays.at(by_slot.size()), old.dtype()));
   }
   return gradient::substitute(values, trace, [&](const ir::NodePtr& node) -> std::optional<Expr> {
     if (const auto* input = node->as<ir::Input>()) return by_slot.at(input->slot);

@@ -66,4 +66,5 @@ NB_MODULE(_core, module) {
   bind_shortcuts(module);
   bind_calls(module);
   bind_stages(module);
+  bind_xla(module);
 }

@@ -97,9 +97,9 @@ def toolkit():
     pytest.skip("needs the CUDA toolkit's headers")
 
 
-def check(headers, toolkit):
+def check(headers, toolkit, opening="using namespace matfuse::runtime::cuda;"):
     lines = [f'#include "{header}"' for header in (HERE / "declarations.hpp", *headers)]
-    lines += ["using namespace matfuse::runtime::cuda;"]
+    lines += [opening]
     claims = [line for header in headers for line in assertions(header)]
     lines += sorted(claims, key=lambda line: not line.startswith("template"))
     folders = ["-I", SOURCE, "-I", SOURCE.parent / "include", "-isystem", toolkit]
@@ -112,6 +112,13 @@ def test_every_declaration_agrees_with_the_toolkit(toolkit):
     headers = [path for path in SOURCE.rglob("*.hpp") if IMPORT.search(path.read_text())]
     assert {"driver.hpp", "nvrtc.hpp", "cublas.hpp"} <= {path.name for path in headers}
     check(headers, toolkit)
+
+
+def test_xlas_interface_agrees_with_jaxlib(toolkit):
+    jax = pytest.importorskip("jax", minversion="0.10")
+    theirs = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h")
+    opening = f'#include "{theirs}"\nusing namespace matfuse::python::xla;'
+    check([SOURCE.parent / "python/src/xla_ffi.hpp"], toolkit, opening)
 
 
 def test_nothing_is_declared_out_of_sight():

@@ -98,10 +98,9 @@ def test_torch_layouts(torch, place):
         torch.testing.assert_close(mf.add(view, 1), view + 1, rtol=0, atol=0)
 
 
-def test_torch_gradients_are_refused(torch):
+def test_torch_parameters(torch):
     weights = torch.nn.Parameter(torch.tensor(X))
-    with pytest.raises(TypeError, match="requires gradients"):
-        mf.gram(weights)
+    assert mf.gram(weights).requires_grad
     with torch.no_grad():
         assert_array_equal(mf.gram(weights), X.T @ X)
     with pytest.raises(TypeError, match="unsupported dtype bfloat16"):
@@ -181,8 +180,6 @@ def test_what_jax_cannot_do_is_refused(jax):
     x = jax.device_put(X, jax.devices("cpu")[0])
     with pytest.raises(TypeError, match="cannot be changed"):
         mf.negative(x, out=x)
-    with pytest.raises(TypeError, match="tracer"):
-        jax.jit(lambda x: mf.negative(x))(x)
     with jax.enable_x64(False), pytest.raises(TypeError, match="jax_enable_x64"):
         mf.argmax(x)
     with jax.enable_x64():

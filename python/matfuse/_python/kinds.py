@@ -34,8 +34,8 @@ def note_fused(function: Any) -> None:
 @functools.lru_cache(maxsize=4096)
 def is_users(module: str | None) -> bool:
     package = str(module).partition(".")[0]
-    if package in _fusing_packages:
-        return True
+    if package in _fusing_packages or package == "torch":  # which is often built in place
+        return package != "torch"
     path = getattr(sys.modules.get(str(module)), "__file__", None)
     if package == "matfuse" or path is None:
         return package not in LIBRARIES | {"matfuse"}

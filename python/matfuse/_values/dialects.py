@@ -124,7 +124,10 @@ class _PyTorch(Dialect):
 
     def describe(self, array: Array) -> Description:
         device = array.get_device() if array.is_cuda else HOST
-        return (tuple(array.shape), _name_of(array.dtype)), array.stride(), device
+        shape, strides = tuple(array.shape), array.stride()
+        if type(array) is not self.array_type:  # under `torch.compile`, they may be symbols
+            shape, strides = tuple(map(int, shape)), tuple(map(int, strides))
+        return (shape, _name_of(array.dtype)), strides, device
 
     def means_otherwise(self, method: str, args: Any, kwargs: dict[str, Any]) -> bool:
         if kwargs.keys() & {"axis", "ddof", "keepdims"}:
@@ -141,6 +144,12 @@ class _PyTorch(Dialect):
 class _Jax(Dialect):
     is_mutable = False
     keeps_float32 = divides_narrowly = True
+
+    def describe(self, array: Array) -> Description:
+        if not self.library.tracks(array):
+            return super().describe(array)
+        device = HOST if self.module.default_backend() == "cpu" else 0  # XLA will choose
+        return (array.shape, _name_of(array.dtype)), (), device
 
     @property
     def widest_bytes(self) -> int:  # type: ignore[override]
@@ -177,8 +186,18 @@ def dialect_of(kind: type) -> Dialect | None:
     return Dialect(kind)
 
 
+def is_tracked(array: Array) -> bool:
+    return kind_of(type(array)).tracks(array)  # type: ignore[no-any-return]
+
+
+def untracked(array: Array) -> Array:
+    return kind_of(type(array)).untracked(array) if is_tracked(array) else array
+
+
 def copied(array: Array, dialect: Dialect, device: int) -> Array:
-    """A row-major copy, in any library and on any device."""
+    """A row-major copy, in any library and on any device. A tracked one stays in its library."""
+    if is_tracked(array):
+        return kind_of(type(array)).tracked_copy(array, device)
     (shape, dtype), _, _ = dialect_of(type(array)).describe(array)  # type: ignore[union-attr]
     copy = dialect.library.empty((shape, np.dtype(dtype)), device)
     call_on(copy, array).copy()

@@ -114,12 +114,13 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
     elif (
         values
         or name.partition(".")[0] not in LIBRARIES
+        or (name.startswith("torch") and "grad" in name)  # it may switch autograd on or off
         or not all(str(type(item).__module__).startswith(_ARRAYLESS) for item in others)
     ):
         recording.catch_up(cause)
     else:
         recording.effect(f"it calls `{name}`")
-    result = _unrecorded(recording, call, function, args, kwargs)
+    result = unrecorded(recording, call, function, args, kwargs)
     if values and _may_hold_arrays(result):
         for value in values:
             if value._cell.is_shared:
@@ -127,7 +128,7 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
     return _lifted(recording, result, is_constant=False)
 
 
-def _unrecorded(recording: Recording, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+def unrecorded(recording: Recording, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     current.recording = None  # type: ignore[assignment]
     try:
         return function(*args, **kwargs)
@@ -154,7 +155,7 @@ def _call_on_known(
     if values:
         args, kwargs = map_leaves(lambda leaf: given.get(id(leaf), leaf), (args, kwargs))
     try:
-        result = _unrecorded(recording, function, *args, **kwargs)
+        result = unrecorded(recording, function, *args, **kwargs)
     except ValueError as error:
         if values and "read-only" in str(error):
             return NotImplemented

@@ -12,7 +12,7 @@ from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._values import windows
 from matfuse._values.cells import Cell, alive
-from matfuse._values.dialects import NUMPY, Dialect, copied, dialect_of
+from matfuse._values.dialects import NUMPY, Dialect, copied, dialect_of, is_tracked
 from matfuse._values.recording import Recording
 from matfuse._values.value import Value, as_expr
 
@@ -225,7 +225,8 @@ def elements(value: Any, cause: str, *, is_discrete: bool = False) -> Array:
     else:
         _catch_up_from_outside(cell)
     array = view_of(value)
-    return array if isinstance(array, np.ndarray) else copied(array, NUMPY, HOST)
+    is_as_good = isinstance(array, np.ndarray) or is_tracked(array)  # its framework decides
+    return array if is_as_good else copied(array, NUMPY, HOST)
 
 
 from matfuse._values import expr, numbers  # noqa: E402

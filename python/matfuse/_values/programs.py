@@ -49,6 +49,7 @@ class Programs:
         self._memo: dict[Hashable, Any] = {}
         self._memo_limit = 0
         self._planned = Recent()
+        self.pieces = Recent()  # see _frameworks
         self._last: tuple[Any, Planned] = None, None  # type: ignore[assignment]
 
     def memo(self) -> dict[Hashable, Any]:
@@ -60,6 +61,12 @@ class Programs:
             else:
                 self._memo_limit = min(max(4 * len(self._memo), _FEWEST_NODES), _MOST_NODES)
         return self._memo
+
+    def sketch(self, results: tuple[_core.Node, ...]) -> _core.Sketch:
+        sketch: _core.Sketch | None = self._memo.get(results)
+        if sketch is None:
+            sketch = self._memo[results] = _core.Sketch(results, self.scope)
+        return sketch
 
     def find(
         self,
@@ -74,9 +81,7 @@ class Programs:
         last_call, planned = self._last
         if call == last_call:
             return planned
-        sketch = self._memo.get(results)
-        if sketch is None:
-            sketch = self._memo[results] = _core.Sketch(results, self.scope)
+        sketch = self.sketch(results)
         precision, reorder, placement = options.precision, options.reorder, options.device
         key = sketch, *call[1:5], precision, reorder, placement
         planned = self._planned.find(key)

@@ -10,11 +10,11 @@ import numpy as np
 
 from matfuse import _core
 from matfuse._arguments import Array
-from matfuse._libraries import HOST
+from matfuse._libraries import HOST, Tracked
 from matfuse._tracing import Options, Stale, build, callers_line, literal
 from matfuse._trees import leaves
 from matfuse._values.cells import Cell, alive
-from matfuse._values.dialects import NUMPY, Dialect, call_on, copied
+from matfuse._values.dialects import NUMPY, Dialect, call_on, copied, is_tracked, untracked
 from matfuse._values.programs import Planned, Programs
 
 if TYPE_CHECKING:
@@ -178,7 +178,8 @@ class Recording:
             self.follow_overlapping_writes(cell)
         array, slot = cell.array, len(self.arrays)
         is_setting = cell.is_shared and not (self.epoch or cell.is_argument or cell.is_volatile)
-        if (cell.is_constant or is_setting) and (self.device == HOST or cell.is_on_host):
+        is_at_hand = self.device == HOST or cell.is_on_host
+        if (cell.is_constant or is_setting) and is_at_hand and not is_tracked(array):
             self._known[slot] = array, cell.is_constant
         cell.slot = slot
         if cell.is_volatile or cell.is_on_host:
@@ -210,7 +211,7 @@ class Recording:
 
     def _overlapping(self, cell: Cell) -> list[Cell]:
         if self._memory is None:
-            self._memory = call_on(*(other.array for other in self.shared))
+            self._memory = call_on(*(untracked(other.array) for other in self.shared))
         numbers = self._memory.overlapping(self.shared[cell])
         return [other for other, n in self.shared.items() if n in numbers] if numbers else []
 
@@ -218,7 +219,7 @@ class Recording:
         if cell not in self.shared:
             self.shared[cell] = len(self.shared)
             if self._memory:
-                self._memory.add_captured((cell.array,))
+                self._memory.add_captured((untracked(cell.array),))
         if self._memory and any(other.is_dirty for other in self._overlapping(cell)):
             self.stop("an array is read after a write to another that shares its memory")
             self.shared[cell] = 0  # of the next graph
@@ -300,6 +301,7 @@ class Recording:
         return inputs, self.programs.find(results, updates, inputs, floats, device, options)
 
     def _explain(self, *notes: str) -> NoReturn:
+        self.arrays = list(map(untracked, self.arrays))
         _, planned = self._plan([cell for cell in alive(self.cells) if cell.is_dirty])
         raise Explained(planned.program.explain(self.target or "", notes))
 
@@ -309,7 +311,7 @@ class Recording:
         cells = alive(self.cells)
         resume = self.tapes.cut(cells) if self.tapes else None
         if dirty := list(filter(_is_dirty, cells)):
-            self._compute(dirty)
+            self.compute(dirty)
         for cell in cells:
             cell.node, cell.slot = None, -1
             self.computed[id(cell)] = weakref.ref(cell)
@@ -326,8 +328,18 @@ class Recording:
         elif self.is_building:
             raise Stale
 
-    def _compute(self, dirty: list[Cell]) -> None:
-        inputs, planned = self._plan(dirty)
+    def compute(self, dirty: list[Cell]) -> None:
+        try:
+            inputs, planned = self._plan(dirty)
+        except Tracked as tracked:
+            framework = tracked.framework
+        else:
+            return self._launch(dirty, inputs, planned)
+        from matfuse._frameworks import pieces  # late, since it is made of fused functions
+
+        return pieces.compute(self, dirty, framework)
+
+    def _launch(self, dirty: list[Cell], inputs: _core.Call, planned: Planned) -> None:
         if self.ledger:
             self.ledger.note_graph(dirty, planned.sketch)
         places = []

@@ -1,0 +1,126 @@
+"""Fused functions under JAX's transformations."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import matfuse as mf
+import support  # noqa: F401 (it keeps JAX from taking the GPU's memory)
+
+jax = pytest.importorskip("jax", minversion="0.10")
+jnp = jax.numpy
+
+X = np.linspace(-1, 1, 12, dtype=np.float32).reshape(4, 3)
+W = np.cos(np.arange(9, dtype=np.float32)).reshape(3, 3)
+
+
+@pytest.fixture(autouse=True, params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def _place(request):
+    with jax.default_device(jax.devices(request.param)[0]):
+        yield
+
+
+def layers(w, x, rate=0.5):
+    for _ in range(5):
+        x = jnp.tanh(x @ w) * rate + x
+    return x
+
+
+def loss(w, x):
+    return (layers(w, x) ** 2).sum()
+
+
+def assert_same(transform, function, *args):
+    found, expected = (transform(f)(*args) for f in (mf.fuse(function), function))
+    assert jax.tree.structure(found) == jax.tree.structure(expected)
+    for ours, theirs in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        assert isinstance(ours, jax.Array)
+        assert_allclose(np.asarray(ours), np.asarray(theirs), rtol=2e-4, atol=2e-5, strict=True)
+
+
+TRANSFORMS = {
+    "jit": jax.jit,
+    "grad": lambda f: jax.value_and_grad(f, (0, 1)),
+    "vmap": lambda f: jax.jit(jax.vmap(f, (None, 0))),
+    "jit of vmap of grad": lambda f: jax.jit(jax.vmap(jax.grad(f), (None, 0))),
+    "grad of vmap": lambda f: jax.jit(jax.grad(lambda w, x: jax.vmap(f, (None, 0))(w, x).sum())),
+    "grad of grad": lambda f: jax.jit(jax.grad(lambda w, x: jax.grad(f)(w, x)[0, 1], 1)),
+}
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_transformations(name):
+    assert_same(TRANSFORMS[name], loss, jnp.asarray(W), jnp.asarray(X))
+
+
+def test_it_is_one_call_with_no_callback():
+    text = jax.jit(mf.fuse(loss)).lower(W, X).as_text()
+    assert text.count("custom_call") == 1 and "@matfuse" in text and "tanh" not in text
+
+
+def test_integers_trees_and_closures():
+    def outer(w, x, picks):
+        def inner(x, picks):
+            y = (x @ w)[picks] * np.arange(3.0) + jnp.ones(3)
+            return {"total": y.max(), "at": y.argmax(), "count": jnp.arange(3) * 2, "row": x[::-2]}
+
+        return inner, x, picks
+
+    def transform(fuse):
+        def function(w, x, picks):
+            inner, *args = outer(w, x, picks)
+            found = fuse(inner)(*args)
+            return found["total"] + found["row"].sum(), found
+
+        return jax.jit(jax.grad(function, (0, 1), has_aux=True))(W, X, jnp.array([3, 0, 3]))
+
+    jax.tree.map(
+        lambda a, b: assert_allclose(a, b, 1e-5, strict=True),
+        transform(mf.fuse),
+        transform(lambda f: f),
+    )
+
+
+def test_a_break_goes_to_jax():
+    def function(x):
+        y = jax.nn.softplus(x * 2) + 1
+        return y.sum() if y.min() > 0 else y.max()
+
+    assert_same(jax.grad, function, jnp.asarray(X))
+    with pytest.raises(jax.errors.TracerBoolConversionError):
+        jax.jit(mf.fuse(function))(X)
+
+
+def test_arrays_that_are_not_traced():
+    constant, counts = jnp.asarray(X), np.zeros(1)
+
+    @mf.fuse
+    def scaled(data, w, counts):
+        counts += 1
+        return data @ w
+
+    found = jax.jit(lambda w: scaled(X.astype(float), w, counts) + mf.negative(constant))(W)
+    assert_allclose(found, X @ W - X, atol=1e-6)
+    assert counts == 1
+
+    def writes(w):
+        counts[0] = w.sum()
+
+    with pytest.raises(TypeError, match="JAX tracks cannot be written"):
+        jax.jit(mf.fuse(writes))(W)
+
+
+def test_an_executable_outlasts_the_function_and_its_cache():
+    compiled = jax.jit(lambda w, x: mf.fuse(layers)(w, x, 0.25)).lower(W, X).compile()
+    for _ in range(2):
+        assert_allclose(compiled(W, X), layers(W, X, 0.25), atol=1e-5)
+        mf.clear_cache()
+
+
+def test_our_gradient_inside_jit():
+    assert_allclose(jax.jit(mf.grad(loss))(W, X), jax.grad(loss)(W, X), rtol=1e-4)
+
+
+def test_an_error_in_the_data_is_raised():
+    with pytest.raises(Exception, match="index 7 is out of range"):
+        jax.jit(lambda x, i: mf.take(x, i))(X[0], jnp.array([7])).block_until_ready()

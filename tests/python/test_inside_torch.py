@@ -1,0 +1,214 @@
+"""Fused functions under PyTorch's autograd and `torch.compile`."""
+
+import numpy as np
+import pytest
+
+import matfuse as mf
+
+torch = pytest.importorskip("torch", minversion="2.4")
+assert_close = torch.testing.assert_close
+
+
+@pytest.fixture(autouse=True, params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def normal(request):
+    generator = torch.Generator().manual_seed(0)
+    make = lambda shape: torch.randn(shape, generator=generator, dtype=torch.float64)
+    return lambda *shapes: [make(shape).to(request.param).requires_grad_() for shape in shapes]
+
+
+def layers(w, x, rate=0.5):
+    for _ in range(5):
+        x = (x @ w / (1 + x * x)) * rate + x
+    return x
+
+
+def assert_same(ours, plain, *tensors):
+    """The results, and their gradients."""
+
+    def outcome(function):
+        result = function(*tensors)
+        return result, torch.autograd.grad(result.sin().sum(), tensors, materialize_grads=True)
+
+    assert_close(outcome(ours), outcome(plain))
+
+
+def updating(w, x):
+    y = x * 2
+    row = y[1]
+    y[1:] += x[:-1] @ w
+    return row * x[0]
+
+
+def breaking(w, x):
+    y = torch.nn.functional.gelu(x @ w) * 2
+    with torch.no_grad():
+        scale = (y * y).sum()
+    return (y + y.detach() ** 2) / scale if y.sum() > 0 else y
+
+
+class Frozen:
+    def __enter__(self):
+        torch.set_grad_enabled(False)
+
+    def __exit__(self, *error):
+        torch.set_grad_enabled(True)
+
+
+def switching(w, x):
+    y = x @ w
+    with torch.set_grad_enabled(False):
+        first = y + 1
+    y = y * first
+    with Frozen():
+        second = y + 1
+    return y * second
+
+
+def viewing(w, x):
+    return (x @ w).T[1:]
+
+
+@pytest.mark.parametrize("function", [layers, updating, breaking, switching, viewing])
+def test_backward(normal, function):
+    assert_same(mf.fuse(function), function, *normal((3, 3), (4, 3)))
+
+
+def test_double_backward(normal):
+    assert torch.autograd.gradgradcheck(mf.fuse(layers), normal((2, 2), (1, 2)), fast_mode=True)
+
+
+def test_only_what_depends_on_them_requires_gradients(normal):
+    (w,), data = normal((3,)), np.ones(3)
+    function = mf.fuse(lambda w, x: (w * x, w.argmax(), x + 1, mf.stop_gradient(w), w * data))
+    results = function(w, w.detach())
+    assert [result.requires_grad for result in results] == [True, False, False, False, True]
+    assert function.explain(w, w).steps
+
+
+def test_closed_over_parameters_even_after_a_replay(normal):
+    w, x = normal((3, 3), (4, 3))
+    function, data = mf.fuse(lambda x: layers(w, x)), x.detach()
+    with torch.no_grad():
+        assert not any(function(data).requires_grad for _ in range(3))
+    assert_same(lambda _: function(data), lambda w: layers(w, data), w)
+
+
+def test_a_module_trains(normal):
+    class Model(torch.nn.Module):
+        def __init__(self, x):
+            super().__init__()
+            self.first = torch.nn.Linear(3, 3, dtype=x.dtype, device=x.device)
+            self.scale = torch.nn.Parameter(torch.ones_like(x[0]))
+            self.register_buffer("calls", torch.zeros_like(x[0]))
+
+        @mf.fuse
+        def forward(self, x):
+            self.calls += 1
+            return self.first(x * self.scale) + self.first.bias
+
+    x = normal((20, 3))[0].detach()
+    model = Model(x)
+    optimiser = torch.optim.SGD(model.parameters(), 0.2)
+    for _ in range(80):
+        optimiser.zero_grad()
+        loss = ((model(x) - (2 * x + 1)) ** 2).mean()
+        loss.backward()
+        optimiser.step()
+    assert loss < 1e-6 and model.calls[0] == 80
+    assert all(parameter.grad is not None for parameter in model.parameters())
+
+
+def test_updates_in_place_reach_the_caller_with_their_gradients(normal):
+    def accumulate(total, x):
+        total *= x
+        total[0] += x.sum()
+
+    def use(function):
+        def run(w, x):
+            total = w * 1
+            function(total[1:], x)
+            return total
+
+        return run
+
+    w, x = normal((4,), (3,))
+    assert_same(use(mf.fuse(accumulate)), use(accumulate), w, x)
+    with pytest.raises(RuntimeError, match="leaf Variable"):
+        mf.fuse(accumulate)(x, x)
+    with pytest.raises(TypeError, match="cannot be written to `out=`"):
+        mf.negative(x, out=torch.empty_like(x))
+
+
+def test_a_later_change_of_an_input_is_noticed(normal):
+    w, x = normal((3,), (3,))
+    data = x.detach()
+    result = mf.multiply(w, data)
+    data += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.sum().backward()
+
+
+def test_our_gradient_has_a_backward_too(normal):
+    (x,) = normal((3,))
+    assert_same(mf.grad(lambda x: (x**3).sum()), lambda x: 3 * x**2, x)
+
+
+@pytest.fixture
+def compiled():
+    torch.compiler.reset()
+    return lambda function, backend="aot_eager": torch.compile(
+        function, fullgraph=True, backend=backend
+    )
+
+
+@pytest.mark.heavy
+def test_it_is_one_operator_each_way(normal, compiled):
+    from functorch.compile import make_boxed_func
+    from torch._dynamo.backends.common import aot_autograd
+
+    graphs, fused = [], mf.fuse(layers)
+
+    def note(graph, _):
+        graphs.append(graph.code)
+        return make_boxed_func(graph)
+
+    model = compiled(lambda w, x: fused(w, x.cos(), rate=0.25) + 1, aot_autograd(fw_compiler=note))
+    assert_same(model, lambda w, x: layers(w, x.cos(), 0.25) + 1, *normal((3, 3), (4, 3)))
+    assert [graph.count("matfuse.run") for graph in graphs] == [1, 1]
+
+
+@pytest.mark.heavy
+def test_new_shapes_numbers_and_operations(normal, compiled):
+    fused = mf.fuse(lambda p, x, rate: {"y": layers(p["w"], x, rate) * np.arange(3.0)})
+    model = compiled(lambda w, x, rate: mf.tanh(fused({"w": w}, x, rate)["y"]))
+    for rows, rate in (4, 0.5), (5, 0.25), (6, 0.125):
+        w, x = normal((3, 3), (rows, 3))
+        plain = lambda w, x: (layers(w, x, rate) * torch.arange(3.0).to(x)).tanh()  # noqa: B023
+        assert_same(lambda w, x: model(w, x, rate), plain, w, x)  # noqa: B023
+
+
+@pytest.mark.heavy
+def test_a_compiled_call_never_uses_a_stale_value(normal, compiled):
+    (x,), settings = normal((3,)), {"rate": 2.0}
+    fused = mf.fuse(lambda x: x * settings["rate"])
+    model = compiled(lambda x: fused(x))
+    assert_close(model(x), 2 * x)
+    settings["rate"] = 3.0
+    with pytest.raises(RuntimeError, match="has changed since it was compiled"):
+        model(x)
+
+
+@pytest.mark.heavy
+def test_what_cannot_be_compiled_is_refused(normal, compiled):
+    x, w = normal((3,), (3,))
+    rng = np.random.default_rng(0)
+    functions = {
+        "not among its arguments": lambda x: x * w,
+        "changes an argument": lambda x: x.__iadd__(1),
+        "does more than compute": lambda x: x * rng.normal(),
+        "needs a value": lambda x: x if x.sum() > 0 else -x,
+    }
+    for message, function in functions.items():
+        fused = mf.fuse(function)
+        with pytest.raises(Exception, match=message):
+            compiled(lambda x: fused(x * 1))(x)  # noqa: B023
