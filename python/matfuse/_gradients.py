@@ -112,7 +112,10 @@ def _fused(how: Function, fn: Function, argnums: int | Sequence[int], has_aux: b
     kinds.note_fused(fn)
     numbers = integers("grad: argnums", argnums)
     chosen = numbers if isinstance(argnums, Sequence) else numbers[0]
-    return Fused(functools.partial(how, fn, chosen, bool(has_aux)), _options_of(fn))
+    fused: Fused[...] = Fused(functools.partial(how, fn, chosen, bool(has_aux)), _options_of(fn))
+    fused.__name__ = f"{how.__name__[1:]}({getattr(fn, '__name__', fn)})"
+    fused.__doc__ = f"The derivative of a function by its argument(s) {chosen}."
+    return fused
 
 
 def _options_of(fn: Function) -> Options:

@@ -3,26 +3,9 @@
 #include <algorithm>
 
 #include "base/visit.hpp"
-#include "matfuse/gradients.hpp"
-#include "ops/checks.hpp"
+#include "ops/labels.hpp"
 
-namespace matfuse {
-namespace {
-
-constexpr std::string_view kStop = "stop_gradient";
-
-// A check that cannot fail is a copy with a label, and planning starts by dropping it.
-Expr labelled(const Expr& x, std::string_view label) {
-  return ops::checked(x, true, ErrorKind::internal, std::string(label));
-}
-
-}  // namespace
-
-Expr stop_gradient(const Expr& x) { return labelled(x, kStop); }
-
-namespace gradient {
-
-Expr variable(const Expr& x) { return labelled(x, "variable"); }
+namespace matfuse::gradient {
 
 Activity::Activity(const Exprs& results, const Exprs& variables) {
   for (const Expr& x : variables) variables_.insert(x.node().get());
@@ -57,7 +40,10 @@ bool Activity::inherits(const ir::Node& node) {
             return is_smooth && any_input();
           },
           [&](const Call&) { return any_input(); },
-          [&](const Check& check) { return check.message != kStop && input(0); },
+          [&](const Check& check) {
+            const std::optional<int> followed = ops::followed_input(check);
+            return followed && input(*followed);
+          },
           [&](const Parameter& own) { return slots_.contains({own.scope, own.slot}); },
           [&](const Result& result) {
             Op owner = node.inputs[0]->op;
@@ -90,5 +76,4 @@ bool Activity::inherits(const ir::Node& node) {
       node.op);
 }
 
-}  // namespace gradient
-}  // namespace matfuse
+}  // namespace matfuse::gradient

@@ -9,9 +9,6 @@
 
 namespace matfuse::gradient {
 
-// A new node for the same value, so that its uses can be told from those of `x` itself.
-Expr variable(const Expr& x);
-
 class Activity {
  public:
   Activity(const Exprs& results, const Exprs& variables);

@@ -1,6 +1,7 @@
 #include "gradient/coverage.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ops/types.hpp"
 
@@ -63,6 +64,23 @@ std::optional<int> sole_axis(const ir::Affine& index, const Shape& domain) {
     found = axis;
   }
   return found;
+}
+
+std::vector<int> by_stride(const Strides& strides) {
+  std::vector<int> order(strides.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int i) { return std::abs(strides[i]); });
+  return order;
+}
+
+bool may_overlap(const Shape& shape, const Strides& strides) {
+  const std::vector<int> order = by_stride(strides);
+  i64 reach = 0;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    if (shape[*axis] > 1 && std::abs(strides[*axis]) <= reach) return true;
+    reach += std::abs(strides[*axis]) * (shape[*axis] - 1);
+  }
+  return false;
 }
 
 Part Part::whole(const Shape& shape) {

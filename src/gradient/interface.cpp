@@ -1,6 +1,7 @@
 // The functions of matfuse/gradients.hpp, and the checks of their arguments.
 #include "gradient/pass.hpp"
 #include "matfuse/gradients.hpp"
+#include "ops/labels.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse {
@@ -44,7 +45,7 @@ void gradient::require_loss(const Expr& loss) {
 }
 
 Expr detail::variable(const Expr& x) {
-  if (is_float(x.dtype())) return gradient::variable(x);
+  if (is_float(x.dtype())) return ops::variable(x);
   fail(ErrorKind::type,
        "grad: only floats have derivatives, but an argument is {} of {}. Convert it with astype, "
        "or leave it out of argnums.",

@@ -2,6 +2,7 @@
 // cotangents of the states, and totals for all else that the body reads.
 #include <algorithm>
 
+#include "gradient/coverage.hpp"
 #include "gradient/reversal.hpp"
 #include "gradient/rules.hpp"
 #include "ops/types.hpp"
@@ -73,6 +74,43 @@ bool widen(Target& state, const Cotangent& next) {
   return std::exchange(state.mask, needed) != needed;
 }
 
+// How much an integer grows with each step of the loop `y`, if that is plain to see.
+std::optional<i64> pace_of(const Expr& x, const Expr& y, ir::Scope scope, int depth = 0) {
+  constexpr int kDeepest = 8;
+  const ir::Node& node = *x.node();
+  if (!ops::depends_on(node, scope))
+    return compact(x).size() == 1 ? std::optional(0) : std::nullopt;
+  if (const auto* own = node.as<ir::Parameter>()) {
+    return is_counter(y, own->slot) ? std::optional(1) : std::nullopt;
+  }
+  if (depth == kDeepest || x.dtype() != DType::int64) return {};
+  const auto pace = [&](int i) { return pace_of(input_of(x, i), y, scope, depth + 1); };
+  const auto is = [&](ir::Function function) { return node.op == ir::Op(ir::Apply{function}); };
+  const std::optional<i64> first = pace(0);
+  if (!first || node.as<ir::View>() || is(ir::Function::cast)) return first;
+  if (is(ir::Function::add)) {
+    if (const auto second = pace(1)) return *first + *second;
+  } else if (is(ir::Function::multiply)) {
+    if (const auto factor = ops::number_in(input_of(x, 1))) return *first * std::get<i64>(*factor);
+  }
+  return {};
+}
+
+// Whether each step only fills in another part of a state, as it does for stacked outputs.
+bool fills_in(const Expr& y, const ir::Loop& loop, int slot) {
+  const Expr next = input_of(y, loop.carried + loop.sliced + slot);
+  const auto* update = next.node()->as<ir::Update>();
+  if (!update || update->repeats || next.node()->inputs.size() < 3 ||
+      next.node()->inputs[0]->op != ir::Op(ir::Parameter{loop.scope, slot})) {
+    return false;
+  }
+  Shape shape = input_of(next, 1).shape();
+  Strides strides = update->place.coefficients;
+  shape.push_back(loop.count);
+  strides.push_back(pace_of(input_of(next, 2), y, loop.scope).value_or(0));
+  return !may_overlap(shape, strides);
+}
+
 // What one step adds to a value from outside.
 struct Share {
   Expr node;
@@ -88,7 +126,16 @@ class Step {
     Pass pass(activity, loop.scope, true);
     for (const Target& state : states) {
       const Expr next = input_of(y, loop.carried + loop.sliced + *state.slot);
-      pass.add(next, carried.open(state.initial, state.mask));
+      const Cotangent g = carried.open(state.initial, state.mask);
+      if (pass.wants(state.node) || !fills_in(y, loop, *state.slot)) {
+        pass.add(next, g);
+        continue;
+      }
+      // No earlier step asks for this part, and nor does the first value, so it need not be
+      // cleared.
+      const ops::Region part = region_of(next);
+      pass.add(input_of(next, 0), g);
+      pass.add(input_of(next, 1), g.moved([&](const Expr& x) { return ops::extract(x, part); }));
     }
     for (const Pass::End& end : pass.run()) {
       const auto slot = end.slot_in(loop.scope);

@@ -1,6 +1,5 @@
 // Nodes that only move elements about. Their cotangents go back the same way.
 #include <algorithm>
-#include <numeric>
 
 #include "gradient/coverage.hpp"
 #include "gradient/rules.hpp"
@@ -15,24 +14,6 @@ using ir::IndexMap;
 
 constexpr i64 kMostTaps = 128;        // of overlapping windows, that become a stencil
 constexpr i64 kFreeToTest = 1 << 10;  // elements, against an update's launch
-
-// The axes from the longest stride to the shortest.
-std::vector<int> by_stride(const Strides& strides) {
-  std::vector<int> order(strides.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int i) { return std::abs(strides[i]); });
-  return order;
-}
-
-bool may_overlap(const Shape& shape, const Strides& strides) {
-  const std::vector<int> order = by_stride(strides);
-  i64 reach = 0;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    if (shape[*axis] > 1 && std::abs(strides[*axis]) <= reach) return true;
-    reach += std::abs(strides[*axis]) * (shape[*axis] - 1);
-  }
-  return false;
-}
 
 // That `map` stays within `shape`.
 ir::Guards bounds_of(const IndexMap& map, const Shape& shape) {
@@ -209,15 +190,18 @@ void pull_take(Pass& pass, const Expr& y, const ir::Take& take, const Cotangent&
   scatters.push_back(Sum::Scatter::into({0, y.shape(), strides, chosen * stride, repeats}, g));
 }
 
-void pull_update(Pass& pass, const Expr& y, const ir::Update& update, const Cotangent& g) {
-  const Expr values = input_of(y, 1);
-  ops::Region region{update.place.constant, values.shape(), update.place.coefficients};
-  if (y.node()->inputs.size() > 2) region.shift = input_of(y, 2);
-  region.repeats = update.repeats;
+ops::Region region_of(const Expr& y) {
+  const auto& [place, repeats] = *y.node()->as<ir::Update>();
+  const auto shift = y.node()->inputs.size() > 2 ? std::optional(input_of(y, 2)) : std::nullopt;
+  return {place.constant, input_of(y, 1).shape(), place.coefficients, shift, repeats};
+}
 
+void pull_update(Pass& pass, const Expr& y, const Cotangent& g) {
+  const Expr values = input_of(y, 1);
+  const ops::Region region = region_of(y);
   pass.add(input_of(y, 0), g.moved([&](const Expr& x) { return ops::assign(x, region, false); }));
   Cotangent written = g.moved([&](const Expr& x) { return ops::extract(x, region); });
-  if (update.repeats) {
+  if (region.repeats) {
     const Expr turns = reshape(arange(values.size()), values.shape());
     const Expr winners = ops::assign(zeros(y.shape(), DType::int64), region, turns);
     written = written.only_where(ops::extract(winners, region) == turns);

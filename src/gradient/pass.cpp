@@ -4,6 +4,7 @@
 
 #include "base/visit.hpp"
 #include "gradient/rules.hpp"
+#include "ops/labels.hpp"
 
 namespace matfuse::gradient {
 namespace {
@@ -84,7 +85,9 @@ void Pass::pull(const Pending& at) {
             invariant(false, "a cotangent has reached a constant");
           },
           [&](const Apply& apply) { pull_function(*this, y, apply.function, at.total()); },
-          [&](const Check&) { sum_for(input_of(y, 0)).add(at.sum); },
+          [&](const Check& check) {
+            sum_for(input_of(y, ops::followed_input(check).value())).add(at.sum);
+          },
           [&](const View& view) {
             const bool keeps_scatters = !at.sum.scatters.empty() && is_relabelling(y);
             keeps_scatters ? relabel() : pull_view(*this, input_of(y, 0), view.map, at.total());
@@ -92,7 +95,7 @@ void Pass::pull(const Pending& at) {
           [&](const Reshape&) { relabel(); },
           [&](const Splice& splice) { pull_splice(*this, y, splice, at.total()); },
           [&](const Take& take) { pull_take(*this, y, take, at.total()); },
-          [&](const Update& update) { pull_update(*this, y, update, at.total()); },
+          [&](const Update&) { pull_update(*this, y, at.total()); },
           [&](const Product&) { pull_product(*this, y, at.total()); },
           [&](const Reduce& reduce) { pull_reduction(*this, y, reduce, at.total()); },
           [&](const Scan& scan) { pull_scan(*this, y, scan, at.results); },

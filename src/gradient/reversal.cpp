@@ -128,18 +128,9 @@ class Reversal {
   }
 
  private:
-  bool is_counter(int slot) const {
-    const Expr next = input_of(node_, loop_.carried + loop_.sliced + slot);
-    return next.dtype() == DType::int64 && next.ndim() == 0 &&
-           ops::number_in(input_of(node_, slot)) == ops::Number(i64{0}) &&
-           next.node()->op == ir::Op(ir::Apply{ir::Function::add}) &&
-           next.node()->inputs[0]->op == ir::Op(ir::Parameter{loop_.scope, slot}) &&
-           ops::number_in(input_of(next, 1)) == ops::Number(i64{1});
-  }
-
   Expr steps_taken() const {
     int slot = 0;
-    while (slot < loop_.carried && !is_counter(slot)) ++slot;
+    while (slot < loop_.carried && !is_counter(node_, slot)) ++slot;
     invariant(slot < loop_.carried, "a conditional loop does not count its steps");
     return ops::make(ir::Result{slot}, {DType::int64}, {}, {node_});
   }
@@ -149,7 +140,7 @@ class Reversal {
     Exprs found;
     const auto is_read = [&](const ir::Node& node) {
       const auto* own = node.as<ir::Parameter>();
-      return own ? own->slot < loop_.carried && !is_counter(own->slot) : is_kept(node);
+      return own ? own->slot < loop_.carried && !is_counter(node_, own->slot) : is_kept(node);
     };
     const auto is_inside = [&](const ir::Node& node) { return ops::depends_on(node, loop_.scope); };
     ops::rebuild(
@@ -249,6 +240,17 @@ class Reversal {
 };
 
 }  // namespace
+
+bool is_counter(const Expr& node, int slot) {
+  const ir::Loop& loop = *node.node()->as<ir::Loop>();
+  if (slot >= loop.carried) return false;
+  const Expr next = input_of(node, loop.carried + loop.sliced + slot);
+  return next.dtype() == DType::int64 && next.ndim() == 0 &&
+         ops::number_in(input_of(node, slot)) == ops::Number(i64{0}) &&
+         next.node()->op == ir::Op(ir::Apply{ir::Function::add}) &&
+         next.node()->inputs[0]->op == ir::Op(ir::Parameter{loop.scope, slot}) &&
+         ops::number_in(input_of(next, 1)) == ops::Number(i64{1});
+}
 
 Expr step_of(const ir::Loop& loop) {
   return ops::parameter(loop.scope, loop.carried + loop.sliced, {DType::int64}, {});

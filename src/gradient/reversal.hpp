@@ -7,6 +7,9 @@ namespace matfuse::gradient {
 
 using States = std::vector<ops::LoopParts::State>;
 
+// Whether a state of the loop `node` is the number of the step.
+bool is_counter(const Expr& node, int slot);
+
 // The number of a loop's step, as one more of its parameters. Any later slots are free.
 Expr step_of(const ir::Loop& loop);
 

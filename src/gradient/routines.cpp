@@ -1,29 +1,15 @@
-// The derivatives of the routines that libraries run.
+#include "gradient/routines.hpp"
+
 #include <algorithm>
 
-#include "gradient/rules.hpp"
 #include "matfuse/scatter.hpp"
 #include "matfuse/sorting.hpp"
+#include "routines/matrices.hpp"
 #include "routines/scatter.hpp"
 #include "routines/sort.hpp"
 
 namespace matfuse::gradient {
 namespace {
-
-// A call, whose results have the cotangents `g`.
-struct Site {
-  Pass& pass;
-  const Expr& node;
-  const ir::Call& call;
-  const Cotangents& g;
-
-  Expr operand(int i) const { return input_of(node, i); }
-  Expr result(int i) const {
-    const ir::Core& core = call.results[i];
-    return ops::make(ir::Result{i}, {core.dtype}, ops::with_batch(node, call.batch, core.shape),
-                     {node});
-  }
-};
 
 // The elements of each row, from the least to the greatest.
 ops::Region in_order(const Expr& rows) {
@@ -72,6 +58,12 @@ const Rule kRules[] = {
     {&routines::kSort, pull_sort},
     {&routines::kPartition, pull_partition},
     {&routines::kCombineAt, pull_combine_at},
+    {&routines::kSolveTriangular, pull_solve_triangular},
+    {&routines::kCholesky, pull_cholesky},
+    {&routines::kLu, pull_lu},
+    {&routines::kQr, pull_qr},
+    {&routines::kEigh, pull_eigh},
+    {&routines::kSvd, pull_svd},
 };
 
 }  // namespace

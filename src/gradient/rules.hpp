@@ -12,7 +12,8 @@ void pull_function(Pass& pass, const Expr& y, ir::Function function, const Cotan
 void pull_view(Pass& pass, const Expr& source, const ir::IndexMap& map, const Cotangent& g);
 void pull_splice(Pass& pass, const Expr& y, const ir::Splice& splice, const Cotangent& g);
 void pull_take(Pass& pass, const Expr& y, const ir::Take& take, const Cotangent& g);
-void pull_update(Pass& pass, const Expr& y, const ir::Update& update, const Cotangent& g);
+void pull_update(Pass& pass, const Expr& y, const Cotangent& g);
+ops::Region region_of(const Expr& y);  // which is an update
 
 void pull_product(Pass& pass, const Expr& y, const Cotangent& g);
 void pull_reduction(Pass& pass, const Expr& y, const ir::Reduce& reduce, const Cotangent& g);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "matfuse/gradients.hpp"
 #include "ops/checks.hpp"
+#include "ops/labels.hpp"
 #include "ops/regions.hpp"
 #include "ops/types.hpp"
 #include "routines/matrices.hpp"
@@ -67,6 +69,9 @@ struct Lu {
     return {results[0], results[1], results[2]};
   }
   Expr pivots() const { return diagonal(factors, 0, -2, -1); }
+  Expr determinant() const {
+    return where(sign == 0, 0, astype(sign, factors.dtype()) * prod(pivots(), -1));
+  }
 };
 
 // Both sides of a x = b as matrices of one dtype. `b` has the batch of the two together.
@@ -190,14 +195,25 @@ Expr inv(const Expr& x, bool check) {
 }
 
 Expr det(const Expr& x) {
-  const Lu lu = Lu::of(squares("det", x));
-  return where(lu.sign == 0, 0, astype(lu.sign, lu.factors.dtype()) * prod(lu.pivots(), -1));
+  const Expr a = squares("det", x);
+  const Lu lu = Lu::of(a);
+  if (a.size() == 0) return lu.determinant();
+
+  // The factors of a singular matrix have no derivatives. But a determinant is affine along any
+  // matrix of rank 1, so it is the mean of those on either side.
+  const Expr turns = square(astype(arange(rows_in(a)) + 1, a.dtype()));
+  const Expr size = max(abs(a), {-2, -1}, true), is_singular = reshape(lu.sign == 0, size.shape());
+  const Expr aside = sin(turns)[{Slice{}, NewAxis{}}] * cos(turns) * where(size == 0, 1, size);
+  const Expr step = stop_gradient(where(is_singular, aside, 0));
+  return with_derivatives_of(
+      lu.determinant(), Lu::of(a + step).determinant() / 2 + Lu::of(a - step).determinant() / 2);
 }
 
 Exprs slogdet(const Expr& x) {
   const Lu lu = Lu::of(squares("slogdet", x));
+  const Expr logarithm = sum(log(abs(lu.pivots())), -1);
   return {astype(lu.sign * prod(where(lu.pivots() < 0, -1, 1), -1), lu.factors.dtype()),
-          where(lu.sign == 0, -HUGE_VAL, sum(log(abs(lu.pivots())), -1))};
+          with_derivatives_of(where(lu.sign == 0, -HUGE_VAL, logarithm), logarithm)};
 }
 
 Exprs qr(const Expr& x, QrMode mode) {

@@ -31,6 +31,15 @@ def history(start, rate):
     return rows
 
 
+def filling(x):
+    """In columns, and then in windows that overlap."""
+    columns, line = np.zeros((2, 6)), np.zeros(8)
+    for t in range(6):
+        columns[:, t] = np.sin(x + columns.sum())
+        line[t : t + 2] = columns[:, t] * x
+    return columns * line[1:-1]
+
+
 def leapfrog(x, v, stiffness):
     for _ in range(7):
         x, v = x + 0.2 * v, v - 0.2 * stiffness * np.sin(x)
@@ -69,6 +78,7 @@ def settling(x, rows):
 CASES = {
     network: [(2, 5), (5, 5), (5,), (7, 2, 5)],
     history: [(3,), ()],
+    filling: [(2,)],
     leapfrog: [(3,), (3,), (3,)],
     heat: [(6,), ()],
     nested: [(2,), (6, 5)],

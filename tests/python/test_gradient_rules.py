@@ -5,7 +5,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import matfuse as mf
-from matfuse import _core
+from matfuse._values.spellings import _ARITIES
 from slopes import assert_has_slopes
 from support import without_portable
 
@@ -32,7 +32,7 @@ def test_every_function_of_floats(backend):
         except TypeError:
             return False
 
-    table = {k: n for k, n in _core.elementwise_functions().items() if takes_floats(k, n)}
+    table = {k: n for k, n in _ARITIES.items() if takes_floats(k, n)}
     assert len(table) > 40
 
     def everything(x, y):
@@ -55,6 +55,21 @@ def assigned(x, key, values):
     x = x.copy()
     x[key] = values
     return x
+
+
+def combined(function, x, values):
+    x = x.copy()
+    function.at(x, [3, 0, 3, 3], values)
+    return x
+
+
+def positive(a):
+    return a @ a.mT + 3 * np.eye(a.shape[-1])
+
+
+def squares(parts):
+    """They do not depend on the signs that a factorisation chooses."""
+    return np.concatenate([(part * part).reshape(-1) for part in parts])
 
 
 CASES = {
@@ -96,6 +111,14 @@ CASES = {
         (2,),
     ),
     "a sweep that forgets": (lambda x: mf.sweep(lambda p, x, n: x * n, x), (5,)),
+    "sorts": (lambda x: np.sort(x, 0) * np.median(x, 1, keepdims=True), (4, 5)),
+    "add.at": (lambda x, v: combined(np.add, x, v) * combined(np.maximum, x, v), (5, 2), (4, 2)),
+    "partition": (lambda x: mf.partition(x, 2)[:, 2], (2, 6)),
+    "solve": (np.linalg.solve, (8, 8), (2, 8, 3)),
+    "inverses": (lambda a: np.linalg.inv(a + 2 * np.eye(3)), (2, 3, 3)),
+    "determinants": (lambda a: np.linalg.det(a) + np.linalg.slogdet(a)[1], (2, 3, 3)),
+    "cholesky": (lambda a, b: np.linalg.cholesky(positive(a) + b / 4), (2, 7, 7), (7, 7)),
+    "qr": (lambda a: squares([*np.linalg.qr(a), *np.linalg.qr(a.T)]), (4, 3)),
 }
 
 
@@ -103,6 +126,20 @@ CASES = {
 def test_first_and_second_derivatives(backend, name):
     function, *shapes = CASES[name]
     assert_has_slopes(backend, function, *normal(*shapes), order=2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: squares([*np.linalg.eigh(a[:3]), np.linalg.eigvalsh(a[1:])]),
+        lambda a: squares([*np.linalg.svd(a, False), *np.linalg.svd(a.T, False)]),
+        lambda a: np.linalg.svdvals(a) + np.linalg.pinv(a)[:, 0],
+    ],
+)
+def test_spectra(backend, function):
+    if backend.is_gpu:
+        pytest.skip("needs LAPACK")
+    assert_has_slopes(backend, function, *normal((4, 3)), order=2)
 
 
 def masked_steps(x):
@@ -142,6 +179,11 @@ UNTAKEN = {
     "two zeros": (np.prod, [0, 0, 3], [0, 0, 0]),
     "a zero beside an overflow": (np.prod, [0, 1, 1e200, 1e200], [INF, 0, 0, 0]),
     "powers of zero": (lambda x: x ** np.array([0.0, 1, 2]) + x**0 + x**3, [0, 0, 0], [0, 1, 0]),
+    "an item": (
+        lambda x: np.linalg.slogdet(x)[1][1],
+        [[[0, 0], [0, 0]], [[2, 0], [0, 4]]],
+        [[[0, 0], [0, 0]], [[0.5, 0], [0, 0.25]]],
+    ),
     "steps": (lambda x: np.floor(np.sqrt(x)) + x.astype(int) + abs(x), [0, -2], [0, -1]),
 }
 
@@ -168,3 +210,18 @@ def test_types_are_kept(backend):
 def test_empty_arrays(backend):
     assert gradient(backend, lambda x: np.exp(x) @ np.ones(3), np.ones((0, 3))).shape == (0, 3)
     assert gradient(backend, lambda x: x[:0] * 2, [1, 2]).tolist() == [0, 0]
+
+
+def test_the_determinant_of_a_singular_matrix(backend):
+    np.testing.assert_allclose(
+        gradient(backend, np.linalg.det, [[[1, 2], [2, 4]], [[0, 0], [0, 0]], [[0, 0], [0, 3]]]),
+        [[[4, -2], [-2, 1]], [[0, 0], [0, 0]], [[3, 0], [0, 0]]],
+        atol=1e-14,
+    )
+    logarithm = lambda a: np.linalg.slogdet(a)[1]
+    assert not np.isfinite(gradient(backend, logarithm, [[1, 2], [2, 4]])).any()
+
+
+def test_an_operation_with_no_rule_says_so(backend):
+    with pytest.raises(TypeError, match=r"`multiply\.at` has no rule"):
+        gradient(backend, lambda x: combined(np.multiply, x, x), np.ones(4))

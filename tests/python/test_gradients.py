@@ -135,7 +135,7 @@ def picking(x):
 
 
 def with_a_library(x):
-    y, scratch = x * x, np.arange(3.0)
+    y, scratch = x * x * len(x), np.arange(3.0)
     z = y * scratch
     np.random.default_rng(0).shuffle(scratch)
     return z * scratch + y * np.unwrap(scratch)

@@ -121,6 +121,7 @@ def test_a_module_trains(normal):
 def test_updates_in_place_reach_the_caller_with_their_gradients(normal):
     def accumulate(total, x):
         total *= x
+        total[-1:] = 2
         total[0] += x.sum()
 
     def use(function):
@@ -133,6 +134,8 @@ def test_updates_in_place_reach_the_caller_with_their_gradients(normal):
 
     w, x = normal((4,), (3,))
     assert_same(use(mf.fuse(accumulate)), use(accumulate), w, x)
+    clear = lambda total, x: total.__setitem__(..., 1)
+    assert_same(use(mf.fuse(clear)), use(clear), w, x)
     with pytest.raises(RuntimeError, match="leaf Variable"):
         mf.fuse(accumulate)(x, x)
     with pytest.raises(TypeError, match="cannot be written to `out=`"):

@@ -79,12 +79,12 @@ def compute(recording: Recording, dirty: list[Cell], framework: str) -> None:
     arrays = recording.arrays
     tracked = {slot for slot, array in enumerate(arrays) if is_tracked(array)}
     is_all = side.takes_all(arrays[min(tracked)])
-    needs_side = {
-        cell: is_all or not tracked.isdisjoint(_core.inputs_of([node]))
-        for cell in dirty
-        if (node := cell.node)
-    }
-    cells = [cell for cell in dirty if needs_side[cell]]
+
+    def is_followed(cell: Any) -> bool:
+        is_written = cell.is_shared and is_tracked(cell.array)
+        return is_all or is_written or not tracked.isdisjoint(_core.inputs_of([cell.node]))
+
+    cells = dict.fromkeys(filter(is_followed, dirty))
     for cell in cells:
         if cell.out is not None or (cell.is_shared and not side.can_write(cell.array)):
             raise TypeError(
@@ -95,10 +95,13 @@ def compute(recording: Recording, dirty: list[Cell], framework: str) -> None:
     results = _computed(recording, side, nodes, dirty) if cells else ()
 
     # The others stay what they would have been, such as NumPy's arrays under `jax.jit`.
-    if others := [cell for cell in dirty if not needs_side[cell]]:
+    if others := [cell for cell in dirty if cell not in cells]:
         nothing = recording.dialect.library.empty(((0,), np.dtype(bool)), recording.device)
         recording.arrays = [nothing if slot in tracked else x for slot, x in enumerate(arrays)]
-        recording.compute(others)
+        try:
+            recording.compute(others)
+        finally:
+            recording.arrays = arrays
 
     for cell, node, result in zip(cells, nodes, results, strict=True):
         cell.spec, cell.is_weak, cell.is_dirty = (node.shape, node.dtype), cell.node.weak, False  # type: ignore[union-attr]

@@ -172,7 +172,8 @@ class Tapes:
         recording: Any = tape.recording
         slots = _core.inputs_of(results + tape.variables)
         arrays = [self._copy(recording.arrays[slot]) for slot in slots]
-        return _Segment(results, tape.variables, recording.programs.scope, arrays, recording.floats)
+        floats = list(map(float, recording.floats))
+        return _Segment(results, tape.variables, recording.programs.scope, arrays, floats)
 
     def _copy(self, array: Array) -> Array:
         """A loop with a break in each step mostly reads the same arrays again."""
