@@ -12,6 +12,7 @@ from matfuse._python.watch import Watch
 from matfuse._tracing import Unroll, current
 from matfuse._trees import leaves, map_leaves, matching
 from matfuse._values import operations
+from matfuse._values.cells import Cell
 from matfuse._values.expr import Expr, mf
 from matfuse._values.trials import Rule, Trial
 from matfuse._values.value import as_expr, as_node
@@ -161,37 +162,56 @@ class _Iteration:
         self._outputs = _Group("iterate: the output", result[1])
         return self._carried.values_in(result[0]), self._outputs.values_in(result[1])
 
-    def rolled(self) -> tuple[Any, Any] | None:
-        """None if the body does more than compute, as one that draws random numbers does."""
-        carried, sliced = self._carried, _Group("", self._over)
+    def rolled(self, written: Sequence[Cell] = ()) -> tuple[Any, Any] | None:
+        """None if the body does more than compute and write to arrays, as one that prints does.
+
+        The first attempt finds the arrays that are `written`, and the second carries them.
+        """
+        carried, sliced, recording = self._carried, _Group("", self._over), current.recording
+        count = len(leaves(self._state))
+        total = count + len(written)
+
+        def enter(values: list[_core.Node]) -> Any:
+            for cell, node in zip(written, values[count:], strict=True):
+                recording.store(cell, node)
+            return carried.dress(values)
+
+        def contents() -> list[_core.Node]:
+            return _nodes([Expr._of(cell) for cell in written])
 
         def step(values: list[_core.Node], slices: list[_core.Node]) -> list[_core.Node]:
-            state, outputs = self._step(carried.dress(values), sliced.dress(slices))
-            return _nodes(state + outputs)
+            state, outputs = self._step(enter(values), sliced.dress(slices))
+            return _nodes(state) + contents() + _nodes(outputs)
 
         def test(values: list[_core.Node]) -> _core.Node:
-            return as_node(hooks.callee(self._until)(carried.dress(values)))
+            ends = as_node(hooks.callee(self._until)(enter(values)))
+            if contents() != values[count:]:
+                raise Unroll
+            return ends
 
-        count = len(leaves(self._state))
-        nodes = _nodes(leaves((self._state, self._over)))
+        nodes = _nodes([*leaves(self._state), *map(Expr._of, written), *leaves(self._over)])
+        states, arrays = nodes[:total], nodes[total:]
+        # A weak array takes its type in the first step, and slices are taken before any.
+        if any(node.weak for node in states[count:]) or (
+            written and any(as_expr(x)._cell in written for x in leaves(self._over))
+        ):
+            return None
         watch = Watch()
         watch.add((self._body, self._until))
-        trial = Trial(watch)
+        trial, missed = Trial(watch), False
         try:
-            results = _core.iterate(
-                self._n, step, nodes[:count], nodes[count:], self._until and test
-            )
-            if trial.failure or trial.written or watch.changes() != []:
+            results = _core.iterate(self._n, step, states, arrays, self._until and test)
+            if trial.failure or watch.changes() != []:
+                raise Unroll
+            if missed := not trial.written.keys() <= set(written):
                 raise Unroll
         except BaseException as error:
             trial.undo()
-            if type(error) is not Unroll or any(
-                other.failure for other in current.recording.trials
-            ):
+            if type(error) is not Unroll or any(other.failure for other in recording.trials):
                 raise
-            return None
+            return self.rolled(list(trial.written)) if missed and not written else None
         trial.leave()
-        return carried.dress(results[:count]), self._outputs.dress(results[count:])
+        return enter(results[:total]), self._outputs.dress(results[total:])
 
     def unrolled(self) -> tuple[Any, Any]:
         def copy(value: Any, like: Any) -> Any:

@@ -88,7 +88,7 @@ def wrapped_by(code: Any) -> tuple[Any, ...]:
     if isinstance(code, (types.FunctionType, types.ModuleType, type)):
         return ()
     inner = getattr(code, "__func__", None) or getattr(code, "_function", None)
-    return (inner,) if inner else ()
+    return (inner,) if inner else getattr(code, "_arrays", ())  # as of a random generator
 
 
 def places_in(value: Any) -> Iterator[Place]:
