@@ -12,6 +12,7 @@
 #include "matfuse/ops.hpp"
 #include "matfuse/pipelines.hpp"
 #include "matfuse/program.hpp"
+#include "matfuse/random.hpp"
 #include "matfuse/scatter.hpp"
 #include "matfuse/sorting.hpp"
 #include "matfuse/system.hpp"

@@ -15,8 +15,8 @@ struct Stream {
   Expr counter = 0;
 };
 
-// The parameters broadcast to `size`, and by default give it. They are NumPy's, and are not checked.
-// The default dtype is the float type of those that are arrays, or else float64.
+// The parameters broadcast to `size`, and by default give it. They are NumPy's, and are not
+// checked. The default dtype is the float type of those that are arrays, or else float64.
 using Size = std::optional<Shape>;
 using Float = std::optional<DType>;
 

@@ -34,7 +34,7 @@ from numpy import (
     uint64,
 )
 
-from matfuse import _core, _namespace, linalg
+from matfuse import _core, _namespace, linalg, random
 from matfuse._control import Neighbours, iterate, scan, stencil, sweep
 from matfuse._core import Plan, Step, compile_report, gpu_count, system_report
 from matfuse._fused import Fused, clear_cache, fuse
@@ -68,6 +68,7 @@ __all__ = [
     "repeat", "reshape", "result_type", "scan", "stencil", "sweep", "system_report", "take",
     "uint16", "uint32", "uint64", "uint8",
     "grad", "stop_gradient", "value_and_grad", "vjp",
+    "random",
     "bincount", "linalg", "unique_all", "unique_counts", "unique_inverse", "unique_values",
 ]  # fmt: skip
 __all__.extend(_namespace._OPERATIONS)

@@ -171,7 +171,7 @@ class _Iteration:
         count = len(leaves(self._state))
         total = count + len(written)
 
-        def enter(values: list[_core.Node]) -> Any:
+        def enter(values: Sequence[_core.Node]) -> Any:
             for cell, node in zip(written, values[count:], strict=True):
                 recording.store(cell, node)
             return carried.dress(values)

@@ -444,10 +444,10 @@ def prod(x: Array, /, axis: Ints | None = None, dtype: DTypeLike | None = None, 
 def mean(x: Array, /, axis: Ints | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Array:
     """The mean. That of integers is float64."""
 @Operation
-def var(x: Array, /, axis: Ints | None = None, *, correction: float = 0, keepdims: bool = False, ddof: float | None = None) -> Array:
+def var(x: Array, /, axis: Ints | None = None, *, correction: float = 0, keepdims: bool = False, ddof: float = 0) -> Array:
     """The variance, with the count less `correction`, or `ddof`, as the divisor."""
 @Operation
-def std(x: Array, /, axis: Ints | None = None, *, correction: float = 0, keepdims: bool = False, ddof: float | None = None) -> Array:
+def std(x: Array, /, axis: Ints | None = None, *, correction: float = 0, keepdims: bool = False, ddof: float = 0) -> Array:
     """The standard deviation, with the count less `correction`, or `ddof`, as the divisor."""
 @Operation
 def max(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:

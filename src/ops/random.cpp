@@ -207,11 +207,10 @@ Expr integers(const Stream& at, const Expr& low, const std::optional<Expr>& high
   // The difference is right modulo 2^64, whatever the signs are.
   const Expr most = astype(last, DType::uint64) - astype(low, DType::uint64);
   const Expr values = astype(low, dtype) + astype(up_to(draw, most), dtype);
-  return checked(
-      values, is_valid, ErrorKind::value,
-      fmt::format("integers: the range from {{}} must not be empty, and must fit in {}.",
-                  name_of(dtype)),
-      low);
+  return checked(values, is_valid, ErrorKind::value,
+                 fmt::format("integers: the range from {{}} must not be empty, and must fit in {}.",
+                             name_of(dtype)),
+                 low);
 }
 
 }  // namespace matfuse::random

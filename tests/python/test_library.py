@@ -7,7 +7,8 @@ import pytest
 import scipy.special
 
 import matfuse as mf
-from support import assert_compiles_cleanly
+from slopes import assert_has_slopes
+from support import Backend, assert_compiles_cleanly
 
 RANDOM = np.random.default_rng(0)
 ARRAYS = {
@@ -275,3 +276,50 @@ def test_a_filter_or_a_table_look_up_is_one_kernel(function):
     plan = mf.fuse(function).explain(x, v, target="sm_90")
     assert len(plan.steps) == 1
     assert_compiles_cleanly(plan)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_einsums(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(25):
+        sizes = dict(zip("abcdZ", rng.integers(1, 4, 5).tolist(), strict=True))
+        terms = ["".join(rng.choice([*sizes], rng.integers(4))) for _ in range(rng.integers(1, 5))]
+        batches = [rng.choice([1, 2], rng.integers(2)).tolist() for _ in terms]
+        operands = [
+            rng.integers(-9, 9, [*batch, *map(sizes.get, term)], rng.choice(["int8", "int32"]))
+            for batch, term in zip(batches, terms, strict=True)
+        ]
+        subscripts = ",".join(f"...{term}" for term in terms)
+        if rng.random() < 0.7:
+            kept = rng.permutation(sorted(set("".join(terms))))[: rng.integers(4)]
+            subscripts += f"->{''.join(kept)}..."
+        result = mf.einsum(subscripts, *operands, optimize=rng.random() < 0.5)
+        wanted = np.asarray(np.einsum(subscripts, *operands))
+        np.testing.assert_array_equal(result, wanted, err_msg=subscripts, strict=True)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    cases("""
+        np.logaddexp(x, x[::-1]); special.expit(x * 400); special.logsumexp(np.stack([x, x]), 0)
+        special.softmax(x); special.log_softmax(x); np.sinc(x); special.logit(x / 5 + 0.5)
+        np.einsum('i,j,j', x, x, x); np.convolve(x, x); np.interp(x, [-9, -1, 9], x[:3])
+        np.gradient(x, np.arange(5) ** 2); np.nanvar(x); np.pad(x, 9, 'reflect'); np.cov(x, x * x)
+        np.logaddexp2(x, x[::-1]); np.linspace(x[0], x[1], 4); np.linalg.norm(x, 3)
+    """),
+)
+def test_gradients_need_no_rules_of_their_own(expression):
+    function = eval(f"lambda x: {expression}", {"np": np, "special": scipy.special})
+    assert_has_slopes(Backend("cpu"), function, np.array([-2.0, 0.3, 0, 0.7, 2]))
+
+
+@pytest.mark.parametrize("has_64_bits", [False, True])
+def test_jax_decides_the_types_of_its_own_spellings(has_64_bits):
+    jax = pytest.importorskip("jax")
+    in_the_plan = "np.cov(m), np.meshgrid(m[0], k), np.nanmean(t), np.gradient(t, axis=(0, 1))"
+    with jax.enable_x64(has_64_bits), jax.default_device(jax.devices("cpu")[0]):
+        arrays = [jax.numpy.asarray(array) for array in ARRAYS.values()]
+        for expression in (f"({in_the_plan})", "np.convolve(k, k)", "np.append(t, 1)"):
+            function = function_of(expression, jax.numpy)
+            results = mf.fuse(function, whole=in_the_plan in expression)(*arrays)
+            jax.tree.map(lambda *pair: assert_same(*pair, ""), results, jax.jit(function)(*arrays))

@@ -1,4 +1,4 @@
-"""mf.random: the generator's known answers, its distributions, and new numbers where they are due."""
+"""mf.random: known answers, the distributions, and new numbers where they are due."""
 
 import pickle
 
@@ -206,7 +206,7 @@ def test_jax_arrays():
     np.testing.assert_array_equal(results, mf.random.default_rng(4).random((3, 3), np.float32))
 
 
-def test_the_command_line_draws_the_same(tmp_path):
+def test_the_command_line_draws_the_same():
     drawn, *_ = evaluate("random.normal(1, 2, (2, 3), seed=9)")
     np.testing.assert_array_equal(drawn, mf.random.default_rng(9).normal(1, 2, (2, 3)))
 
@@ -279,7 +279,9 @@ def test_iterate_carries_any_array_that_its_body_writes_to():
             rows[...] = 0
             return state + row
 
-        return *mf.iterate(40, step, x, over=rows, collect=True), mf.iterate(3, overwrite, x, over=rows[:3])
+        return *mf.iterate(40, step, x, over=rows, collect=True), mf.iterate(
+            3, overwrite, x, over=rows[:3]
+        )
 
     rows, counts, state, firsts = np.arange(1, 41) % 3, np.zeros(3, int), 1, []
     ours = counts.copy()

@@ -23,7 +23,9 @@ def test_the_stubs_and_the_table_are_current():
 
 
 def test_the_table_names_every_operation():
-    words = set((ROOT / "docs/operations.md").read_text().replace("`", " ").replace("(", " ").split())
+    words = set(
+        (ROOT / "docs/operations.md").read_text().replace("`", " ").replace("(", " ").split()
+    )
     assert {name for name in mf.__all__ if isinstance(getattr(mf, name), mf.Operation)} <= words
 
 
@@ -46,7 +48,7 @@ def direct_spellings():
                 yield spelling
 
 
-@pytest.mark.parametrize("spelling", direct_spellings())
+@pytest.mark.parametrize("spelling", list(direct_spellings()))
 def test_a_call_means_to_a_row_what_it_means_to_numpy(spelling):
     special = spelling.removeprefix("scipy.special.")
     plain = operator.attrgetter(special)(np if special == spelling else scipy.special)
@@ -58,9 +60,12 @@ def test_a_call_means_to_a_row_what_it_means_to_numpy(spelling):
         theirs = inspect.signature(plain).parameters
     except ValueError:
         pytest.skip("this NumPy does not describe its built-in functions")
-    for place, own in enumerate(ours):
-        if own.kind is own.POSITIONAL_OR_KEYWORD:
-            assert list(theirs)[place] == own.name
+    for own, other in zip(ours, theirs.values(), strict=False):
+        is_named = other.kind in (other.POSITIONAL_OR_KEYWORD, other.KEYWORD_ONLY)
+        if own.kind is own.POSITIONAL_OR_KEYWORD and is_named:
+            assert own.name == other.name
+    for own in ours:
         other = theirs.get(own.name)
-        if other and type(other.default) in (bool, int, float, str, type(None)):
-            assert other.default == own.default, own.name
+        is_plain = other and type(other.default) in (bool, int, float, str, type(None))
+        if is_plain and (spelling, own.name) != ("cross", "axis"):  # whose None means -1
+            assert own.default == other.default, own.name

@@ -9,7 +9,7 @@ from typing import Any
 
 from matfuse import _core
 from matfuse._tracing import current
-from matfuse._values import accumulating, foreign, numbers, operations
+from matfuse._values import accumulating, foreign, jax_types, numbers, operations
 from matfuse._values.dialects import NUMPY, Dialect, dialect_of
 from matfuse._values.expr import quick
 from matfuse._values.value import Value, as_expr, holds_arrays
@@ -126,7 +126,10 @@ def _register(module: Any) -> None:
     for name, plain in _members(module, CREATORS):
         TABLE.setdefault(id(plain), _creator(plain, CREATORS[name], dialect))
     for name, plain in _members(module, FUNCTIONS):
-        TABLE.setdefault(id(plain), _spelled(plain, _with_out(FUNCTIONS[name])))
+        traced = _with_out(FUNCTIONS[name])
+        if module.__name__ == "jax.numpy":
+            traced = jax_types.following(plain, traced)
+        TABLE.setdefault(id(plain), _spelled(plain, traced))
 
 
 def _of_floats(traced: Function) -> Function:

@@ -10,9 +10,8 @@ Expr typed(const Expr& x, const Axes& axis, std::optional<DType> dtype, bool kee
 }
 
 template <Expr (*kReduce)(const Expr&, const Axes&, bool, double)>
-Expr spread(const Expr& x, const Axes& axis, double correction, bool keepdims,
-            std::optional<double> ddof) {
-  return kReduce(x, axis, keepdims, correction != 0 ? correction : ddof.value_or(0));
+Expr spread(const Expr& x, const Axes& axis, double correction, bool keepdims, double ddof) {
+  return kReduce(x, axis, keepdims, correction != 0 ? correction : ddof);
 }
 
 template <Expr (*kScan)(const Expr&, std::optional<int>, bool)>
@@ -41,9 +40,9 @@ Family reductions() {
      "The product. Small integers widen to 64 bits, as NumPy's do."},
     {"mean(x, /, axis=None, dtype=None, *, keepdims=False)", typed<mean>, "mean",
      "The mean. That of integers is float64."},
-    {"var(x, /, axis=None, *, correction=0, keepdims=False, ddof=None)", spread<var>, "var",
+    {"var(x, /, axis=None, *, correction=0, keepdims=False, ddof=0)", spread<var>, "var",
      "The variance, with the count less `correction`, or `ddof`, as the divisor."},
-    {"std(x, /, axis=None, *, correction=0, keepdims=False, ddof=None)", spread<matfuse::std>,
+    {"std(x, /, axis=None, *, correction=0, keepdims=False, ddof=0)", spread<matfuse::std>,
      "std", "The standard deviation, with the count less `correction`, or `ddof`, as the divisor."},
     {"max(x, /, axis=None, *, keepdims=False)", max, "max amax",
      "The largest element, or NaN if there is one."},
