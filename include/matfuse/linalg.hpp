@@ -25,7 +25,7 @@ Exprs slogdet(const Expr& x);  // the sign, and the logarithm of the magnitude
 enum class QrMode { reduced, complete };
 Exprs qr(const Expr& x, QrMode mode = QrMode::reduced);  // Q and R
 
-// The rest need LAPACK, and so run only on the CPU.
+// The signs of these vectors are LAPACK's on the CPU, and may be others on a GPU.
 
 Exprs eigh(const Expr& x);  // ascending values, and vectors in columns, from the lower triangle
 Expr eigvalsh(const Expr& x);

@@ -7,7 +7,7 @@ import numpy as np
 
 from matfuse import _core
 from matfuse._arguments import Array
-from matfuse._python.handlers import awaits_error
+from matfuse._python.handlers import refuse_if_awaited
 from matfuse._registry import TRACED
 from matfuse._trees import map_leaves
 from matfuse._values import operations
@@ -18,6 +18,7 @@ from matfuse._values.routines import (
     in_plan,
     is_numpy,
     prefer_library,
+    prefer_library_on_gpu,
     real,
     runs_on_gpu,
     spells,
@@ -40,10 +41,10 @@ def _operand(x: Array) -> Any:
 
 def _matrices(x: Array, *, may_fail: bool = True) -> Any:
     x = _operand(x)
-    if may_fail and is_numpy() and awaits_error():
-        raise TypeError("the code around it may be waiting for its error")
-    if runs_on_gpu() and max(x.shape[-2:], default=0) > _LARGEST_FUSED:
-        prefer_library("on a GPU, the array library's own is quicker")
+    if may_fail and is_numpy():
+        refuse_if_awaited()
+    if max(x.shape[-2:], default=0) > _LARGEST_FUSED:
+        prefer_library_on_gpu()
     return x
 
 
@@ -71,6 +72,8 @@ def _cholesky(a: Array, /, *, upper: bool = False) -> Array:
 
 @spells("linalg.solve", "numpy cupy jax")
 def _solve(a: Array, b: Array) -> Array:
+    if real(b).size == 0 < real(a).size:
+        raise TypeError("no element of its result could carry its error")
     return _typed(mf.linalg.solve(_matrices(a), _operand(b), check=is_numpy()), a, b)
 
 
@@ -164,11 +167,15 @@ def _lstsq(a: Array, b: Array, rcond: float | None = None) -> tuple[Array, ...]:
     return solution, select(residuals, has_residuals, 0), mf.astype(rank, np.int32), values
 
 
+def _spectral_norm(x: Array, *options: Any) -> Array:
+    return _typed(TRACED["linalg.norm"](_for_lapack(x), *options), x)
+
+
 def _norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
     is_of_matrices = (as_expr(x).ndim if axis is None else np.size(axis)) == 2
     if not (is_of_matrices and ord in (2, -2, "nuc")):
         return TRACED["linalg.norm"](x, ord, axis, keepdims)
-    return _typed(TRACED["linalg.norm"](_for_lapack(x), ord, axis, keepdims), x)
+    return in_plan(_spectral_norm, "numpy")(NUMPY, x, ord, axis, keepdims)
 
 
 _natural_power = FUNCTIONS["linalg.matrix_power"]
@@ -193,8 +200,10 @@ FUNCTIONS |= {
 
 def _finite(x: Array, check_finite: bool) -> Any:
     x = real(x)
-    if x.dtype.kind != "f" or x.ndim > 2 or x.size == 0 or runs_on_gpu() or awaits_error():
-        raise TypeError("its arguments or its surroundings are unusual")
+    if x.dtype.kind != "f" or x.ndim > 2 or x.size == 0:
+        raise TypeError("its arguments are unusual")
+    refuse_if_awaited()
+    prefer_library_on_gpu()
     if not check_finite:
         return x
     holds = as_node(mf.all(mf.isfinite(x)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from matfuse import _core
 from matfuse._arguments import Array, Ints, integer
+from matfuse._python.handlers import refuse_if_awaited
 from matfuse._tracing import build, current
 from matfuse._values import operations, spellings
 from matfuse._values.dialects import NUMPY
@@ -83,6 +84,7 @@ def _searchsorted(a: Array, v: Array, side: str = "left", sorter: Array = None) 
 
 @spells("digitize")
 def _digitize(x: Array, bins: Array, right: bool = False) -> Array:
+    refuse_if_awaited()
     return mf.digitize(real(x), real(bins), right)
 
 
@@ -102,6 +104,7 @@ def _quantile(
     keepdims: bool = False,
 ) -> Array:
     prefer_library_on_gpu()
+    refuse_if_awaited()
     a, given = real(a), real(q)
     # NumPy gives whole shares the array's own dtype, and rounds float32 ones in its own way.
     is_usual = given.dtype == np.float64 or (name == "percentile" and given.dtype.kind == "i")
@@ -117,6 +120,7 @@ def _bincount(
     x: Array, /, weights: Array = None, minlength: int = 0, *, length: Any = None
 ) -> Array:
     prefer_library_on_gpu()
+    refuse_if_awaited()
     x = real(x)
     if x.dtype == np.uint64 or x.size == 0:
         raise TypeError("the array is unusual")
@@ -135,6 +139,7 @@ def _histogram(
     a: Array, bins: Any = 10, range: Any = None, density: Any = None, weights: Array = None
 ) -> tuple[Array, Array]:
     prefer_library_on_gpu()
+    refuse_if_awaited()
     a, given = real(a), real(bins)
     has_plain_range = range is None or all(type(end) in (int, float) for end in range)
     if a.dtype == bool or not has_plain_range or (given.ndim == 0 and type(bins) is not int):

@@ -10,7 +10,7 @@ from numpy.linalg import LinAlgError
 from matfuse import _core
 from matfuse._operation import Operation, P
 from matfuse._python import callees
-from matfuse._python.handlers import awaits_error
+from matfuse._python.handlers import AWAITED, awaits_error
 from matfuse._registry import TRACED
 from matfuse._tracing import current
 from matfuse._values import foreign
@@ -23,9 +23,7 @@ class _Factorisation(Operation[P]):
 
     def _traced(self, /, *args: Any, **kwargs: Any) -> Any:
         if current.recording is not None and not current.recording.is_building and awaits_error():
-            return foreign.call(
-                self, args, kwargs, "the code around it may be waiting for its error"
-            )
+            return foreign.call(self, args, kwargs, AWAITED)
         return super()._traced(*args, **kwargs)
 
 

@@ -41,7 +41,7 @@ struct Routine {
   std::string_view name;
 
   // Its results in ordinary nodes, from operands that have their batch axes. A device that has no
-  // library for it gets this. It may call other routines, and is null if it would have to iterate.
+  // library for it gets this. It may call other routines.
   Exprs (*definition)(const Call& call, const Exprs& operands) = nullptr;
 
   // Nothing if the library is missing, or if the definition is quicker for so many items.

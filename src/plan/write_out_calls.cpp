@@ -14,19 +14,9 @@ using ir::NodePtr;
 // here, and a method in kernels/call/ that emits a LibraryCall.
 bool has_library(const ir::Node& node, const ir::Call& call, bool gpu) {
   const ir::Routine& routine = *call.routine;
-  if (gpu || !routine.on_cpu) return false;
-  if (routine.definition && word_setting("MATFUSE_ROUTINES", {"none"}) == "none") return false;
+  if (gpu || !routine.on_cpu || word_setting("MATFUSE_ROUTINES", {"none"}) == "none") return false;
   const Shape batch(node.shape.begin(), node.shape.begin() + call.batch);
   return routine.on_cpu(call, element_count(batch)).has_value();
-}
-
-Exprs defined(const ir::Node& node, const ir::Call& call, bool gpu) {
-  if (!call.routine->definition) {
-    fail(ErrorKind::device, "{}: needs LAPACK, {}", call.routine->name,
-         gpu ? "so it runs only on the CPU. Pass device=\"cpu\", or use the array library's own."
-             : "but no OpenBLAS is in use. pip install scipy-openblas32, and unset MATFUSE_BLAS.");
-  }
-  return call.routine->definition(call, Exprs(node.inputs.begin(), node.inputs.end()));
 }
 
 // Leaves the calls that the definitions themselves make.
@@ -34,7 +24,10 @@ ir::Nodes write_out_once(const ir::Nodes& results, bool gpu) {
   std::unordered_map<const ir::Node*, Exprs> written;
   return ir::rewrite(results, [&](const NodePtr& old, const NodePtr& node) {
     const auto* call = node->as<ir::Call>();
-    if (call && !has_library(*node, *call, gpu)) written[old.get()] = defined(*node, *call, gpu);
+    if (call && !has_library(*node, *call, gpu)) {
+      written[old.get()] =
+          call->routine->definition(*call, Exprs(node->inputs.begin(), node->inputs.end()));
+    }
     const auto* result = node->as<ir::Result>();
     const auto found = result ? written.find(old->inputs[0].get()) : written.end();
     if (found == written.end()) return node;

@@ -123,7 +123,7 @@ const ir::Routine kLu{"lu", lu, lu_on_cpu};
 const ir::Routine kSolveTriangular{"solve_triangular", solve_triangular, solve_triangular_on_cpu,
                                    true};
 const ir::Routine kQr{"qr", qr, qr_on_cpu};
-const ir::Routine kEigh{"eigh", nullptr, eigh_on_cpu};
-const ir::Routine kSvd{"svd", nullptr, svd_on_cpu};
+const ir::Routine kEigh{"eigh", eigh_by_rotations, eigh_on_cpu};
+const ir::Routine kSvd{"svd", svd_by_rotations, svd_on_cpu};
 
 }  // namespace matfuse::routines

@@ -33,6 +33,11 @@ Exprs small_cholesky(const Expr& matrices);
 Exprs small_lu(const Expr& matrices);
 Expr small_solve(const Expr& a, const Expr& b, bool lower, bool unit_diagonal);
 
+// In jacobi.cpp
+
+Exprs eigh_by_rotations(const ir::Call& call, const Exprs& operands);
+Exprs svd_by_rotations(const ir::Call& call, const Exprs& operands);
+
 // In lapack.cpp
 
 std::optional<ir::HostCode> cholesky_on_cpu(const ir::Call& call, i64 items);

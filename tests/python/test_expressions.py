@@ -51,6 +51,8 @@ def assert_close(actual, expected):
         "einsum('ij,kj,k', A, B, v) + tensordot(A, B, ((0,), (1,))) + tensordot(A, B, (1, 0))",
         "A[K[0], K[1]] + A[[0, 1, 2, 3], 1] + take_along_axis(A, K, 1) + arcsin(A) + unstack(A)[1]",
         "linalg.norm(A, 'fro') + cov(A, rowvar=False) + gradient(A)[0] + correlate(v, v, 'same')",
+        "sort(A, 0) + argsort(B) + median(A) + percentile(B, 30, 1) + histogram(A, 4)[0]",
+        "linalg.solve(A, B) + linalg.det(A) + linalg.svd(B)[1] + linalg.cholesky(A @ A.T)",
     ],
 )
 def test_numpy_agrees(inputs, expression):

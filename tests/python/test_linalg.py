@@ -109,6 +109,45 @@ def test_failures(way, shape):
     assert [x.flat[-1] for x in found] == [0, 0, -np.inf]
 
 
+def assert_orthonormal(columns):
+    identity = np.eye(columns.shape[-1], dtype=columns.dtype)
+    gram = columns.mT @ columns
+    assert_close(gram, np.broadcast_to(identity, gram.shape))
+
+
+def hard_spectra(m, n, dtype):
+    """Random, of rank one, with equal values, zero, and near each end of the range."""
+    a, far = noise(m, n, dtype=dtype), np.finfo(dtype).max ** 0.9
+    stack = np.stack([a, a[:, :1] * a[:1], np.eye(m, n, dtype=dtype)[::-1], 0 * a, a, a])
+    return stack, np.array([1, 1, 1, 1, far, 1 / far], dtype)[:, None]
+
+
+@each_way
+@pytest.mark.parametrize(("m", "n", "dtype"), [(1, 1, "f8"), (9, 4, "f4"), (5, 12, "f8")])
+def test_singular_values(way, m, n, dtype):
+    (a, scale), k = hard_spectra(m, n, dtype), min(m, n)
+    for full in False, True:
+        u, s, vh = run(way, lambda a: mf.linalg.svd(a, full_matrices=full), a * scale[..., None])  # noqa: B023
+        assert (u.shape[-1], vh.shape[-2]) == ((m, n) if full else (k, k))
+        assert_close(s / scale, np.linalg.svdvals(a))
+        assert_close(u[..., :k] * (s / scale)[:, None] @ vh[:, :k], a)
+        assert_orthonormal(u)
+        assert_orthonormal(vh.mT)
+    assert run(way, mf.linalg.matrix_rank, a).tolist() == [k, 1, k, 0, k, k]
+    with pytest.raises(LinAlgError, match="did not converge"):
+        run(way, mf.linalg.svdvals, a * np.nan)
+
+
+@each_way
+@pytest.mark.parametrize(("n", "dtype"), [(1, "f8"), (6, "f4"), (11, "f8")])
+def test_eigenvalues(way, n, dtype):
+    a, scale = hard_spectra(n, n, dtype)
+    values, vectors = run(way, mf.linalg.eigh, a * scale[..., None])
+    assert_close(values / scale, np.linalg.eigvalsh(a))
+    assert_close(vectors * (values / scale)[:, None] @ vectors.mT, np.tril(a) + np.tril(a, -1).mT)
+    assert_orthonormal(vectors)
+
+
 @pytest.mark.parametrize("shape", [(0, 0), (2, 0, 0), (0, 3, 3)])
 def test_empty_matrices(shape):
     def everything(a):
@@ -256,9 +295,7 @@ def test_a_gpu_keeps_its_own_library_for_the_rest():
     a = mf.ArraySpec((500, 500))
     assert breaks(lambda a: np.linalg.inv(a), a, target="sm_90")
     assert breaks(lambda a: np.linalg.eigh(a[:3, :3]), a, target="sm_90")
-    assert mf.linalg.inv.explain(a, target="sm_90").steps
-    with pytest.raises(RuntimeError, match=r'only on the CPU\. Pass device="cpu"'):
-        mf.linalg.eigh.explain(a, target="sm_90")
+    assert not calls_in(lambda a: mf.linalg.pinv(mf.linalg.inv(a)), a, target="sm_90")
 
 
 def test_without_openblas():

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import matfuse as mf
-from plain_oracle import HOST, assert_plan_does_not_grow, assert_same_as_plain, mixed, whole
+from plain_oracle import HOST, assert_plan_does_not_grow, assert_same_as_plain, mixed, same, whole
 from routines import assert_same_bits, breaks, each_way, run
 from support import assert_compiles_cleanly
 
@@ -151,6 +151,14 @@ def test_a_histogram_leaves_out_nan_but_needs_a_finite_range(way):
     assert_allclose(edges, [-1, -0.6, -0.2, 0.2, 0.6, 1])
     with pytest.raises(ValueError, match="must be finite"):
         run(way, lambda x: mf.histogram(x)[0], x)
+
+
+@same(np.array([1, np.nan]), gpu=False)
+def test_a_histograms_error_can_be_caught_inside(x):
+    try:
+        return np.histogram(x)[0]
+    except ValueError:
+        return x
 
 
 def test_a_gpu_gets_the_definition_or_keeps_its_own_library():

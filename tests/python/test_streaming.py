@@ -18,6 +18,7 @@ ROW_BY_ROW = {
     "transposed product": lambda x: (W[:2] @ x.T).T,
     "scan": lambda x: mf.cumulative_sum(x, axis=1),
     "sweep": lambda x: mf.sweep(lambda a, b, c: a + b - c, x, axis=1),
+    "sort": lambda x: mf.argsort(x, axis=1) + mf.sort(x, axis=1),
     "take": lambda x: mf.take(x, ORDER, axis=1),
     "loop": lambda x: mf.iterate(3, lambda y: mf.roll(y, 1, axis=1) + x, x),
     "two results": lambda x: (x.max(axis=1), mf.concat([x[:, 1:], x[:, :1]], axis=1)),
@@ -32,6 +33,8 @@ ACROSS_ROWS = {
     "scan": lambda x: mf.cumulative_sum(x, axis=0),
     "sweep": lambda x: mf.sweep(lambda a, b, c: a + b - c, x),
     "loop": lambda x: mf.iterate(2, lambda y: y - y.max(axis=0), x),
+    "sort": lambda x: mf.sort(x, axis=0),
+    "scatter": lambda x: mf.add_at(x, [0, 0], 1, axis=0),
     "loop that ends": lambda x: mf.iterate(9, lambda y: y + 1, x, until=lambda y: y[0, 0] > 5),
 }
 

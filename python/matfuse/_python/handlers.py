@@ -57,3 +57,12 @@ def awaits_error() -> bool:
     _, line, _, column = next(itertools.islice(code.co_positions(), frames[0].f_lasti // 2, None))
     lines = {(frame.f_code.co_filename, frame.f_lineno) for frame in frames}
     return any((code.co_filename, line, column) in it.calls or lines & it.lines for it in known)
+
+
+AWAITED = "the code around it may be waiting for its error"
+
+
+def refuse_if_awaited() -> None:
+    """For a spelling that may fail, which is then left to its library."""
+    if awaits_error():
+        raise TypeError(AWAITED)
