@@ -91,6 +91,8 @@ def _digitize(x: Array, bins: Array, right: bool = False) -> Array:
 @spells("median", "numpy jax")
 def _median(a: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     prefer_library_on_gpu()
+    if not is_numpy() and real(a).dtype.kind != "f":
+        raise TypeError("JAX has its own rule for the dtype")
     return mf.median(real(a), axis, keepdims=keepdims)
 
 

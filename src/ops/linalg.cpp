@@ -79,7 +79,9 @@ struct System {
   Expr a, b;
   bool is_vector;
 
-  static System of(Name op, const Expr& a, const Expr& b) {
+  static System of(Name op, const Expr& given, const Expr& b, decltype(squares) shaped = squares) {
+    const Expr a =
+        shaped(op, type_of(given).weak ? astype(given, working_type(op, {given, b})) : given);
     const DType dtype = promote(a.dtype(), working_type(op, {a, b}));
     const Expr right = b.ndim() == 1 ? reshape(b, {b.size(), 1}) : b;
     if (b.ndim() == 0 || rows_in(right) != rows_in(a)) {
@@ -170,13 +172,13 @@ Expr cholesky(const Expr& x, bool upper, bool check) {
 }
 
 Expr solve(const Expr& a, const Expr& b, bool check) {
-  const System system = System::of("solve", squares("solve", a), b);
+  const System system = System::of("solve", a, b);
   const Lu lu = Lu::of(system.a);
   return system.answer(solved("solve", lu, rows_at(system.b, lu.origins), check));
 }
 
 Expr solve_triangular(const Expr& a, const Expr& b, bool lower, bool unit_diagonal) {
-  const System system = System::of("solve_triangular", squares("solve_triangular", a), b);
+  const System system = System::of("solve_triangular", a, b);
   const Expr x = substituted(system.a, system.b, lower, unit_diagonal);
   if (unit_diagonal) return system.answer(x);
   const Expr is_regular = all(diagonal(system.a, 0, -2, -1) != 0, -1);
@@ -184,7 +186,7 @@ Expr solve_triangular(const Expr& a, const Expr& b, bool lower, bool unit_diagon
 }
 
 Expr cho_solve(const Expr& factor, const Expr& b, bool upper) {
-  const System system = System::of("cho_solve", squares("cho_solve", factor), b);
+  const System system = System::of("cho_solve", factor, b);
   const Expr l = upper ? system.a.mT() : system.a;
   return system.answer(substituted(l.mT(), substituted(l, system.b, true), false));
 }
@@ -249,7 +251,7 @@ Expr pinv(const Expr& x, const std::optional<Expr>& rtol) {
 }
 
 Exprs lstsq(const Expr& a, const Expr& b, const std::optional<Expr>& rtol) {
-  const System system = System::of("lstsq", matrices("lstsq", a), b);
+  const System system = System::of("lstsq", a, b, matrices);
   const Exprs parts = svd(system.a, false);
   const Expr counts = significant(a, parts[1], rtol);
   const Expr x = matmul(scaled_right(parts, counts), matmul(parts[0].mT(), system.b));

@@ -185,6 +185,11 @@ def test_numpys_spellings(dtype, shape):
     assert_same_as_plain(HOST, everything, a, whole=True, tolerance=tolerance)
 
 
+def test_float32_stays_so_beside_an_untyped_matrix():
+    halved = mf.fuse(lambda b: mf.linalg.solve(2 * mf.eye(2), b))(np.float32([2, 4]))
+    assert_array_equal(halved, np.float32([1, 2]), strict=True)
+
+
 def test_numpy_solves_float32_in_float64():
     hilbert = (1 / (np.arange(6) + np.arange(6)[:, None] + 1)).astype(np.float32)
     assert_same_as_plain(HOST, lambda a: np.linalg.inv(a), hilbert, whole=True, tolerance=1e-6)
