@@ -186,7 +186,7 @@ def test_numpys_spellings(dtype, shape):
 
 
 def test_float32_stays_so_beside_an_untyped_matrix():
-    halved = mf.fuse(lambda b: mf.linalg.solve(2 * mf.eye(2), b))(np.float32([2, 4]))
+    halved = mf.fuse(lambda b: mf.linalg.solve(mf.eye(2), b) / 2)(np.float32([2, 4]))
     assert_array_equal(halved, np.float32([1, 2]), strict=True)
 
 
