@@ -1,10 +1,11 @@
 """Writes what is made from the registry of operations: Python's stubs, and the manual's table."""
 
+import inspect
 import textwrap
 from pathlib import Path
 
 import matfuse as mf
-from matfuse import _core, _namespace
+from matfuse import _core, _namespace, _refined
 from matfuse._core import Kind, Parameter, Style
 from matfuse._registry import signature
 from matfuse._values import spellings
@@ -60,30 +61,33 @@ def spelled(names: list[str]) -> str:
     return " ".join(f"`{name if name.startswith('scipy.') else f'np.{name}'}`" for name in names)
 
 
+def line_for(row: _core.Row) -> str:
+    parameters = signature(row)
+    if row.name in _refined.NAMES:
+        own = inspect.signature(getattr(mf, row.name))
+        bare = [p.replace(annotation=p.empty) for p in own.parameters.values()]
+        parameters = str(inspect.Signature(bare))[1:-1].replace("'", '"')
+    choices = [f" `{p.name}`: {', '.join(p.choices)}." for p in row.parameters if p.choices]
+    gives = row.doc.split("\n\n")[0].replace("\n", " ") + "".join(choices)
+    return f"| `{row.name}({parameters})` | {spelled(row.spellings)} | {gives} |"
+
+
+def line_for_ufuncs(rows: list[_core.Row]) -> str:
+    names = " ".join(row.name for row in rows)
+    others = spelled([name for row in rows for name in row.spellings if name != row.name])
+    return f"| `{names}` | With `np.`, and {others} | Functions of `({signature(rows[0])})` |"
+
+
 def table() -> str:
     """What follows the notice in docs/operations.md."""
     lines = []
     for title, names in sorted(_core.families.items()):
         rows = [_core.rows[name] for name in names]
-        functions = [row for row in rows if row.form is _core.Form.function]
+        ufuncs = [r for r in rows if r.form is _core.Form.function and r.name in r.spellings]
         lines += [f"## {title}", "", "| matfuse | Also spelled | Gives |", "|---|---|---|"]
-        for arity in sorted({len(row.parameters) for row in functions}):
-            alike = [row for row in functions if len(row.parameters) == arity]
-            others = [s for row in alike for s in row.spellings if s != row.name]
-            lines.append(
-                f"| `{' '.join(row.name for row in alike)}` | NumPy's of these names; "
-                f"{spelled(others)} | Functions of `({signature(alike[0])})` |"
-            )
-        for row in rows:
-            if row not in functions:
-                choices = [
-                    f" `{p.name}`: {', '.join(p.choices)}." for p in row.parameters if p.choices
-                ]
-                gives = row.doc.split("\n\n")[0].replace("\n", " ") + "".join(choices)
-                lines.append(
-                    f"| `{row.name}({signature(row)})` | {spelled(row.spellings)} | {gives} |"
-                )
-        lines.append("")
+        for arity in sorted({len(row.parameters) for row in ufuncs}):
+            lines.append(line_for_ufuncs([r for r in ufuncs if len(r.parameters) == arity]))
+        lines += [*(line_for(row) for row in rows if row not in ufuncs), ""]
 
     listed = {spelling for row in _core.rows.values() for spelling in row.spellings}
     ours = [name for name in mf.__all__ if isinstance(getattr(mf, name), mf.Operation)]

@@ -52,6 +52,9 @@ Expr tile(const Expr& x, const std::vector<std::int64_t>& repetitions);
 Expr vstack(const Exprs& arrays);
 Expr hstack(const Exprs& arrays);
 Expr column_stack(const Exprs& arrays);
+Expr dstack(const Exprs& arrays);
+Expr pad_with_ramp(const Expr& x, const PadWidths& widths, const Expr& end_value = 0);
+Expr select(const Exprs& conditions, const Exprs& choices, const Expr& otherwise = 0);
 Expr gather(const Expr& x, const Exprs& indices);  // NumPy's x[indices[0], indices[1], ...]
 Expr take_along_axis(const Expr& x, const Expr& indices, std::optional<int> axis = -1);
 

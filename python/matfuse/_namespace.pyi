@@ -318,10 +318,13 @@ def hstack(arrays: Sequence[Array], /) -> Array:
 def column_stack(arrays: Sequence[Array], /) -> Array:
     """The arrays side by side. A vector is a column."""
 @Operation
+def dstack(arrays: Sequence[Array], /) -> Array:
+    """The arrays one behind the other, along a third axis."""
+@Operation
 def append(x: Array, /, values: Array, axis: int | None = None) -> Array:
     """`concat` of two arrays."""
 @Operation
-def pad(x: Array, /, pad_width: Ints | Sequence[Ints], mode: str = "constant", constant_values: Array = 0) -> Array:
+def pad(x: Array, /, pad_width: Ints | Sequence[Ints], mode: str = "constant", constant_values: Array = 0, *, end_values: Array = 0) -> Array:
     """`x` with a border: one width, (before, after), or such a pair for each axis."""
 @Operation
 def roll(x: Array, /, shift: Ints, axis: Ints | None = None) -> Array:
@@ -332,6 +335,9 @@ def tile(x: Array, /, reps: Ints) -> Array:
 @Operation
 def take_along_axis(x: Array, indices: Array, /, axis: int | None = -1) -> Array:
     """From each line along an axis, the elements that the same line of `indices` names."""
+@Operation
+def select(condlist: Sequence[Array], choicelist: Sequence[Array], default: Array = 0) -> Array:
+    """The choice of the first condition that holds, or else `default`."""
 @Operation
 def gather(x: Array, /, *indices: Array) -> Array:
     """`x[i, j, ...]`, for arrays of indices that broadcast together."""

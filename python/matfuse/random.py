@@ -74,7 +74,10 @@ class Generator:
         if self is _default:  # the user's code has no name for it, by which a watch would find it
             for watch in recording.watches():
                 watch.add(self)
-        seed, counter = map(as_expr, self._arrays)
+        # Unlike a user's arrays, these change only by draws, even near code that is not followed.
+        seed, counter = (
+            x._own() if isinstance(x, Value) else lifting.lift(x) for x in self._arrays
+        )
         if counter._cell.is_on_host and counter._cell.is_shared and recording.is_captured():
             raise TypeError(
                 "random: a graph is being captured, but the generator is on the host, so replays "

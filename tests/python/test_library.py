@@ -51,7 +51,10 @@ SHAPING = """
     np.pad(m, ((3, 1), (0, 4)), 'reflect'); np.pad(m, (4, 2), 'symmetric')
     np.pad(v, (13, 9), 'reflect'); np.pad(v, (6, 17), 'symmetric'); np.pad(m[:1], 3, 'reflect')
     np.pad(t, 1, 'maximum'); np.pad(n, (1, 2), 'minimum'); np.pad(m, 2, 'mean')
-    np.pad(t, [[1], [0], [2]], 'mean'); np.take_along_axis(m, i, 1)
+    np.pad(t, [[1], [0], [2]], 'mean'); np.pad(m, ((2, 0), (1, 3)), 'linear_ramp')
+    np.pad(t, 3, 'linear_ramp', end_values=-7.5); np.dstack([m, b]); np.dstack([k, v])
+    np.dstack([t, t]); np.dstack([s]); np.select([b, m > 0], [k, t], 7)
+    np.select([b, v > 0], [1, m]); np.select([b], [2]); np.take_along_axis(m, i, 1)
     np.take_along_axis(m, i[:, :1], 0); np.take_along_axis(m[:1], i, -1)
     np.take_along_axis(t.T, i.T[..., None], 1); np.take_along_axis(m, i[0], None)
     np.take_along_axis(m, i[:, :0], 1); t[i[:, :1] % 3, i, 1]
@@ -133,20 +136,22 @@ SPECIAL = """
 
 # What we lack is left to NumPy, whether that gives a result or an error.
 BREAKS = """
-    np.reciprocal(k | 1); np.round(b); np.pad(v, 2, 'linear_ramp'); np.pad(v, 2, 'median')
-    np.pad(v, 2, 'mean', stat_length=2); np.pad(m, 1, constant_values=(1, 2)); np.repeat(v, k)
-    np.cross(q[..., :2], q[..., 1:]); np.kron(t[None], t[None]); np.einsum(m, [0, 1], [1])
-    np.einsum('ij', m, dtype=np.float64); np.nansum(n, where=n > 0); np.average(m, returned=True)
-    np.linspace(s, 3, retstep=True); np.cov(m, aweights=k); np.cov(e); np.interp(v, v, v, period=2)
+    np.reciprocal(k | 1); np.round(b); np.pad(v, 2, 'linear_ramp', end_values=(1, 2))
+    np.pad(v, 2, 'median'); np.pad(v, 2, 'mean', stat_length=2)
+    np.pad(m, 1, constant_values=(1, 2)); np.repeat(v, k); np.cross(q[..., :2], q[..., 1:])
+    np.kron(t[None], t[None]); np.einsum(m, [0, 1], [1]); np.einsum('ij', m, dtype=np.float64)
+    np.nansum(n, where=n > 0); np.average(m, returned=True); np.linspace(s, 3, retstep=True)
+    np.cov(m, aweights=k); np.cov(e); np.interp(v, v, v, period=2)
     np.tensordot(t[None], t[None], 0); np.nan_to_num(n + 0, False); special.softmax(i)
     special.logsumexp(m, b=m * m); np.convolve(v, v, 2); np.meshgrid(v, v, sparse=True)
 """
 ERRORS = """
     np.positive(b); np.squeeze(m, 0); np.moveaxis(t, (0, 1), 0); np.expand_dims(m, (1, 1))
-    np.repeat(v, -1); np.tile(v, -1); np.linspace(s, 1, -1); np.take_along_axis(m, i[0], 1)
-    np.take_along_axis(m, i * 9, 1); np.take_along_axis(m, m, 1); np.vecdot(m, m[:, :1])
-    np.tensordot(m, m, 1); np.tensordot(m, m, 3); np.cross(m, m); np.linalg.outer(m, v)
-    np.vdot(m, v); np.linalg.matrix_power(m, 2); np.linalg.multi_dot([m]); np.einsum('ij,jk', m, m)
+    np.repeat(v, -1); np.select([m], [m]); np.select([b], [m, m]); np.tile(v, -1)
+    np.linspace(s, 1, -1); np.take_along_axis(m, i[0], 1); np.take_along_axis(m, i * 9, 1)
+    np.take_along_axis(m, m, 1); np.vecdot(m, m[:, :1]); np.tensordot(m, m, 1)
+    np.tensordot(m, m, 3); np.cross(m, m); np.linalg.outer(m, v); np.vdot(m, v)
+    np.linalg.matrix_power(m, 2); np.linalg.multi_dot([m]); np.einsum('ij,jk', m, m)
     np.einsum('i', m); np.einsum('ii', m); np.einsum('ii', m[:1]); np.einsum('ij->k', m)
     np.einsum('ij->ii', m); np.einsum('ij,jk', m); np.einsum('i1', m); np.einsum('...j->j', m)
     np.einsum('.ij', m); np.linalg.norm(v, 'fro'); np.linalg.norm(m, 3); np.linalg.norm(t, 1)
@@ -319,7 +324,7 @@ def test_jax_decides_the_types_of_its_own_spellings(has_64_bits):
     in_the_plan = "np.cov(m), np.meshgrid(m[0], k), np.nanmean(t), np.gradient(t, axis=(0, 1))"
     with jax.enable_x64(has_64_bits), jax.default_device(jax.devices("cpu")[0]):
         arrays = [jax.numpy.asarray(array) for array in ARRAYS.values()]
-        for expression in (f"({in_the_plan})", "np.convolve(k, k)", "np.append(t, 1)"):
+        for expression in (f"({in_the_plan})", "np.convolve(k, k)", "np.trapezoid(t)"):
             function = function_of(expression, jax.numpy)
             results = mf.fuse(function, whole=in_the_plan in expression)(*arrays)
             jax.tree.map(lambda *pair: assert_same(*pair, ""), results, jax.jit(function)(*arrays))

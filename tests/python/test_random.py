@@ -151,6 +151,13 @@ def test_every_step_and_call_draws_what_plain_code_does(backend, function):
     assert len(fused.explain(plain, x, 60).steps) < 12
 
 
+def test_a_function_without_source_draws_without_a_break():
+    scope = {"rng": mf.random.default_rng(5)}
+    noisy = mf.fuse(eval("lambda x: x + rng.random(3) + rng.random(3)", scope), whole=True)
+    expected = mf.random.default_rng(5).random((2, 2, 3)).sum(axis=1)
+    np.testing.assert_array_equal([noisy(np.zeros(3)) for _ in range(2)], expected)
+
+
 def never_runs_again(monkeypatch):
     monkeypatch.setattr(mf.random.Generator, "_state", None)
 
@@ -204,6 +211,14 @@ def test_jax_arrays():
     noisy = mf.fuse(lambda x: x + rng.random(3, jnp.float32))
     results = [noisy(jnp.zeros(3, jnp.float32)) for _ in range(3)]
     np.testing.assert_array_equal(results, mf.random.default_rng(4).random((3, 3), np.float32))
+
+
+def test_a_seed_may_be_traced_by_jax():
+    jax = pytest.importorskip("jax")
+    draw = mf.fuse(lambda seed: mf.random.default_rng(seed).random(3, np.float32))
+    jitted = jax.jit(draw)
+    for seed in (1, 2):
+        np.testing.assert_array_equal(jitted(np.int32(seed)), draw(seed), strict=True)
 
 
 def test_the_command_line_draws_the_same():

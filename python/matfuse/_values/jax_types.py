@@ -86,6 +86,8 @@ def following(plain: Function, traced: Function) -> Function:
         is_real = type(result) is Expr and result.dtype.kind == "f"
         if is_real and all(x.dtype == result.dtype for x in arrays):
             return result
+        if plain.__name__ == "trapezoid" and any(x.dtype.kind != "f" for x in arrays):
+            raise TypeError("JAX adds integers as floats here, where NumPy's wrap")
         expected = _result_of(plain, args, kwargs)
         conformed = map(_conformed, leaves(result), leaves(expected))
         return map_leaves(lambda _: next(conformed), expected)

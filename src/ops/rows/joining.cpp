@@ -4,7 +4,11 @@
 namespace matfuse::ops::rows {
 namespace {
 
-Expr padded(const Expr& x, const Nested& pad_width, PadMode mode, const Expr& constant_values) {
+// PadMode, and one more.
+enum class Border { linear_ramp = static_cast<int>(PadMode::mean) + 1 };
+
+Expr padded(const Expr& x, const Nested& pad_width, Border mode, const Expr& constant_values,
+            const Expr& end_values) {
   PadWidths widths;
   for (const std::vector<i64>& row : pad_width.rows) {
     if (row.empty() || row.size() > 2) {
@@ -12,7 +16,8 @@ Expr padded(const Expr& x, const Nested& pad_width, PadMode mode, const Expr& co
     }
     widths.emplace_back(row.front(), row.back());
   }
-  return pad(x, widths, mode, constant_values);
+  if (mode == Border::linear_ramp) return pad_with_ramp(x, widths, end_values);
+  return pad(x, widths, static_cast<PadMode>(mode), constant_values);
 }
 
 Expr appended(const Expr& x, const Expr& values, std::optional<int> axis) {
@@ -31,9 +36,10 @@ Family joining() {
     {"hstack(arrays, /)", hstack, "hstack", "The arrays side by side, or vectors end to end."},
     {"column_stack(arrays, /)", column_stack, "column_stack",
      "The arrays side by side. A vector is a column."},
+    {"dstack(arrays, /)", dstack, "dstack", "The arrays one behind the other, along a third axis."},
     {"append(x, /, values, axis=None)", appended, "append", "`concat` of two arrays."},
-    {"pad(x, /, pad_width, mode=constant|edge|wrap|reflect|symmetric|maximum|minimum|mean, "
-     "constant_values=0)", padded, "pad",
+    {"pad(x, /, pad_width, mode=constant|edge|wrap|reflect|symmetric|maximum|minimum|mean|"
+     "linear_ramp, constant_values=0, *, end_values=0)", padded, "pad",
      "`x` with a border: one width, (before, after), or such a pair for each axis."},
     {"roll(x, /, shift, axis=None)", roll, "roll",
      "`x` shifted, with what leaves one end entering at the other."},
@@ -44,6 +50,8 @@ Family joining() {
      "The elements at `indices` along an axis. Negative indices count from the end."},
     {"take_along_axis(x, indices, /, axis=-1)", take_along_axis, "take_along_axis",
      "From each line along an axis, the elements that the same line of `indices` names."},
+    {"select(condlist, choicelist, default=0)", select, "select",
+     "The choice of the first condition that holds, or else `default`."},
     {"gather(x, /, *indices)", gather, "",
      "`x[i, j, ...]`, for arrays of indices that broadcast together."},
   }};
