@@ -42,7 +42,7 @@ class Prover {
       if (guard.lowest(domain) < 0) undecided = guard;
     }
     if (!undecided) return input(0);
-    if (sole_axis(*undecided, domain)) open_ = undecided;
+    if (sole_axis(*undecided, domain)) open_ = std::move(undecided);
     return false;
   }
 

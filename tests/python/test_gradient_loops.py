@@ -163,3 +163,17 @@ def test_a_network_takes_the_products_that_one_would_write():
     plan = mf.grad(loss).explain([Spec((256, 256))] * 3, Spec((8, 64, 256)), target="cpu")
     assert plan.flops == pytest.approx((3 + 3 + 2) * 2 * 512 * 256 * 256, rel=0.05)
     assert plan.workspace_bytes < 8 * 4 * 512 * 256
+
+
+@without_portable
+def test_steps_that_run_again_draw_the_same_numbers(backend):
+    def grown(x, rng):
+        for _ in range(9):
+            x = x * (2 + rng.standard_normal(x.shape))
+        return x.sum(), x
+
+    ones, rng = backend.array(np.ones(4)), mf.random.default_rng(0)
+    gradient = mf.grad(grown, has_aux=True)
+    (first, x), (second, _) = (backend.numpy(gradient(ones, rng)) for _ in range(2))
+    np.testing.assert_allclose(first, x, rtol=1e-13)
+    assert (first != second).all()

@@ -118,7 +118,7 @@ CASES = {
     "inverses": (lambda a: np.linalg.inv(a + 2 * np.eye(3)), (2, 3, 3)),
     "determinants": (lambda a: np.linalg.det(a) + np.linalg.slogdet(a)[1], (2, 3, 3)),
     "cholesky": (lambda a, b: np.linalg.cholesky(positive(a) + b / 4), (2, 7, 7), (7, 7)),
-    "qr": (lambda a: squares([*np.linalg.qr(a), *np.linalg.qr(a.T)]), (4, 3)),
+    "qr": (lambda a: squares([*mf.linalg.qr(a), *mf.linalg.qr(a.T)]), (4, 3)),
 }
 
 
@@ -225,3 +225,9 @@ def test_the_determinant_of_a_singular_matrix(backend):
 def test_an_operation_with_no_rule_says_so(backend):
     with pytest.raises(TypeError, match=r"`multiply\.at` has no rule"):
         gradient(backend, lambda x: combined(np.multiply, x, x), np.ones(4))
+
+
+def test_a_gpu_does_not_leave_a_routine_to_its_library(backend):
+    loss = lambda a, b: np.sort(np.linalg.solve(a, b))[0]
+    plan = mf.grad(loss).explain(*map(backend.array, normal((20, 20), (20,))), target="sm_90")
+    assert not any("break" in note for note in plan.notes)

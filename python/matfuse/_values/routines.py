@@ -28,9 +28,9 @@ def runs_on_gpu() -> bool:
 
 
 def prefer_library(reason: str) -> None:
-    """Makes a break, unless none is allowed."""
+    """Makes a break, unless none is allowed, or it could cut a derivative."""
     recording = current.recording
-    if not (recording.options.whole or recording.is_captured()):
+    if not (recording.options.whole or recording.tapes or recording.is_captured()):
         raise TypeError(reason)
 
 
