@@ -1,4 +1,6 @@
 // Calls of the library's operations, which all come from its registry.
+#include <algorithm>
+
 #include "language/functions.hpp"
 
 namespace matfuse::language {

@@ -1,6 +1,7 @@
 #include "ops/registry.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/check.hpp"
 
