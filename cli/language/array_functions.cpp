@@ -49,6 +49,7 @@ ops::Argument argument_of(const ops::Parameter& parameter, const Value& value) {
 
 Value applied(const ops::Row& row, const Values& given) {
   std::vector<ops::Argument> arguments;
+  arguments.reserve(given.size());
   for (const ops::Parameter& parameter : row.parameters) {
     arguments.push_back(argument_of(parameter, given[arguments.size()]));
   }

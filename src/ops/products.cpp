@@ -120,9 +120,9 @@ Expr matrix_power(const Expr& x, std::int64_t n) {
   if (n == 0) return broadcast_to(eye(x.shape().back(), {}, 0, x.dtype()), x.shape());
   if (n == 3) return matmul(matmul(x, x), x);  // as NumPy rounds it
   std::optional<Expr> result;
-  for (Expr square = x;; square = matmul(square, square)) {
+  for (Expr square = x;; square = matmul(square, square), n /= 2) {
     if (n % 2 == 1) result = result ? matmul(*result, square) : square;
-    if ((n /= 2) == 0) return *result;
+    if (n == 1) return *result;
   }
 }
 

@@ -24,13 +24,14 @@ class Draw {
   Draw(Name op, const Stream& at, const Exprs& parameters, const Size& size, Float dtype = {})
       : op_(op), seed_(single("seed", at.seed)), position_(single("counter", at.counter)) {
     require_real(op, parameters);
+    if (size) require_shape(op, *size);
     std::vector<Shape> shapes;
     Exprs numbers = {0.0};
     for (const Expr& parameter : parameters) {
       shapes.push_back(parameter.shape());
-      numbers.push_back(size ? broadcast(op, parameter, checked_size(*size)) : parameter);
+      numbers.push_back(size ? broadcast(op, parameter, *size) : parameter);
     }
-    const Shape shape = size ? checked_size(*size) : common_shape(op, shapes);
+    const Shape shape = size ? *size : common_shape(op, shapes);
     const Expr index = make(ir::Index{{0, dense_strides(shape)}}, {DType::int64}, shape);
     position_ = position_ + astype(index, DType::uint64);
     dtype_ = dtype.value_or(common_type(numbers).dtype);
@@ -76,11 +77,6 @@ class Draw {
            shape_text(value.shape()), name_of(value.dtype()));
     }
     return astype(reshape(value, {}), DType::uint64);
-  }
-
-  const Shape& checked_size(const Shape& size) const {
-    require_shape(op_, size);
-    return size;
   }
 
   // The first `digits` bits, after the point. Narrow and signed integers convert the soonest.
