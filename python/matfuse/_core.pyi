@@ -71,6 +71,27 @@ class Sketch:
         /,
     ) -> Program: ...
 
+_Value: TypeAlias = tuple[int, Node]
+
+class Pass:
+    length: int
+    given: list[tuple[_Value, int]]
+    made: list[tuple[_Value, int]]
+    totals: list[_Value]
+    join: bytes
+    finish: bytes
+    def block(self, rows: int, /) -> bytes: ...
+
+class Move:
+    value: _Value
+    source: _Value
+    slice: tuple[int, int, int, int] | None
+
+def plan_stages(
+    results: _Nodes, trace: int, inputs: Sequence[tuple[int, int, int]], floats: int, /
+) -> tuple[list[tuple[_Value, int]], list[Pass | Move], list[_Value]]: ...
+def read_graph(graph: bytes, trace: int, /) -> list[Node]: ...
+
 class Route:
     def __init__(
         self,

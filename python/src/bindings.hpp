@@ -41,5 +41,6 @@ void bind_xla(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_shortcuts(nb::module_& module);
 void bind_calls(nb::module_& module);
+void bind_stages(nb::module_& module);
 
 }  // namespace matfuse::python

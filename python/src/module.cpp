@@ -7,9 +7,6 @@
 #include "ops/types.hpp"
 
 namespace matfuse::python {
-
-void bind_stages(nb::module_& module);
-
 namespace {
 
 PyObject* exception_type(ErrorKind kind) {

@@ -51,30 +51,20 @@ void bind_stages(nb::module_& module) {
   nb::class_<Move>(module, "Move")
       .def_prop_ro("value", [](const Move& move) { return value_of(move.node); })
       .def_prop_ro("source", [](const Move& move) { return value_of(move.node->inputs[0]); })
-      .def_prop_ro("slice",
-                   [](const Move& move) -> nb::object {
-                     if (!move.slice) return nb::none();
-                     const auto [axis, start, step, count] = *move.slice;
-                     return nb::make_tuple(axis, start, step, count);
-                   })
-      .def_ro("axis", &Move::axis);
+      .def_prop_ro("slice", [](const Move& move) -> nb::object {
+        if (!move.slice) return nb::none();
+        const auto [axis, start, step, count] = *move.slice;
+        return nb::make_tuple(axis, start, step, count);
+      });
 
   module.def("plan_stages", [](const Exprs& results, ir::Scope trace,
-                               const std::vector<std::pair<int, i64>>& inputs, int floats) {
+                               const std::vector<std::tuple<int, i64, i64>>& inputs, int floats) {
     std::vector<Spread> spreads;
     spreads.reserve(inputs.size());
-    for (const auto& [axis, rows] : inputs) spreads.push_back({axis, rows});
+    for (const auto& [axis, length, rows] : inputs) spreads.push_back({axis, length, rows});
     Stages stages = plan_stages(api::graph_of(results, trace), trace, spreads, floats);
     return nb::make_tuple(with_numbers(stages.inputs), std::move(stages.stages),
                           list_of(stages.results, value_of));
-  });
-
-  module.def("inputs_of", [](const Exprs& results, ir::Scope trace) {
-    std::vector<int> slots;
-    for (const ir::NodePtr& node : ir::in_order(api::graph_of(results, trace))) {
-      if (const auto* input = node->as<ir::Input>()) slots.push_back(input->slot);
-    }
-    return slots;
   });
 
   module.def("read_graph", [](const nb::bytes& bytes, ir::Scope trace) {

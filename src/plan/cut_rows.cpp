@@ -18,7 +18,7 @@ using Axes = std::optional<std::vector<int>>;
 
 class Rules {
  public:
-  Rules(const Node& node, int axis) : node_(node), axis_(axis) {}
+  Rules(const Node& node, int axis, i64 length) : node_(node), axis_(axis), length_(length) {}
 
   // A new kind of node needs a rule here, or nothing compiles.
   template <OneOf<ir::Input, ir::Captured, ir::ScalarInput, ir::Constant, ir::Parameter, ir::Apply,
@@ -94,12 +94,15 @@ class Rules {
 
   Axes operator()(const ir::Update&) const { return {}; }
 
+  // What has no such axis, as a counter has none, stays whole.
   Axes operator()(const ir::Loop& loop) const {
-    const auto has_the_rows = [&](const NodePtr& value) {
-      return value->rank() > axis_ && value->shape[axis_] == node_.shape[axis_];
-    };
-    return all_if(!loop.conditional && loop.sliced == 0 &&
-                  std::all_of(node_.inputs.begin(), node_.inputs.end(), has_the_rows));
+    if (loop.conditional) return {};
+    std::vector<int> axes;
+    for (int slot = 0; slot < std::ssize(node_.inputs); ++slot) {
+      const int axis = axis_ + (slot >= loop.carried && slot < loop.carried + loop.sliced);
+      axes.push_back(has_rows(*node_.inputs[slot], axis, length_) ? axis : kWhole);
+    }
+    return axes;
   }
 
  private:
@@ -122,6 +125,7 @@ class Rules {
 
   const Node& node_;
   int axis_;
+  i64 length_;
 };
 
 // The scope of the parameters through which a loop or a sweep hands its state to its last input.
@@ -129,6 +133,16 @@ std::optional<ir::Scope> state_scope(const Node& node) {
   if (const auto* loop = node.as<ir::Loop>()) return loop->scope;
   if (const auto* sweep = node.as<ir::Sweep>()) return sweep->scope;
   return std::nullopt;
+}
+
+// By slot, given those of the node's inputs.
+std::vector<int> parameter_axes(const Node& node, std::vector<int> axes) {
+  const auto* loop = node.as<ir::Loop>();
+  if (!loop) return std::vector(axes.size() + 1, axes.back());
+  for (int slot = loop->carried; slot < loop->carried + loop->sliced; ++slot) {
+    if (axes[slot] != kWhole) --axes[slot];
+  }
+  return axes;
 }
 
 // Works back from what is wanted. A node may be needed in several forms: whole, and cut along
@@ -168,15 +182,16 @@ class Cutter {
 
   Shape shape_of(const Piece& piece) const {
     Shape shape = piece.node->shape;
-    if (piece.axis != kWhole) shape[piece.axis] = request_.rows;
+    if (has_rows(*piece.node, piece.axis, request_.length)) shape[piece.axis] = request_.rows;
     return shape;
   }
 
   bool enter(const Piece& piece) {
     const auto& [node, axis] = piece;
     if (forms_.contains(piece)) return true;
-    if (axis != kWhole && (axis >= node->rank() || node->shape[axis] != request_.length))
+    if (axis != kWhole && !has_rows(*node, axis, request_.length) && !node->as<ir::Loop>()) {
       return false;
+    }
     if (request_.is_given(piece)) {
       const ir::Input input = {request_.trace, static_cast<int>(cut_.given.size())};
       forms_[piece] = ir::make_node(input, node->dtype, shape_of(piece), {}, node->weak);
@@ -184,19 +199,24 @@ class Cutter {
       return true;
     }
     const bool counts_on = request_.first_row && node->as<ir::Index>();
-    const Axes axes = axis == kWhole || counts_on ? std::vector(node->inputs.size(), kWhole)
-                                                  : std::visit(Rules(*node, axis), node->op);
+    const Axes axes = axis == kWhole || counts_on
+                          ? std::vector(node->inputs.size(), kWhole)
+                          : std::visit(Rules(*node, axis, request_.length), node->op);
     if (!axes) return false;
+    if (const auto* loop = node->as<ir::Loop>();
+        loop && axis != kWhole && request_.needs_plain_loops) {
+      if (loop->sliced > 0 || std::ranges::count(*axes, kWhole) > 0) return false;
+    }
     path_.push_back({piece, *axes});
 
     // A state exists in only the one form that its loop carries.
     if (const std::optional<ir::Scope> scope = state_scope(*node)) {
-      return state_axes_.emplace(*scope, axes->back()).second;
+      return state_axes_.emplace(*scope, parameter_axes(*node, *axes)).second;
     }
     const auto* parameter = node->as<ir::Parameter>();
     if (!parameter) return true;
     const auto carried = state_axes_.find(parameter->scope);
-    return axis == (carried == state_axes_.end() ? kWhole : carried->second);
+    return axis == (carried == state_axes_.end() ? kWhole : carried->second[parameter->slot]);
   }
 
   void leave() {
@@ -215,7 +235,7 @@ class Cutter {
   const Cutting& request_;
   std::vector<Visit> path_;
   std::map<Piece, NodePtr> forms_;
-  std::map<ir::Scope, int> state_axes_;
+  std::map<ir::Scope, std::vector<int>> state_axes_;
   Cut cut_;
 };
 
@@ -233,6 +253,7 @@ std::optional<Cut> cut_rows(const ir::Nodes& results, i64 rows) {
     request.wanted.push_back({result, 0});
     if (!result->open.empty()) request.trace = result->open.front();
   }
+  request.needs_plain_loops = true;
   return cut(request);
 }
 

@@ -21,13 +21,18 @@ struct Piece {
   }
 };
 
+inline bool has_rows(const ir::Node& node, int axis, i64 length) {
+  return axis != kWhole && axis < node.rank() && node.shape[axis] == length;
+}
+
 struct Cutting {
   std::vector<Piece> wanted;
   i64 length;  // of each axis that is cut
   i64 rows;    // in a piece
   ir::Scope trace;
   std::function<bool(const Piece&)> is_given;  // rather than computed. All inputs must be.
-  ir::NodePtr first_row = {};  // an int64 scalar. With it, a row may depend on its own number.
+  ir::NodePtr first_row = {};      // an int64 scalar. With it, a row may depend on its own number.
+  bool needs_plain_loops = false;  // with no slices, and no state that each piece computes again
 };
 
 // A graph that gives the wanted pieces from the same rows of the given ones, which are its inputs.

@@ -48,9 +48,11 @@ class Dialect:
 
     has_scalars = False  # a result with no axes is an immutable number
     is_mutable = True
+    is_lazy = False  # an array is a recipe, with no memory
     widest_bytes = 8
     keeps_float32 = False  # when it meets integers
     divides_narrowly = False  # a quotient of integers of up to 32 bits is float32
+    has_own_types = False  # for each function: see jax_types.py
     default_float = "float64"  # for a quotient of integers, and the like
 
     def __init__(self, array_type: type, module: Any = np) -> None:
@@ -143,7 +145,7 @@ class _PyTorch(Dialect):
 
 class _Jax(Dialect):
     is_mutable = False
-    keeps_float32 = divides_narrowly = True
+    keeps_float32 = divides_narrowly = has_own_types = True
 
     def describe(self, array: Array) -> Description:
         if not self.library.tracks(array):
@@ -159,6 +161,17 @@ class _Jax(Dialect):
         return [(lambda: self.module.config, "jax_enable_x64", self.module.config.jax_enable_x64)]
 
 
+class _Dask(Dialect):
+    is_mutable, is_lazy = False, True
+
+    def describe(self, array: Array) -> Description:
+        if math.isnan(array.size):
+            raise TypeError("a Dask array's chunks have unknown sizes. Call `compute_chunk_sizes`.")
+        if type(array._meta) is not np.ndarray and not np.isscalar(array._meta):
+            raise TypeError("a Dask array's blocks are not NumPy's arrays. Use `map_blocks`.")
+        return (tuple(map(int, array.shape)), _name_of(array.dtype)), (), HOST
+
+
 _name_of = functools.lru_cache(maxsize=64)(dtype_name)
 
 
@@ -168,7 +181,12 @@ def _in_elements(array: Array) -> Sizes:
 
 NUMPY = _NumPy(np.ndarray)
 
-_DIALECTS = [("cupy", "ndarray", _CuPy), ("torch", "Tensor", _PyTorch), ("jax", "Array", _Jax)]
+_DIALECTS = [
+    ("cupy", "ndarray", _CuPy),
+    ("torch", "Tensor", _PyTorch),
+    ("jax", "Array", _Jax),
+    ("dask.array", "Array", _Dask),
+]
 _made = functools.cache(operator.call)
 
 

@@ -167,9 +167,10 @@ def _call_on_known(
 def _lifted(recording: Recording, result: Any, *, is_constant: bool) -> Any:
     if type(result) is tuple:
         return tuple(_lifted(recording, item, is_constant=is_constant) for item in result)
-    if not dialect_of(type(result)):
+    if not (dialect := dialect_of(type(result))):
         return result
-    recording.weight += getattr(result, "nbytes", 0) >> 16
+    if not dialect.is_lazy:
+        recording.weight += getattr(result, "nbytes", 0) >> 16
     try:
         return lifting.lift(result, is_constant=is_constant)
     except TypeError:

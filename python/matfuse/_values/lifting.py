@@ -40,7 +40,11 @@ def _new_stand_in(recording: Recording, array: Array, is_constant: bool) -> Any:
     spec, strides, device = dialect.describe(array)
     if len(spec[0]) > windows.MOST_AXES:
         raise _TooManyAxes(f"arrays can have up to {windows.MOST_AXES} dimensions: got {spec[0]}.")
-    if device != recording.device or not (recording.has_home or (is_constant and dialect is NUMPY)):
+    if dialect.is_lazy:
+        recording.dask, recording.is_usual, recording.is_pure = dialect, False, False
+    elif device != recording.device or not (
+        recording.has_home or (is_constant and dialect is NUMPY)
+    ):
         recording.settle_home(dialect, device)
 
     whole = _core.new_expr(recording)
@@ -225,6 +229,8 @@ def elements(value: Any, cause: str, *, is_discrete: bool = False) -> Array:
     else:
         _catch_up_from_outside(cell)
     array = view_of(value)
+    if value._dialect.is_lazy:
+        return np.asarray(array)
     is_as_good = isinstance(array, np.ndarray) or is_tracked(array)  # its framework decides
     return array if is_as_good else copied(array, NUMPY, HOST)
 

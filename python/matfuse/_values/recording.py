@@ -10,6 +10,7 @@ import numpy as np
 
 from matfuse import _core
 from matfuse._arguments import Array
+from matfuse._dask.cells import defer
 from matfuse._libraries import HOST, Tracked
 from matfuse._tracing import Options, Stale, build, callers_line, literal
 from matfuse._trees import leaves
@@ -59,6 +60,7 @@ class Recording:
         "cells",
         "clock",
         "computed",
+        "dask",
         "device",
         "dialect",
         "epoch",
@@ -98,7 +100,8 @@ class Recording:
         # The first array's, unless another is on a GPU.
         self.dialect: Dialect = NUMPY
         self.device, self.has_home = HOST, False
-        self.is_usual = True  # no result needs adjusting for a second device, or to 32 bits
+        self.is_usual = True  # no result needs adjusting for a second device, JAX or Dask
+        self.dask: Dialect | None = None  # once one of its arrays is met
         self.has_transposed_input = False
 
         self.target: str | None = None  # set if the run is only being explained
@@ -146,7 +149,7 @@ class Recording:
                 cell.is_on_host, cell.slot = True, -1
             self.is_pure = self.is_usual = False
         self.dialect, self.device, self.has_home = dialect, device, True
-        self.is_usual &= dialect.widest_bytes == 8
+        self.is_usual &= not dialect.has_own_types
 
     def float_node(self, number: Any) -> _core.Node:
         """A run-time value, so that another compiles nothing, unless the code spells it out."""
@@ -301,6 +304,8 @@ class Recording:
         return inputs, self.programs.find(results, updates, inputs, floats, device, options)
 
     def _explain(self, *notes: str) -> NoReturn:
+        if self.dask:
+            raise TypeError("explain: Dask arrays have a plan for each block. Pass one block.")
         self.arrays = list(map(untracked, self.arrays))
         _, planned = self._plan([cell for cell in alive(self.cells) if cell.is_dirty])
         raise Explained(planned.program.explain(self.target or "", notes))
@@ -329,6 +334,8 @@ class Recording:
             raise Stale
 
     def compute(self, dirty: list[Cell]) -> None:
+        if self.dask and not (dirty := defer(self, dirty)):
+            return None
         try:
             inputs, planned = self._plan(dirty)
         except Tracked as tracked:

@@ -46,7 +46,7 @@ Exprs wide_product(const Expr& x, const std::vector<int>& axes) {
 
 // The first extreme wins, and NaN is the most extreme of all.
 Exprs first_extreme(const Exprs& a, const Exprs& b, const Expr& b_is_beyond) {
-  const Expr a_is_nan = a[0] != a[0], b_is_nan = b[0] != b[0];
+  const Expr a_is_nan = isnan(a[0]), b_is_nan = isnan(b[0]);
   const Expr ties = a[0] == b[0] || (a_is_nan && b_is_nan);
   const Expr takes_b = where(ties, b[1] < a[1], b_is_beyond || b_is_nan);
   return {where(takes_b, b[0], a[0]), where(takes_b, b[1], a[1])};

@@ -107,8 +107,7 @@ const Place* Places::find(const NodePtr& node) const {
   return found == places_.end() ? nullptr : &found->second;
 }
 
-std::optional<Cut> Places::cut_alone(const NodePtr& node, int axis) const {
-  const i64 length = axis == kWhole ? 0 : node->shape[axis];
+std::optional<Cut> Places::cut_alone(const NodePtr& node, int axis, i64 length) const {
   return cut(
       {.wanted = {{node, axis}},
        .length = length,
@@ -160,25 +159,30 @@ NodePtr Places::place(const NodePtr& node) {
       result && last_states_.contains(node->inputs[0])) {
     return last_states_.at(node->inputs[0])[result->slot];
   }
-  const std::vector<Piece> operands = cut_alone(node, kWhole)->given;
+  const std::vector<Piece> operands = cut_alone(node, kWhole, 0)->given;
   Place own = after(*node, operands);
   const auto in_blocks =
       std::ranges::find_if(operands, [&](const Piece& piece) { return !are_in_step({piece}); });
   if (in_blocks == operands.end()) return place_whole(node, own);
 
-  for (int axis = 0; axis < node->rank(); ++axis) {
-    const std::optional<Cut> alone = cut_alone(node, axis);
+  const Spread spread = places_.at(in_blocks->node).spread;
+  for (int axis = 0; axis < kMaxRank; ++axis) {
+    const std::optional<Cut> alone = cut_alone(node, axis, spread.length);
     if (!alone || !are_in_step(alone->given)) continue;
     own.spread.axis = axis;
+    own.spread.length = spread.length;
     return add(node, own);
   }
   if (const std::optional<Join> join = join_for(node))
     return add(node, {.origin = *join, .round = own.round | 1});
+  if (const auto* result = node->as<ir::Result>())
+    return whole_states_of(node->inputs[0])[result->slot];
   if (node->as<ir::Reshape>()) return place_reshape(node);
   if (const NodePtr view = node->as<ir::View>() ? place_view(node) : nullptr) return view;
   const auto* loop = node->as<ir::Loop>();
-  if (!loop || loop->conditional || (steps_unrolled_ += loop->count) > kMostUnrolledSteps) {
-    refuse(*node, *in_blocks->node, places_.at(in_blocks->node).spread.axis);
+  if (loop) steps_unrolled_ += loop->count;
+  if (!loop || loop->conditional || steps_unrolled_ > kMostUnrolledSteps) {
+    refuse(*node, *in_blocks->node, spread.axis);
   }
   ir::Nodes states = unrolled(*node);
   last_states_[node] = std::move(states);
@@ -213,7 +217,8 @@ NodePtr Places::place_result(const NodePtr& node) {
   if (!node->as<ir::View>() || place.is_kept || place.spread.axis != kWhole) return node;
   for (const NodePtr& input : in_blocks_) {
     place.spread = places_.at(input).spread;
-    if (input->shape != node->shape || !cut_alone(node, place.spread.axis)) continue;
+    if (input->shape != node->shape || !cut_alone(node, place.spread.axis, place.spread.length))
+      continue;
     return add(ir::make_node(node->op, node->dtype, node->shape, node->inputs), place);
   }
   return node;
@@ -231,8 +236,8 @@ NodePtr Places::place_reshape(const NodePtr& node) {
   const Place& source = places_.at(node->inputs[0]);
   const auto first = std::ranges::find_if(node->shape, [](i64 size) { return size > 1; });
   const auto axis = static_cast<int>(first - node->shape.begin());
-  const i64 blocks = ceil_div(node->inputs[0]->shape[source.spread.axis], source.spread.rows);
-  return add(node, {Reshape{}, {axis, ceil_div(*first, blocks)}, source.round + 1});
+  const i64 blocks = ceil_div(source.spread.length, source.spread.rows);
+  return add(node, {Reshape{}, {axis, *first, ceil_div(*first, blocks)}, source.round + 1});
 }
 
 // As a slice along the axis that is in blocks, and then a view that leaves that axis alone.
@@ -259,10 +264,40 @@ NodePtr Places::place_view(const NodePtr& view) {
   shape[axis] = slice.count;
   ir::IndexMap taken = ir::IndexMap::identity(source->rank());
   taken.axes[axis] = ir::Affine::axis(source->rank(), axis, slice.step, slice.start);
-  const Spread spread = slice.count > from.spread.rows ? from.spread : Spread{};
+  const Spread spread =
+      slice.count > from.spread.rows ? Spread{axis, slice.count, from.spread.rows} : Spread{};
   const NodePtr part = add(ir::make_node(ir::View{taken}, view->dtype, shape, {source}, view->weak),
                            {slice, spread, from.round + 1});
   return place(ir::make_node(ir::View{rest}, view->dtype, view->shape, {part}, view->weak));
+}
+
+// They owe nothing to the states in blocks, or the loop could not have been cut.
+const ir::Nodes& Places::whole_states_of(const NodePtr& node) {
+  const auto [found, is_new] = whole_states_.try_emplace(node, node->inputs.size());
+  ir::Nodes& states = found->second;
+  if (!is_new) return states;
+  const ir::Loop& loop = *node->as<ir::Loop>();
+  const Spread spread = places_.at(node).spread;
+  ops::LoopParts parts = {loop.scope, loop.count};
+  std::vector<int> slots;
+  for (int slot = 0; slot < loop.carried + loop.sliced; ++slot) {
+    const Expr first(node->inputs[slot]);
+    const bool is_sliced = slot >= loop.carried;
+    if (has_rows(*first.node(), spread.axis + is_sliced, spread.length)) continue;
+    const Shape shape(first.shape().begin() + is_sliced, first.shape().end());
+    const Expr parameter = ops::parameter(loop.scope, slot, {first.dtype()}, shape);
+    if (is_sliced) {
+      parts.slices.push_back({parameter, first});
+      continue;
+    }
+    parts.states.push_back(
+        {parameter, first, Expr(node->inputs[loop.carried + loop.sliced + slot])});
+    slots.push_back(slot);
+  }
+  const Exprs results = ops::close_loop(parts);
+  place(results[0].node()->inputs[0]);
+  for (std::size_t i = 0; i < slots.size(); ++i) states[slots[i]] = place(results[i].node());
+  return states;
 }
 
 ir::Nodes Places::unrolled(const Node& node) {

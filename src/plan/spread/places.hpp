@@ -11,6 +11,7 @@ namespace matfuse::plan::spread {
 
 struct Spread {
   int axis = kWhole;
+  i64 length = 0;
   i64 rows = 0;  // in the longest block
 };
 
@@ -47,7 +48,7 @@ class Places {
   const Place* find(const ir::NodePtr& node) const;
 
   // The node's own pieces that make one of it. Nothing if there is no such cut.
-  std::optional<Cut> cut_alone(const ir::NodePtr& node, int axis) const;
+  std::optional<Cut> cut_alone(const ir::NodePtr& node, int axis, i64 length) const;
 
   [[noreturn]] static void refuse(const ir::Node& node, const ir::Node& operand, int axis);
 
@@ -67,6 +68,7 @@ class Places {
   Place after(const ir::Node& node, const std::vector<Piece>& operands) const;
   std::optional<Join> join_for(const ir::NodePtr& node) const;
   bool are_in_step(const std::vector<Piece>& pieces) const;
+  const ir::Nodes& whole_states_of(const ir::NodePtr& node);  // of a loop in blocks, by slot
   ir::Nodes unrolled(const ir::Node& loop);
 
   ir::Scope trace_;
@@ -76,6 +78,7 @@ class Places {
   i64 steps_unrolled_ = 0;
   std::unordered_map<ir::NodePtr, Place> places_;
   std::unordered_map<ir::NodePtr, ir::Nodes> last_states_;  // of the unrolled loops
+  std::unordered_map<ir::NodePtr, ir::Nodes> whole_states_;
   ir::Nodes results_;
 };
 

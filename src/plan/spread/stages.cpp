@@ -84,16 +84,17 @@ class Planner {
               rounds_[place.round - 1].passes[node->inputs[0]->shape[join.axis]].joins.push_back(
                   join);
             },
-            [&](Slice slice) { rounds_[place.round].moves.push_back({node, slice, axis}); },
-            [&](Reshape) { rounds_[place.round].moves.push_back({node, {}, axis}); }},
+            [&](Slice slice) { rounds_[place.round].moves.push_back({node, slice}); },
+            [&](Reshape) { rounds_[place.round].moves.push_back({node, {}}); }},
         place.origin);
   }
 
-  bool is_given(const Piece& piece, int round) const {
+  bool is_given(const Piece& piece, int round, i64 length) const {
     const Place* place = places_.find(piece.node);
     if (!place || place->has_holes) return false;
     if (!std::holds_alternative<Computed>(place->origin)) return true;
-    return place->round < round && (place->is_kept || !places_.cut_alone(piece.node, piece.axis));
+    return place->round < round &&
+           (place->is_kept || !places_.cut_alone(piece.node, piece.axis, length));
   }
 
   void add_pass(int round, i64 length, const Targets& targets) {
@@ -101,7 +102,7 @@ class Planner {
                        length,
                        length,
                        trace_,
-                       [&](const Piece& piece) { return is_given(piece, round); },
+                       [&](const Piece& piece) { return is_given(piece, round, length); },
                        first_row_.node()};
     Pass pass = {.length = length, .made = targets.made};
     for (const Join& join : targets.joins) {

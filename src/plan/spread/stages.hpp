@@ -25,7 +25,6 @@ struct Pass {
 struct Move {
   ir::NodePtr node;
   std::optional<Slice> slice;
-  int axis;  // along which the result is in blocks, or kWhole
 };
 
 struct Stages {

@@ -1,0 +1,1 @@
+"""Dask arrays in a fused function. Only `layers` imports Dask, once such an array has been met."""
