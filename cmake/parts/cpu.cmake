@@ -1,6 +1,6 @@
 # The CPU's loops over data. Nothing reads floating-point exception flags, and saying so lets
 # comparisons and rounding vectorise; it changes no value.
 file(GLOB cpu_loops CONFIGURE_DEPENDS src/blocks/*.cpp src/kernels/*/cpu/*loops.cpp)
-list(FILTER cpu_loops EXCLUDE REGEX "/(box|vector_math)\\.cpp$")
+list(FILTER cpu_loops EXCLUDE REGEX "/(box|compiled|packing|routine|vector_math)\\.cpp$")
 set_property(SOURCE ${cpu_loops} APPEND PROPERTY COMPILE_OPTIONS
              -O2 -ftree-vectorize -fpeel-loops -fopenmp-simd -fno-trapping-math)

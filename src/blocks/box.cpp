@@ -9,15 +9,6 @@
 namespace matfuse::blocks {
 namespace {
 
-std::vector<const plan::Access*> accesses_of(const plan::Formula& formula) {
-  std::vector<const plan::Access*> accesses;
-  for (const plan::Instruction& instruction : formula.code) {
-    if (instruction.reads_memory()) accesses.push_back(&instruction.access);
-  }
-  for (const plan::Access& destination : formula.destinations) accesses.push_back(&destination);
-  return accesses;
-}
-
 // The axis along which an access moves least, or -1 if it never moves.
 int fastest_axis(const plan::Access& access, const Shape& domain) {
   const Strides& strides = access.element.coefficients;
@@ -43,6 +34,15 @@ Shape grown(Shape tile, const Shape& domain, i64 capacity) {
 }
 
 }  // namespace
+
+std::vector<const plan::Access*> accesses_of(const plan::Formula& formula) {
+  std::vector<const plan::Access*> accesses;
+  for (const plan::Instruction& instruction : formula.code) {
+    if (instruction.reads_memory()) accesses.push_back(&instruction.access);
+  }
+  for (const plan::Access& destination : formula.destinations) accesses.push_back(&destination);
+  return accesses;
+}
 
 bool Box::meets(const Box& other) const {
   for (int axis = 0; axis < rank; ++axis) {

@@ -28,6 +28,12 @@ struct Box {
     for (const Span& span : spans) append(span);
   }
 
+  static Box whole(const Shape& domain) {
+    Box box;
+    for (const i64 size : domain) box.append({0, size});
+    return box;
+  }
+
   void append(Span span) {
     start[rank] = span.start;
     size[rank++] = span.size;
@@ -79,11 +85,25 @@ class Tiling {
   i64 count_ = 1;
 };
 
+// Calls `visit` with the boxes of one shape that cover `box`, in row-major order.
+template <class Visit>
+void for_each_tile(const Box& box, const Shape& tile, const Visit& visit, int axis = 0) {
+  while (axis < box.rank && box.size[axis] <= tile[axis]) ++axis;
+  if (axis == box.rank) return visit(box);
+  for (i64 done = 0; done < box.size[axis]; done += tile[axis]) {
+    const Box::Span part = {box.start[axis] + done, std::min(tile[axis], box.size[axis] - done)};
+    for_each_tile(box.with(axis, part), tile, visit, axis + 1);
+  }
+}
+
 // The largest tile of up to `capacity` elements that is one run of the row-major order.
 Shape leading_tile(const Shape& domain, i64 capacity);
 
 // A tile of up to `capacity` elements that uses whole cache lines of what a formula touches.
 Shape tile_for(const plan::Formula& formula, i64 capacity);
+
+// Its loads, gathers and destinations.
+std::vector<const plan::Access*> accesses_of(const plan::Formula& formula);
 
 // For each axis, how far a step along it moves through memory, over all that a formula touches.
 // Steps that leave the cache line all count about the same.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "blocks/loops.hpp"
 
 namespace matfuse::blocks {
@@ -23,6 +25,17 @@ inline void each_element(std::byte* result, const Operand* operands, std::int64_
   if constexpr (sizeof...(In) == 1) run(operands[0]);
   if constexpr (sizeof...(In) == 2) run(operands[0], operands[1]);
   if constexpr (sizeof...(In) == 3) run(operands[0], operands[1], operands[2]);
+}
+
+// The same, with no work past `count`.
+template <auto kFunction, class... In>
+void one_by_one(std::byte* result, const Operand* operands, std::int64_t count) {
+  auto* out = reinterpret_cast<Stored<decltype(kFunction(In{}...))>*>(result);
+  [&]<std::size_t... kAt>(std::index_sequence<kAt...>) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      out[i] = kFunction(static_cast<In>(*operands[kAt].template chunk<Stored<In>>(i))...);
+    }
+  }(std::index_sequence_for<In...>());
 }
 
 }  // namespace matfuse::blocks

@@ -15,23 +15,22 @@ constexpr bool meets(ir::Accepts accepts) {
 }
 
 // Division and library calls stay scalar, so one version of those is enough.
-template <auto kLoop, int kCost>
+template <int kCost, auto kFunction, class... In>
 Loop best_version() {
-  constexpr int kCostliestVectorised = 8;
   if constexpr (kCost <= kCostliestVectorised) {
-    return runtime::cpu::vectorised<kLoop>();
+    return runtime::cpu::vectorised<&each_element<kFunction, In...>>();
   } else {
-    return kLoop;
+    return &one_by_one<kFunction, In...>;
   }
 }
 
 template <class T>
 Loop loop_for(ir::Function function) {
-#define MATFUSE_CASE(name, accepts, cost, ...)                                   \
-  case ir::Function::name:                                                       \
-    if constexpr (meets<T>(ir::Accepts::accepts)) {                              \
-      return best_version<&each_element<&scalar::name<T>, __VA_ARGS__>, cost>(); \
-    }                                                                            \
+#define MATFUSE_CASE(name, accepts, cost, ...)                    \
+  case ir::Function::name:                                        \
+    if constexpr (meets<T>(ir::Accepts::accepts)) {               \
+      return best_version<cost, &scalar::name<T>, __VA_ARGS__>(); \
+    }                                                             \
     return nullptr;
 #define MATFUSE_FUNCTION_1(name, accepts, gives, cost, code) MATFUSE_CASE(name, accepts, cost, T)
 #define MATFUSE_FUNCTION_2(name, accepts, gives, cost, code) MATFUSE_CASE(name, accepts, cost, T, T)

@@ -25,6 +25,9 @@ struct Operand {
   }
 };
 
+// The loop of a function that costs more is not vectorised, and does no more than it is asked to.
+inline constexpr int kCostliestVectorised = 8;
+
 // The result overlaps no operand.
 using Loop = void (*)(std::byte* result, const Operand* operands, std::int64_t count);
 
@@ -33,7 +36,15 @@ Loop function_loop(ir::Function function, DType dtype);
 Loop cast_loop(DType from, DType to);
 Loop where_loop(DType dtype);
 
-// The C library's vector version of a function, or null if it has none.
+// For any function. `operand` is the type of its last.
+inline Loop loop_of(ir::Function function, DType operand, DType result) {
+  if (function == ir::Function::cast) return cast_loop(operand, result);
+  return function == ir::Function::where ? where_loop(result) : function_loop(function, operand);
+}
+
+// The C library's version of a function on one whole register, and a loop around that. Both are
+// null if it has none.
+const void* vector_math_function(ir::Function function, DType dtype);
 Loop vector_math_loop(ir::Function function, DType dtype);
 
 }  // namespace matfuse::blocks

@@ -97,9 +97,12 @@ Operand inside_values(const ir::Guards& guards, const Box& box, std::byte* block
 
 std::byte* block_in_place(const plan::Access& access, const plan::Bindings& bindings,
                           const Box& box) {
-  if (box.count() % kChunk != 0 || !box.is_contiguous(access.element.coefficients.data())) {
-    return nullptr;
-  }
+  return box.count() % kChunk == 0 ? elements_in_place(access, bindings, box) : nullptr;
+}
+
+std::byte* elements_in_place(const plan::Access& access, const plan::Bindings& bindings,
+                             const Box& box) {
+  if (!box.is_contiguous(access.element.coefficients.data())) return nullptr;
   std::byte* address = address_of(access, bindings, box);
   const auto misalignment = reinterpret_cast<std::uintptr_t>(address) & (size_of(access.dtype) - 1);
   return misalignment == 0 ? address : nullptr;
@@ -111,10 +114,8 @@ Reach reach_of(const plan::Instruction& load, const Shape& domain) {
   };
   if (load.guards.empty() || std::ranges::any_of(load.guards, is_slanted)) return {};
   if (element_count(domain) == 0) return {};
-  Box whole;
-  for (const i64 size : domain) whole.append({0, size});
   Reach reach;
-  for_each_inside(whole, load.guards, [&](const Box& part) {
+  for_each_inside(Box::whole(domain), load.guards, [&](const Box& part) {
     ir::Affine element = load.access.element;
     element.constant = part.first(element);
     const Shape sizes(part.size.begin(), part.size.begin() + part.rank);

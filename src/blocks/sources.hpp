@@ -39,7 +39,11 @@ inline std::byte* address_of(const plan::Access& access, const plan::Bindings& b
   return bindings.address(access.buffer) + box.first(access.element) * size_of(access.dtype);
 }
 
-// That address, if loops can work on the box's elements where they lie; otherwise null.
+// That address, if the box's elements lie there as a block's would; otherwise null.
+std::byte* elements_in_place(const plan::Access& access, const plan::Bindings& bindings,
+                             const Box& box);
+
+// The same, if loops can also work on them there.
 std::byte* block_in_place(const plan::Access& access, const plan::Bindings& bindings,
                           const Box& box);
 

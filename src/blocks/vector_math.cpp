@@ -1,80 +1,100 @@
 // Transcendental functions from glibc's libmvec, which are within 4 units in the last place. They
 // are looked up at run time, because the set differs from one version to the next.
 #include <dlfcn.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include <atomic>
 
 #include "base/check.hpp"
+#include "base/shape.hpp"
 #include "blocks/loops.hpp"
 #include "runtime/cpu/simd.hpp"
-
-#ifdef __x86_64__
-#include <immintrin.h>
 
 namespace matfuse::blocks {
 namespace {
 
 using runtime::cpu::Simd;
 
-// Floats and doubles travel in the same registers, so one signature serves both.
-template <ir::Function kFunction, class T>
-struct VectorFunction {
-  static inline std::atomic<void*> entry = nullptr;
-
-  [[gnu::target("avx2")]] static void avx2(std::byte* result, const Operand* x,
-                                           std::int64_t count) {
-    const auto function = reinterpret_cast<__m256 (*)(__m256)>(entry.load());
-    for (std::int64_t first = 0; first < count; first += kChunk) {
-      const __m256_u* in = reinterpret_cast<const __m256_u*>(x->chunk<T>(first));
-      __m256_u* out = reinterpret_cast<__m256_u*>(result + first * sizeof(T));
-      for (unsigned i = 0; i < kChunk * sizeof(T) / sizeof *in; ++i) out[i] = function(in[i]);
-    }
-  }
-
-  [[gnu::target("avx512f")]] static void avx512(std::byte* result, const Operand* x,
-                                                std::int64_t count) {
-    const auto function = reinterpret_cast<__m512 (*)(__m512)>(entry.load());
-    for (std::int64_t first = 0; first < count; first += kChunk) {
-      const __m512_u* in = reinterpret_cast<const __m512_u*>(x->chunk<T>(first));
-      __m512_u* out = reinterpret_cast<__m512_u*>(result + first * sizeof(T));
-      for (unsigned i = 0; i < kChunk * sizeof(T) / sizeof *in; ++i) out[i] = function(in[i]);
-    }
-  }
-
-  // Names follow the vector function ABI: _ZGVdN8v_expf is expf on 8 lanes of AVX2.
-  static Loop find() {
-    static void* const library = dlopen("libmvec.so.1", RTLD_NOW | RTLD_LOCAL);
-    const bool wide = runtime::cpu::simd_level() == Simd::avx512;
-    const auto name = fmt::format("_ZGV{}N{}v_{}{}", wide ? 'e' : 'd', (wide ? 64 : 32) / sizeof(T),
-                                  ir::row_of(kFunction).name, sizeof(T) == 4 ? "f" : "");
-    entry = library ? dlsym(library, name.c_str()) : nullptr;
-    if (!entry) return nullptr;
-    return wide ? avx512 : avx2;
-  }
+struct Found {
+  const void* function = nullptr;
+  Loop loop = nullptr;
 };
 
-template <class T, ir::Function... kOffered>
-Loop find_among(ir::Function function) {
-  Loop loop = nullptr;
-  ((loop = function == kOffered ? VectorFunction<kOffered, T>::find() : loop), ...);
-  return loop;
+#ifdef __x86_64__
+
+// Floats and doubles travel in the same registers, so one signature serves both. A uniform operand
+// needs no care: it makes a result of one chunk.
+[[gnu::target("avx2"), gnu::noinline]] void run_avx2(void* entry, std::byte* result,
+                                                     const std::byte* x, i64 bytes) {
+  const auto function = reinterpret_cast<__m256 (*)(__m256)>(entry);
+  for (i64 done = 0; done < bytes; done += sizeof(__m256)) {
+    const auto* in = reinterpret_cast<const __m256_u*>(x + done);
+    *reinterpret_cast<__m256_u*>(result + done) = function(*in);
+  }
 }
 
-// pow is left out, because callers count on exact results such as 10.0 ** 3.
-template <class T>
-Loop find(ir::Function function) {
-  using enum ir::Function;
-  return find_among<T, exp, expm1, log, log1p, tanh, sin, cos>(function);
+[[gnu::target("avx512f"), gnu::noinline]] void run_avx512(void* entry, std::byte* result,
+                                                          const std::byte* x, i64 bytes) {
+  const auto function = reinterpret_cast<__m512 (*)(__m512)>(entry);
+  for (i64 done = 0; done < bytes; done += sizeof(__m512)) {
+    const auto* in = reinterpret_cast<const __m512_u*>(x + done);
+    *reinterpret_cast<__m512_u*>(result + done) = function(*in);
+  }
 }
+
+bool is_wide() { return runtime::cpu::simd_level() == Simd::avx512; }
+
+// Names follow the vector function ABI: _ZGVdN8v_expf is expf on 8 lanes of AVX2.
+void* look_up(ir::Function function, int size) {
+  static void* const library = dlopen("libmvec.so.1", RTLD_NOW | RTLD_LOCAL);
+  const auto name =
+      fmt::format("_ZGV{}N{}v_{}{}", is_wide() ? 'e' : 'd', (is_wide() ? 64 : 32) / size,
+                  ir::row_of(function).name, size == 4 ? "f" : "");
+  return library ? dlsym(library, name.c_str()) : nullptr;
+}
+
+template <ir::Function kFunction, int kSize>
+Found find_one() {
+  static constinit std::atomic<void*> entry = nullptr;
+  if (!entry) entry = look_up(kFunction, kSize);
+  if (!entry) return {};
+  return {entry, [](std::byte* result, const Operand* x, i64 count) {
+            (is_wide() ? run_avx512 : run_avx2)(entry, result, x->data,
+                                                round_up(count, kChunk) * kSize);
+          }};
+}
+
+template <ir::Function... kOffered>
+Found find_among(ir::Function function, int size) {
+  Found found;
+  ((found = function != kOffered ? found
+            : size == 4          ? find_one<kOffered, 4>()
+                                 : find_one<kOffered, 8>()),
+   ...);
+  return found;
+}
+
+// pow, cbrt and the functions of other bases are left out, because callers count on exact results
+// such as 10.0 ** 3.
+Found find(ir::Function function, DType dtype) {
+  using enum ir::Function;
+  if (!is_float(dtype) || runtime::cpu::simd_level() == Simd::baseline) return {};
+  return find_among<exp, expm1, log, log1p, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh,
+                    asinh, acosh, atanh, erf, erfc>(function, size_of(dtype));
+}
+
+#else
+Found find(ir::Function, DType) { return {}; }
+#endif
 
 }  // namespace
 
-Loop vector_math_loop(ir::Function function, DType dtype) {
-  if (!is_float(dtype) || runtime::cpu::simd_level() == Simd::baseline) return nullptr;
-  return dtype == DType::float32 ? find<float>(function) : find<double>(function);
+const void* vector_math_function(ir::Function function, DType dtype) {
+  return find(function, dtype).function;
 }
 
+Loop vector_math_loop(ir::Function function, DType dtype) { return find(function, dtype).loop; }
+
 }  // namespace matfuse::blocks
-#else
-matfuse::blocks::Loop matfuse::blocks::vector_math_loop(ir::Function, DType) { return nullptr; }
-#endif

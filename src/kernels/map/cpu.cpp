@@ -1,19 +1,21 @@
 // Fused element-wise code on the CPU. A stencil needs nothing more: a thread walks its share of the
 // blocks in order, so the neighbouring rows and planes are still in its cache.
 #include "base/check.hpp"
-#include "blocks/evaluator.hpp"
+#include "blocks/packing.hpp"
+#include "blocks/pass.hpp"
 #include "kernels/methods.hpp"
 
 namespace matfuse::kernels {
 
 bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   if (!task.as<plan::Map>()) return false;
-  const plan::Formula& formula = task.store;
+  const plan::Formula formula = blocks::pack_reused_loads(plan::collapse(task.store), lowering);
   const blocks::Pass pass(formula);
   lowering.emit({
       .kind = "map",
-      .detail = fmt::format("{} {}, in blocks of {}", shape_text(formula.domain),
-                            name_of(formula.result_dtype()), shape_text(pass.tile())),
+      .detail = fmt::format("{} {}, in blocks of {}{}", shape_text(task.store.domain),
+                            name_of(formula.result_dtype()), shape_text(pass.tile()),
+                            pass.is_native() ? ", as machine code" : ""),
       .flops = formula.flops(),
       .bytes = formula.bytes(),
       .reads = formula.reads(),

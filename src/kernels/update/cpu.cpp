@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "blocks/evaluator.hpp"
+#include "blocks/pass.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/update/scatter.hpp"
 #include "runtime/cpu/threads.hpp"
@@ -17,7 +17,7 @@ plan::HostCall moved_map(const Scatter& scatter) {
   const int rank = scatter.offsets.rank();
   const ir::IndexMap to_origin{1, std::vector(rank, ir::Affine::fixed(1, 0))};
   return {[offset = blocks::Routine(plan::reindex(scatter.offsets, {1}, to_origin), 1),
-           map = blocks::Pass(scatter.values.into({scatter.place})),
+           map = blocks::Pass(plan::collapse(scatter.values.into({scatter.place}))),
            place = scatter.place](const Bindings& bindings) {
     blocks::Evaluator evaluator(offset, bindings);
     evaluator.run({{0, 1}});

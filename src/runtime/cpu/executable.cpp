@@ -35,9 +35,12 @@ class HostExecutable : public Executable {
   void run(std::span<void* const> inputs, std::span<void* const> outputs,
            std::span<const double> scalars, void* /*stream*/) override {
     std::shared_ptr<void> workspace;
-    if (schedule_.workspace_bytes > 0) workspace = allocate(schedule_.workspace_bytes);
-    plan::Bindings bindings =
-        schedule_.bind(inputs, outputs, scalars, static_cast<std::byte*>(workspace.get()), nullptr);
+    // A load waits for an earlier store to the same place in another page. So large temporaries
+    // start half a page on from the results that they take turns with.
+    const i64 stagger = schedule_.workspace_bytes >= 1 << 16 ? 2048 : 0;
+    if (schedule_.workspace_bytes > 0) workspace = allocate(schedule_.workspace_bytes + stagger);
+    plan::Bindings bindings = schedule_.bind(
+        inputs, outputs, scalars, static_cast<std::byte*>(workspace.get()) + stagger, nullptr);
     for (const plan::Step& step : schedule_.steps) run_step(step, bindings);
   }
 

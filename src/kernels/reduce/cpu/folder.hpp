@@ -19,6 +19,9 @@ class Folder {
   virtual i64 state_bytes() const = 0;
   virtual std::vector<i64> answers() const { return {0}; }  // bytes into a state
 
+  // Whether a block needs no room past its end, and so may be in a caller's array.
+  virtual bool reads_exactly() const { return false; }
+
   // Folds the middle axis, whose first element is number `position` of its segment. `work` is two
   // blocks of scratch memory.
   virtual void fold(std::byte* state, const std::byte* block, blocks::Extents extents, i64 position,
@@ -27,6 +30,11 @@ class Folder {
   virtual void join(std::byte* state, const std::byte* earlier, const std::byte* later,
                     i64 lanes) const = 0;
 };
+
+// Folds each of `runs` neighbouring runs, of a length between these two. Null if there is none.
+inline constexpr i64 kShortestRun = 16, kLongestRun = 2048;
+using RunLoop = void (*)(std::byte* results, const std::byte* block, i64 runs, i64 length);
+RunLoop run_loop(ir::Function function, DType dtype);
 
 // For prod of floats.
 std::unique_ptr<Folder> make_product_folder(DType input, i64 most_lanes);

@@ -13,6 +13,7 @@ class PositionFolder : public Folder {
   explicit PositionFolder(i64 most_lanes) : values_at_(blocks::padded_bytes(most_lanes, 8)) {}
 
   i64 state_bytes() const override { return 2 * values_at_; }
+  bool reads_exactly() const override { return true; }
 
   void fold(std::byte* state, const std::byte* block, blocks::Extents extents, i64 position,
             std::array<std::byte*, 2> /*work*/) const override {

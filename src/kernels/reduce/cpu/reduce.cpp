@@ -5,6 +5,7 @@
 
 #include "base/check.hpp"
 #include "blocks/evaluator.hpp"
+#include "blocks/packing.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/cpu/folder.hpp"
 #include "runtime/cpu/threads.hpp"
@@ -29,6 +30,7 @@ struct Reducer {
   blocks::Tiling segment;  // over the reduced axes
   ir::Affine position;     // in a segment, over the input's axes
   std::vector<Member> members;
+  std::optional<plan::Access> source;  // of a plain input that may be folded where it lies
   i64 state_bytes = 0;
   i64 parts = 1;  // of each segment, which go to different threads if results are too few
   plan::BufferId partial_states = -1;
@@ -97,11 +99,14 @@ class Worker {
       const Box along = plan_.segment[number];
       std::copy_n(along.start.begin(), along.rank, &box.start[plan_.arrangement.first_middle()]);
       std::copy_n(along.size.begin(), along.rank, &box.size[plan_.arrangement.first_middle()]);
-      input_.run(box);
+      const std::byte* in_place =
+          plan_.source ? blocks::elements_in_place(*plan_.source, bindings_, box) : nullptr;
+      if (!in_place) input_.run(box);
       int result = 0;
       for (const auto& [folder, offset] : plan_.members) {
-        folder->fold(state + offset, input_.result(result++), plan_.arrangement.extents(box),
-                     box.first(plan_.position), {work_.data(), work_.data() + block_bytes_});
+        folder->fold(state + offset, in_place ? in_place : input_.result(result++),
+                     plan_.arrangement.extents(box), box.first(plan_.position),
+                     {work_.data(), work_.data() + block_bytes_});
       }
     });
   }
@@ -179,7 +184,7 @@ Reducer plan_reduction(const plan::Fold& fold, plan::Lowering& lowering) {
 
   const blocks::Arrangement arranged({&fold.input(), &fold.store()}, fold.axes(),
                                      {.keep_middle_order = fold.gives_position()});
-  const plan::Formula input = arranged(fold.input());
+  const plan::Formula input = blocks::pack_reused_loads(arranged(fold.input()), lowering);
   const Shape tile = tile_for(fold, input, arranged);
   const i64 most_lanes = element_count(arranged.lanes_of(tile));
   const Strides steps = dense_strides(arranged.middle_of(input.domain));
@@ -200,6 +205,7 @@ Reducer plan_reduction(const plan::Fold& fold, plan::Lowering& lowering) {
          reducer.state_bytes});
     reducer.state_bytes += reducer.members.back().folder->state_bytes();
   }
+  if (reducer.members[0].folder->reads_exactly()) reducer.source = input.as_plain_load();
   const i64 wanted =
       ceil_div(kPiecesPerThread * lowering.target().processors, reducer.lanes.count());
   reducer.parts = std::clamp<i64>(reducer.segment.count() / kFewestBlocksInPart, 1, wanted);
@@ -233,7 +239,7 @@ void emit(const plan::Fold& fold, plan::Lowering& lowering) {
                             reducer.parts > 1 ? fmt::format(", in {} parts", reducer.parts) : ""),
       .flops = fold.flops(),
       .bytes = input.bytes() + store.bytes(),
-      .reads = input.reads(),
+      .reads = reducer.input.formula().reads(),
       .writes = store.writes(),
       .action = plan::HostCall{reducer},
   };
