@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-NAMES = ("numpy", "cupy", "torch", "jax")
+NAMES = ("numpy", "cupy", "torch", "jax", "numba")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "matfuse-bench"
 
 Array = Any  # of any framework
@@ -29,6 +29,7 @@ cp: Any = _Lazy("cupy")
 torch: Any = _Lazy("torch")
 jax: Any = _Lazy("jax")
 jnp: Any = _Lazy("jax.numpy")
+numba: Any = _Lazy("numba")
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the frameworks share one GPU
 os.environ.setdefault("JAX_ENABLE_X64", "1")

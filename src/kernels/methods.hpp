@@ -12,6 +12,12 @@ namespace matfuse::kernels {
 bool item_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 std::size_t item_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 
+bool item_loop_on_cpu(const plan::Task& task, plan::Lowering& lowering);
+std::size_t rows_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
+
+// A loop of maps over a grid, many steps to a pass.
+bool halo_on_cpu(const plan::Task& task, plan::Lowering& lowering);
+
 bool call_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 
 bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering);
@@ -49,8 +55,9 @@ bool update_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 // The special before the general.
 inline plan::Methods methods_for(const plan::Target& target) {
   static constexpr plan::Method kCpu[] = {
-      matmul_on_cpu, mend_on_cpu, reduce_on_cpu,       scan_on_cpu, sweep_on_cpu,
-      update_on_cpu, call_on_cpu, plan::map_in_pieces, map_on_cpu,
+      item_loop_on_cpu, halo_on_cpu,         matmul_on_cpu, mend_on_cpu,
+      reduce_on_cpu,    scan_on_cpu,         sweep_on_cpu,  update_on_cpu,
+      call_on_cpu,      plan::map_in_pieces, map_on_cpu,
   };
   static constexpr plan::Method kGpu[] = {
       resident_loop_on_gpu, split_loop_on_gpu, item_loop_on_gpu,
@@ -61,7 +68,7 @@ inline plan::Methods methods_for(const plan::Target& target) {
   };
   static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu, item_chain_on_gpu,
                                                       fold_on_gpu};
-  static constexpr plan::JointMethod kJointOnCpu[] = {fold_on_cpu};
+  static constexpr plan::JointMethod kJointOnCpu[] = {rows_on_cpu, fold_on_cpu};
   if (target.is_cpu()) return {.joint = kJointOnCpu, .single = kCpu};
   return {.joint = kJointOnGpu, .single = kGpu};
 }

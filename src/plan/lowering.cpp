@@ -16,16 +16,6 @@ bool changes_nothing(const Formula& map) {
   return element_count(map.domain) == 0 || map.as_plain_load() == map.destinations[0];
 }
 
-std::vector<BufferId> controlled_buffers(const LoopControl& control) {
-  std::vector<BufferId> buffers;
-  for (const LoopControl::Carried& value : control.carried) {
-    buffers.insert(buffers.end(), {value.current, value.next, value.result, value.spare});
-  }
-  for (const LoopControl::Slice& slice : control.slices) buffers.push_back(slice.alias);
-  if (control.is_conditional()) buffers.push_back(control.stop);
-  return buffers;
-}
-
 // Takes out of a loop's body the steps that would do the same thing each time.
 std::vector<Step> take_invariant_steps(std::vector<Step>& body, const LoopControl& control) {
   std::map<BufferId, int> writers;
@@ -67,11 +57,23 @@ Step repeat_step(const LoopControl& control, std::vector<Step> body) {
 
 }  // namespace
 
-Lowering::Lowering(Target target, Precision precision, Methods methods, const TaskList& list)
+std::vector<BufferId> controlled_buffers(const LoopControl& control) {
+  std::vector<BufferId> buffers;
+  for (const LoopControl::Carried& value : control.carried) {
+    buffers.insert(buffers.end(), {value.current, value.next, value.result, value.spare});
+  }
+  for (const LoopControl::Slice& slice : control.slices) buffers.push_back(slice.alias);
+  if (control.is_conditional()) buffers.push_back(control.stop);
+  return buffers;
+}
+
+Lowering::Lowering(Target target, Precision precision, Methods methods, const TaskList& list,
+                   double runs)
     : schedule_{.target = target, .buffers = list.buffers},
       precision_(precision),
       methods_(methods),
-      readers_(list.count_readers()) {}
+      readers_(list.count_readers()),
+      runs_(runs) {}
 
 int Lowering::alignment(const Access& access) const {
   return std::min(buffer(access.buffer).alignment,
@@ -131,18 +133,24 @@ void Lowering::lower(std::span<const Task> tasks) {
   }
 }
 
-void Lowering::lower_loop(const Task& task, const LoopControl& control) {
+void Lowering::start_states(const Task& loop) {
+  const LoopControl& control = *loop.as<LoopControl>();
   for (std::size_t i = 0; i < control.carried.size(); ++i) {
-    const Formula& initial = task.operands[i];
+    const Formula& initial = loop.operands[i];
     const Access start = Access::dense(control.holder(control.carried[i], 0),
                                        initial.result_dtype(), initial.domain);
     if (initial != Formula::loading(initial.domain, start)) lower(Task::map(initial.into({start})));
   }
+}
+
+void Lowering::lower_loop(const Task& task, const LoopControl& control) {
+  start_states(task);
   lower(task.test);
 
   std::vector<Step> outer_steps = std::exchange(schedule_.steps, {});
   std::vector<BufferId> outer_varying = std::exchange(varying_, controlled_buffers(control));
   const bool was_in_loop = std::exchange(in_loop_, true);
+  const double outer_runs = std::exchange(runs_, runs_ * static_cast<double>(control.count));
   for (const Task& part : task.test) {
     for (const BufferId written : part.store.writes()) varying_.push_back(written);
   }
@@ -153,6 +161,7 @@ void Lowering::lower_loop(const Task& task, const LoopControl& control) {
   for (std::size_t i = first_test; i < body.size(); ++i) body[i].tests = true;
   varying_ = std::move(outer_varying);
   in_loop_ = was_in_loop;
+  runs_ = outer_runs;
 
   for (Step& step : take_invariant_steps(body, control)) emit(std::move(step));
   if (!body.empty()) emit(repeat_step(control, std::move(body)));

@@ -24,14 +24,19 @@ struct Methods {
   std::span<const Method> single;
 };
 
+// What a step that runs a whole loop writes, besides what its body does.
+std::vector<BufferId> controlled_buffers(const LoopControl& control);
+
 // Turns tasks into steps. Each task goes to the first method that takes it. A loop that none takes
 // repeats its body, less the steps that read nothing it changes, which move in front of it.
 class Lowering {
  public:
-  Lowering(Target target, Precision precision, Methods methods, const TaskList& list);
+  Lowering(Target target, Precision precision, Methods methods, const TaskList& list,
+           double runs = 1);
 
   const Target& target() const { return schedule_.target; }
   Precision precision() const { return precision_; }
+  double runs() const { return runs_; }  // in one call, of the tasks that are being lowered
   const Buffer& buffer(BufferId id) const { return schedule_.buffers[id]; }
 
   // The largest power of two, up to 16, that divides the address of the element at index 0, 0, ...
@@ -53,6 +58,9 @@ class Lowering {
   void lower(const Task& task);
   void lower(std::span<const Task> tasks);
 
+  // Puts each state of a loop where its first step will find it.
+  void start_states(const Task& loop);
+
   // Evaluates a formula with one result into a new row-major temporary.
   Access materialize(const Formula& formula);
 
@@ -67,6 +75,7 @@ class Lowering {
   Methods methods_;
   std::vector<int> readers_;
   std::vector<BufferId> varying_;
+  double runs_;
   bool in_loop_ = false;
 };
 

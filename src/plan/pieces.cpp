@@ -116,12 +116,19 @@ class Cutter {
 
 }  // namespace
 
+std::vector<Formula> pieces_of(const Formula& map, const Target& target) {
+  constexpr double kWorthwhile = 0.9;
+  std::vector<Formula> pieces = Cutter(target).pieces_of(map, kWorthwhile);
+  if (pieces.empty()) pieces.push_back(map);
+  return pieces;
+}
+
 bool map_in_pieces(const Task& task, Lowering& lowering) {
   if (!task.as<Map>()) return false;
-  constexpr double kWorthwhile = 0.9;
-  std::vector<Formula> pieces = Cutter(lowering.target()).pieces_of(task.store, kWorthwhile);
+  std::vector<Formula> pieces = pieces_of(task.store, lowering.target());
+  if (pieces.front() == task.store) return false;
   for (Formula& piece : pieces) lowering.lower(Task::map(std::move(piece)));
-  return !pieces.empty();
+  return true;
 }
 
 bool long_map_in_pieces(const Task& task, Lowering& lowering) {

@@ -119,9 +119,11 @@ def test_the_gpu_out_of_memory():
 
 
 def test_the_host_out_of_memory():
+    # It sums down the columns too, or the table could be made a few rows at a time.
+    total = mf.fuse(lambda x: (x[:, None] * x).cumsum(1).cumsum(0).max(), device="cpu")
     with pytest.raises(MemoryError, match="memory"):
-        mf.fuse(sum_of_table, device="cpu")(np.ones(2**23))
-    assert sum_of_table(np.ones(100)) == 100
+        total(np.ones(2**23))
+    assert total(np.ones(100)) == 10_000
 
 
 @mf.fuse

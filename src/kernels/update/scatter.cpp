@@ -22,7 +22,12 @@ bool never_meet(const ir::Affine& a, const ir::Affine& b, const Shape& domain) {
   return period > 1 && (a.constant - b.constant) % period != 0;
 }
 
-// Whether one index of a map could read what another writes.
+Formula put_aside(const Formula& formula, plan::Lowering& lowering) {
+  return Formula::loading(formula.domain, lowering.materialize(formula));
+}
+
+}  // namespace
+
 bool has_hazard(const Formula& map) {
   const Access& place = map.destinations[0];
   return std::ranges::any_of(map.code, [&](const Instruction& read) {
@@ -31,12 +36,6 @@ bool has_hazard(const Formula& map) {
            (read.access != place && !never_meet(read.access.element, place.element, map.domain));
   });
 }
-
-Formula put_aside(const Formula& formula, plan::Lowering& lowering) {
-  return Formula::loading(formula.domain, lowering.materialize(formula));
-}
-
-}  // namespace
 
 std::optional<Scatter> Scatter::prepare(const plan::Task& update, plan::Lowering& lowering) {
   const ir::Update& op = *update.as<ir::Update>();

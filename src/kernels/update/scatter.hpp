@@ -23,4 +23,7 @@ struct Scatter {
   plan::Step step() const;
 };
 
+// Whether one index of a map could read what another writes to its first destination.
+bool has_hazard(const plan::Formula& map);
+
 }  // namespace matfuse::kernels

@@ -38,6 +38,9 @@ bool spin_until(Condition is_met) {
   return false;
 }
 
+// This thread's part in a job that has several seats.
+thread_local Pieces* shared_work = nullptr;
+
 // Serves one job at a time. It is never destroyed, so exit has no threads to wait for.
 class Pool {
  public:
@@ -87,12 +90,14 @@ class Job {
   int seats() const { return static_cast<int>(shares.size()); }
 
   void take_part(int seat) noexcept {
+    Pieces pieces(*this, seat);
+    if (seats() > 1) shared_work = &pieces;
     try {
-      Pieces pieces(*this, seat);
       work_(pieces);
     } catch (...) {
       if (!failed.exchange(true)) error_ = std::current_exception();
     }
+    if (seats() > 1) shared_work = nullptr;
   }
 
   // While another caller has the pool, this one works alone, and asks again at each claim.
@@ -188,6 +193,7 @@ void Pool::serve(int seat) {
 }
 
 void Pieces::checkpoint() {
+  if (shared_work && shared_work != this) return shared_work->checkpoint();
   // The job keeps only its first exception, so this one just unwinds the thread.
   if (job_.failed) throw std::exception();
   if (seat_ != 0) return;
@@ -215,7 +221,8 @@ int threads_for(double nanoseconds) {
 
 void in_parallel(i64 count, double nanoseconds, const std::function<void(Pieces&)>& work,
                  int max_threads) {
-  const i64 seats = std::min<i64>({count, threads_for(count * nanoseconds), max_threads});
+  const i64 seats =
+      std::min<i64>({count, threads_for(count * nanoseconds), shared_work ? 1 : max_threads});
   if (seats == 0) return;
   const auto batch = static_cast<i64>(1 + kNanosecondsPerClaim / (nanoseconds + 1));
   Job job(count, batch, static_cast<int>(seats), work);

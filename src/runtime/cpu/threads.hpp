@@ -30,6 +30,9 @@ class Pieces {
   Iterator begin() { return {this}; }
   End end() { return {}; }
 
+  // No two threads of a job have the same. It is less than the count of pieces and of threads.
+  int seat() const { return seat_; }
+
   // Throws on an interrupt, or if another thread has failed. A long piece calls it now and then.
   void checkpoint();
 
@@ -46,6 +49,7 @@ class Pieces {
 // Runs `work` on this thread and perhaps others, which between them get pieces 0 to count - 1, each
 // estimated at `nanoseconds`. Which thread gets which is not repeatable, so no result may depend on
 // it. An exception from any thread, or an interrupt, is thrown here once they have all stopped.
+// A piece of work that several threads share may call it again, and then does that work alone.
 void in_parallel(i64 count, double nanoseconds, const std::function<void(Pieces&)>& work,
                  int max_threads = thread_count());
 

@@ -9,12 +9,13 @@ namespace {
 using plan::Formula;
 
 // Loading BLAS takes milliseconds, and each call to it takes a lock that all threads share.
-bool repays_blas(const Problem& problem) {
+bool repays_blas(const Problem& problem, double runs) {
   constexpr double kFewestFlops = 1 << 19;
-  constexpr double kFewestFlopsInMatrix = 1 << 17;
+  // A product with a vector takes no lock, and our own loops for it are not vectorised.
+  const double fewest_in_matrix = std::min(problem.m, problem.n) == 1 ? 1 << 11 : 1 << 17;
   const double flops = problem.flops();
-  return flops >= kFewestFlops &&
-         flops >= kFewestFlopsInMatrix * static_cast<double>(problem.batch_count());
+  return flops * runs >= kFewestFlops &&
+         flops >= fewest_in_matrix * static_cast<double>(problem.batch_count());
 }
 
 Formula cast_result(const Formula& formula, DType dtype) {
@@ -77,7 +78,7 @@ void lower(Problem problem, plan::Lowering& lowering) {
   const Product product = {
       .problem = problem,
       .cut = cut,
-      .wants_blas = repays_blas(problem),
+      .wants_blas = repays_blas(problem, lowering.runs()),
       .left = source(problem.left),
       .right = source(problem.right),
       .store = {problem.store, blocks::block_capacity(problem.store)},

@@ -1,0 +1,1 @@
+"""Everyday jobs for the CPU, each in NumPy's spelling and as hand-written parallel loops."""
