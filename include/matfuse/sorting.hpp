@@ -17,6 +17,9 @@ Expr partition(const Expr& x, const Expr& kth, int axis = -1);
 enum class Side { left, right };
 Expr searchsorted(const Expr& sorted, const Expr& values, Side side = Side::left);
 
+// Whether each element of `x` equals any of `members`.
+Expr isin(const Expr& x, const Expr& members, bool invert = false);
+
 // The number of the interval that holds each value. `bins` may ascend or descend.
 Expr digitize(const Expr& x, const Expr& bins, bool right = false);
 

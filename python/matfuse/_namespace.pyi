@@ -354,6 +354,9 @@ def partition(x: Array, /, kth: Array, axis: int = -1) -> Array:
 def searchsorted(x1: Array, x2: Array, /, side: str = "left", sorter: Array | None = None) -> Array:
     """Where each of `x2` would go in the ascending vector `x1`: ahead of its equals, or after."""
 @Operation
+def isin(x1: Array, x2: Array, /, *, invert: bool = False) -> Array:
+    """Whether each element of `x1` equals any of `x2`."""
+@Operation
 def digitize(x: Array, /, bins: Array, right: bool = False) -> Array:
     """The number of the interval that holds each value. `bins` may ascend or descend."""
 @Operation

@@ -8,6 +8,7 @@ import numpy as np
 from matfuse import _core
 from matfuse._arguments import Array, Ints, integer
 from matfuse._python.handlers import refuse_if_awaited
+from matfuse._registry import TRACED
 from matfuse._tracing import build, current
 from matfuse._values import operations, spellings
 from matfuse._values.dialects import NUMPY
@@ -27,52 +28,28 @@ from matfuse._values.value import as_node
 _LONG_SORT = 1 << 16  # elements, beside which a break costs nothing
 
 
-def _sortable(a: Array, axis: int | None, kind: Any, order: Any, stable: Any) -> tuple[Any, int]:
+def _ordered(
+    name: str,
+    a: Array,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    stable: bool | None = None,
+    **jax_options: bool,
+) -> Array:
     prefer_library_on_gpu()
     is_known = kind is None or (kind in ("quicksort", "mergesort", "stable") and stable is None)
-    if order is not None or not is_known:
+    if not is_known or (jax_options and current.recording.dialect.is_mutable):
         raise TypeError("its arguments are unusual")
-    return (real(a).reshape(-1), 0) if axis is None else (real(a), axis)
-
-
-def _is_descending(options: dict[str, Any]) -> bool:
-    if options and (options.keys() != {"descending"} or current.recording.dialect.is_mutable):
-        raise TypeError("its arguments are unusual")
-    return bool(options.get("descending"))
-
-
-@spells("sort", "numpy cupy jax")
-def _sort(
-    a: Array,
-    axis: Any = -1,
-    kind: Any = None,
-    order: Any = None,
-    *,
-    stable: Any = None,
-    **more: Any,
-) -> Array:
-    a, axis = _sortable(a, axis, kind, order, stable)
-    is_quicksort = is_numpy() and kind in (None, "quicksort") and not stable
+    a, axis = (real(a).reshape(-1), 0) if axis is None else (real(a), axis)
+    is_quicksort = is_numpy() and name == "sort" and kind in (None, "quicksort") and not stable
     if is_quicksort and a.itemsize > 2 and a.size >= _LONG_SORT and a.shape[axis] > 64:
         prefer_library("NumPy sorts a long array with vector instructions")
-    return mf.sort(a, axis, descending=_is_descending(more))
-
-
-@spells("argsort", "numpy cupy jax")
-def _argsort(
-    a: Array,
-    axis: Any = -1,
-    kind: Any = None,
-    order: Any = None,
-    *,
-    stable: Any = None,
-    **more: Any,
-) -> Array:
-    return mf.argsort(*_sortable(a, axis, kind, order, stable), descending=_is_descending(more))
+    return TRACED[name](a, axis, **jax_options)
 
 
 def _sort_in_place(a: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
-    operations.write(a._own(), _sort(a, integer("sort: axis", axis), *args, **kwargs))
+    operations.write(a._own(), _ordered("sort", a, integer("sort: axis", axis), *args, **kwargs))
 
 
 @spells("searchsorted", "numpy cupy")
@@ -80,6 +57,15 @@ def _searchsorted(a: Array, v: Array, side: str = "left", sorter: Array = None) 
     if sorter is not None:
         raise TypeError("it has a sorter")
     return mf.searchsorted(real(a), real(v), side)
+
+
+@spells("isin")
+def _isin(element: Array, test_elements: Array, *, invert: bool = False) -> Array:
+    prefer_library_on_gpu()
+    x, members = real(element), real(test_elements)
+    if 0 in (x.ndim, members.ndim) or np.uint64 in (x.dtype, members.dtype):
+        raise TypeError("NumPy compares such arrays in more ways than one")
+    return mf.isin(x, members, invert=invert)
 
 
 @spells("digitize")
@@ -160,6 +146,8 @@ def _as_method(traced: Function, x: Any, /, *args: Any, **kwargs: Any) -> Any:
     return traced(NUMPY if is_numpy() else x._dialect, x, *args, **kwargs)
 
 
+for _name in "sort", "argsort":
+    spells(_name, "numpy cupy jax")(functools.partial(_ordered, _name))
 for _name in "quantile", "percentile":
     spells(_name)(functools.partial(_quantile, _name))
 

@@ -50,6 +50,12 @@ Expr searchsorted(const Expr& sorted, const Expr& values, Side side) {
   return found;
 }
 
+Expr isin(const Expr& x, const Expr& members, bool invert) {
+  if (members.size() == 0) return full(x.shape(), invert);
+  const Expr sorted = sort(reshape(members, {members.size()}));
+  return (take(sorted, searchsorted(sorted, x), 0, TakeMode::clip) == x) != invert;
+}
+
 Expr digitize(const Expr& x, const Expr& bins, bool right) {
   require_vector("digitize", "bins", bins);
   const Side side = right ? Side::left : Side::right;

@@ -109,6 +109,11 @@ def test_searches(backend, dtype):
             assert_same_bits(found, wanted)
 
 
+@whole(awkward((5, 8)), awkward((9,), "float32"), mixed(30, dtype="int8"), gpu=False)
+def test_isin(x, members, k):
+    return np.isin(x, members), np.isin(k, [[300, 2], [-9, 2]], invert=True), np.isin(k, k[:0])
+
+
 @pytest.mark.parametrize("bins", [[], [1], [-3, 0, 0, 2.5], [4, 4, 1, -2], [2, 2]])
 def test_digitize(bins):
     both = lambda x, bins: (np.digitize(x, bins), np.digitize(x, bins, right=True))

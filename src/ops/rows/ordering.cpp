@@ -43,6 +43,8 @@ Family ordering() {
      "Each position in `kth` holds what `sort` would put there, and nothing before it is greater."},
     {"searchsorted(x1, x2, /, side=left|right, sorter=None)", searched, "searchsorted",
      "Where each of `x2` would go in the ascending vector `x1`: ahead of its equals, or after."},
+    {"isin(x1, x2, /, *, invert=False)", isin, "isin",
+     "Whether each element of `x1` equals any of `x2`."},
     {"digitize(x, /, bins, right=False)", digitize, "digitize",
      "The number of the interval that holds each value. `bins` may ascend or descend."},
     {"median(x, /, axis=None, *, keepdims=False)", median, "median",
