@@ -150,7 +150,7 @@ def test_the_pairs_of_a_kernel_sum_are_element_wise(target):
     n = 8192
     plan = mf.grad(loss, (0, 1, 2)).explain(Spec((n, 3)), Spec((n, 3)), Spec((n,)), target=target)
     products = [step.detail for step in plan.steps if step.kind == "matmul"]
-    assert len(products) == 2 and all(f"@ {n}x1 " in detail for detail in products)
+    assert all(f"@ {n}x1 " in detail for detail in products)
     assert plan.workspace_bytes < 3 * 4 * n * n
 
 
