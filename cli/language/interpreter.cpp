@@ -5,6 +5,7 @@
 
 #include "io/number.hpp"
 #include "language/functions.hpp"
+#include "matfuse/complex.hpp"
 
 namespace matfuse::language {
 namespace {
@@ -29,12 +30,15 @@ auto located(std::string_view where, Work work) {
 Value number_from(std::string_view text) {
   std::string digits(text);
   std::erase(digits, '_');
-  const bool is_integer = std::all_of(digits.begin(), digits.end(), io::is_digit);
+  const bool is_imaginary = (digits.back() | 0x20) == 'j';
+  if (is_imaginary) digits.pop_back();
+  const bool is_integer = !is_imaginary && std::all_of(digits.begin(), digits.end(), io::is_digit);
   i64 integer = 0;
   std::uint64_t large = 0;
   double number = 0;
   if (is_integer && io::parse(digits, integer) == io::Verdict::good) return integer;
   const io::Verdict verdict = is_integer ? io::parse(digits, large) : io::parse(digits, number);
+  if (verdict == io::Verdict::good && is_imaginary) return make_complex(0.0, number);
   if (verdict == io::Verdict::good) return is_integer ? Value(Expr(large)) : Value(number);
   fail(ErrorKind::value, "{}",
        complaint(verdict, text, is_integer ? DType::uint64 : DType::float64));

@@ -6,6 +6,7 @@
 #include "io/number.hpp"
 #include "language/functions.hpp"
 #include "language/syntax.hpp"
+#include "matfuse/complex.hpp"
 
 namespace matfuse::language {
 namespace {
@@ -22,10 +23,9 @@ const std::vector<std::pair<std::string_view, Value>>& constants() {
                                                            {"inf", Limits::infinity()},
                                                            {"nan", Limits::quiet_NaN()},
                                                            {"int", DType::int64},
-                                                           {"float", DType::float64}};
-    for (int i = 0; i <= static_cast<int>(DType::float64); ++i) {
-      all.emplace_back(name_of(static_cast<DType>(i)), static_cast<DType>(i));
-    }
+                                                           {"float", DType::float64},
+                                                           {"complex", DType::complex128}};
+    for (const DTypeRow& row : kDTypes) all.emplace_back(row.name, row.dtype);
     return all;
   }();
   return table;
@@ -139,6 +139,8 @@ Value attribute_of(const Value& x, std::string_view name) {
   const Expr array = x.as_array();
   if (name == "T") return array.T();
   if (name == "mT") return array.mT();
+  if (name == "real") return real(array);
+  if (name == "imag") return imag(array);
   if (name == "shape") return Sequence{Values(array.shape().begin(), array.shape().end())};
   if (name == "dtype") return array.dtype();
   if (name == "ndim") return i64{array.ndim()};

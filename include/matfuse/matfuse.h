@@ -37,7 +37,11 @@ enum matfuse_dtype {
   MATFUSE_UINT32 = 8,
   MATFUSE_UINT64 = 9,
   MATFUSE_FLOAT32 = 10,
-  MATFUSE_FLOAT64 = 11
+  MATFUSE_FLOAT64 = 11,
+  MATFUSE_FLOAT16 = 12,
+  MATFUSE_BFLOAT16 = 13,
+  MATFUSE_COMPLEX64 = 14, /* the real part, and then the imaginary one */
+  MATFUSE_COMPLEX128 = 15
 };
 enum matfuse_memory { MATFUSE_MEMORY_HOST = 0, MATFUSE_MEMORY_CUDA = 1 };
 enum matfuse_precision { MATFUSE_PRECISION_AUTO = 0, MATFUSE_PRECISION_PLAIN = 1 };

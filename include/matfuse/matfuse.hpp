@@ -2,9 +2,11 @@
 #pragma once
 
 #include "matfuse/array.hpp"
+#include "matfuse/complex.hpp"
 #include "matfuse/dtype.hpp"
 #include "matfuse/error.hpp"
 #include "matfuse/expr.hpp"
+#include "matfuse/fft.hpp"
 #include "matfuse/fuse.hpp"
 #include "matfuse/gradients.hpp"
 #include "matfuse/library.hpp"

@@ -20,6 +20,9 @@ from math import e, inf, nan, pi
 from numpy import (
     bool,
     broadcast_shapes,
+    complex64,
+    complex128,
+    float16,
     float32,
     float64,
     int8,
@@ -34,7 +37,7 @@ from numpy import (
     uint64,
 )
 
-from matfuse import _core, _namespace, linalg, random
+from matfuse import _arguments, _core, _namespace, linalg, random
 from matfuse._control import Neighbours, iterate, scan, stencil, sweep
 from matfuse._core import Plan, Step, compile_report, gpu_count, system_report
 from matfuse._fused import Fused, clear_cache, fuse
@@ -48,8 +51,10 @@ from matfuse._refined import (
     asarray,
     astype,
     broadcast_arrays,
+    imag,
     nonzero,
     ravel,
+    real,
     repeat,
     reshape,
     take,
@@ -67,6 +72,7 @@ __all__ = [
     "int32", "int64", "int8", "isdtype", "iterate", "nan", "newaxis", "nonzero", "pi", "ravel",
     "repeat", "reshape", "result_type", "scan", "stencil", "sweep", "system_report", "take",
     "uint16", "uint32", "uint64", "uint8",
+    "complex128", "complex64", "fft", "float16", "imag", "real",
     "grad", "stop_gradient", "value_and_grad", "vjp",
     "random",
     "bincount", "linalg", "unique_all", "unique_counts", "unique_inverse", "unique_values",
@@ -74,7 +80,14 @@ __all__ = [
 __all__.extend(_namespace._OPERATIONS)
 
 # NumPy's spellings are written in terms of all that.
-from matfuse import _numpy_creation, _numpy_functions, _numpy_linalg, _numpy_sorting  # noqa: E402, F401
+from matfuse import _numpy_creation, _numpy_functions, _numpy_linalg, _numpy_sorting, fft  # noqa: E402, F401
+
+
+def __getattr__(name: str) -> object:
+    if name != "bfloat16":  # which is left until it is needed, since it imports ml_dtypes
+        raise AttributeError(f"module 'matfuse' has no attribute {name!r}")
+    return _arguments.numpy_dtype(name)
+
 
 # Wheels put OpenBLAS, NVRTC and cuBLAS there. Nothing is loaded until it is needed.
 _installed_in = __path__[0].removesuffix("/matfuse")  # noqa: F405

@@ -2,11 +2,14 @@
 
 import enum
 import functools
+import importlib
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+
+from matfuse import _core
 
 # A traced value, a number, or an array of NumPy, CuPy, PyTorch or JAX.
 Array: TypeAlias = Any
@@ -16,10 +19,8 @@ Ints: TypeAlias = int | Sequence[int]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Choice = TypeVar("_Choice", bound=enum.Enum)
 
-_DTYPE_NAMES = frozenset(
-    ["bool", "float32", "float64"]
-    + [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
-)
+# What stands for bfloat16, which is PyTorch's too, if there is no ml_dtypes to give NumPy one.
+_BARE_BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
 
 
 def by_type(function: _Function) -> _Function:
@@ -30,14 +31,25 @@ def by_type(function: _Function) -> _Function:
 def dtype_name(dtype: DTypeLike) -> str:
     if type(dtype).__module__ == "torch":
         name = str(dtype).removeprefix("torch.")
+    elif isinstance(dtype, str) and dtype == "bfloat16":
+        name = dtype
     else:
-        name = np.dtype(dtype).name
-    if name not in _DTYPE_NAMES:
+        name = "bfloat16" if (known := np.dtype(dtype)) == _BARE_BFLOAT16 else known.name
+    if name not in _core.dtypes:
         raise TypeError(
-            f"unsupported dtype {name}: arrays hold bool, integers, float32 or float64. "
-            "Convert it first."
+            f"unsupported dtype {name}: arrays hold {', '.join(_core.dtypes)}. Convert it first."
         )
     return name
+
+
+@functools.cache
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    try:
+        return np.dtype(
+            importlib.import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name
+        )
+    except ImportError:
+        return _BARE_BFLOAT16
 
 
 def integer(what: str, value: Any, bits: int = 64) -> int:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from matfuse._arguments import Array, DTypeLike, dtype_name
+from matfuse._arguments import Array, DTypeLike, dtype_name, numpy_dtype
 from matfuse._values.dialects import Dialect, dialect_of
 from matfuse._values.value import Value
 from matfuse._values.windows import MOST_AXES
@@ -12,7 +12,7 @@ from matfuse._values.windows import MOST_AXES
 
 def _dtype(x: Any) -> Any:
     is_array = isinstance(x, Value) or dialect_of(type(x))
-    return np.dtype(dtype_name(x.dtype)) if is_array else x
+    return numpy_dtype(dtype_name(x.dtype)) if is_array else x
 
 
 def finfo(type: Array | DTypeLike, /) -> Any:

@@ -54,6 +54,15 @@ def tril(x: Array, /, k: int = 0) -> Array:
 def triu(x: Array, /, k: int = 0) -> Array:
     """Zero below diagonal `k`. Those zeros add no term to a product, even against Inf or NaN."""
 @Operation
+def conj(x: Array, /) -> Array:
+    """The complex conjugate."""
+@Operation
+def angle(x: Array, /, deg: bool = False) -> Array:
+    """The argument, from -pi to pi, or in degrees."""
+@Operation
+def make_complex(re: Array, im: Array, /) -> Array:
+    """`re + 1j * im`, but with the infinities and the signs of zeros as they are given."""
+@Operation
 def add(x1: Array, x2: Array, /) -> Array:
     """Element-wise `add`, with NumPy's broadcasting and promotion."""
 @Operation

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from matfuse._arguments import Array, DTypeLike, Ints, integer
+from matfuse import _core
+from matfuse._arguments import Array, DTypeLike, Ints, dtype_name, integer, numpy_dtype
 from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._trees import map_leaves
@@ -106,7 +107,7 @@ def _array(dialect: Dialect, object: Any, dtype: DTypeLike = None, *, copy: Any 
         raise TypeError("it is made of numbers alone")
     is_list = isinstance(object, (list, tuple))
     given = as_expr(map_leaves(_typed, object) if is_list and dtype is None else object)
-    dtype = given.dtype if dtype is None else np.dtype(dtype)
+    dtype = given.dtype if dtype is None else numpy_dtype(dtype_name(dtype))
     is_at_home = _following(dialect, given) is given._dialect and not (
         given._cell.is_on_host and dialect is not NUMPY
     )
@@ -137,13 +138,10 @@ CREATORS["copy"] = lambda dialect, a: _array(dialect, a)
 def _converts_to(dtype: DTypeLike) -> Callable[..., Any]:
     def traced(x: Any, /) -> Any:
         if type(x) is numbers.Number:
-            x._require_fit(np.dtype(dtype))
+            x._require_fit(numpy_dtype(dtype))
         return mf.astype(x, dtype, copy=False)
 
     return traced
 
 
-FUNCTIONS |= {
-    name: _converts_to(name)
-    for name in "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64".split()
-}
+FUNCTIONS |= {name: _converts_to(name) for name in _core.dtypes if name != "bool"}

@@ -26,7 +26,10 @@ FUNCTIONS |= {
 FUNCTIONS |= {
     "shape": lambda a: as_expr(a).shape,
     "ndim": lambda a: as_expr(a).ndim,
-    "real": lambda val: as_expr(val),
+    "real": lambda val: as_expr(val)._part("real"),
+    "imag": lambda val: as_expr(val)._part("imag"),
+    "iscomplexobj": lambda x: as_expr(x).dtype.kind == "c",
+    "isrealobj": lambda x: as_expr(x).dtype.kind != "c",
     "result_type": _inspection.result_type,
     "get_array_module": lambda *arrays: as_expr(arrays[0])._dialect.module,
 }
@@ -164,12 +167,20 @@ def _copy(x: Any, order: str = "C") -> Any:
     return Expr(x._read()) if x._is_scalar else x._copy()
 
 
+def _conjugate(x: Any) -> Any:
+    if x.dtype.kind != "c":
+        return x
+    return x._part("conj") if x._dialect.module.__name__ == "torch" else mf.conj(x)
+
+
 _METHODS = {
     name: FUNCTIONS[name]
     for name in "all any argmax argmin astype clip cumprod cumsum diagonal dot max mean min prod "
     "ravel repeat round squeeze std sum swapaxes take trace var".split()
 }
 _METHODS |= {
+    "conj": _conjugate,
+    "conjugate": _conjugate,
     "copy": _copy,
     "fill": _fill,
     "flatten": lambda x: x._copy().reshape(-1),

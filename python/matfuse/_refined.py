@@ -14,7 +14,18 @@ from matfuse._values.expr import Expr
 from matfuse._values.selections import Selection, keep
 from matfuse._values.value import as_expr, as_node
 
-NAMES = ("asarray", "astype", "bincount", "broadcast_arrays", "ravel", "repeat", "reshape", "take")
+NAMES = (
+    "asarray",
+    "astype",
+    "bincount",
+    "broadcast_arrays",
+    "imag",
+    "ravel",
+    "real",
+    "repeat",
+    "reshape",
+    "take",
+)
 
 
 @Operation
@@ -31,7 +42,7 @@ def asarray(x: Array, /, dtype: DTypeLike = None, *, copy: bool | None = None) -
 def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
     """`x` converted to `dtype`. Unless `copy`, that is `x` itself if it has the dtype already."""
     if type(x) is Selection:
-        return keep(astype, x, np.dtype(dtype).name)
+        return keep(astype, x, dtype_name(dtype))
     node, name = as_node(x), dtype_name(dtype)
     is_kept = not copy and node.dtype == name and not node.weak
     return as_expr(x) if is_kept else operations.make(_core.astype, node, name)
@@ -57,6 +68,19 @@ def ravel(x: Array, /) -> Array:
     """The elements in row-major order, as a vector: a view, if they lie in that order."""
     x = as_expr(x)
     return reshape(x if x._is_contiguous else x._copy(), -1)
+
+
+@Operation
+def real(x: Array, /) -> Array:
+    """The real part, as a view."""
+    return as_expr(x)._part("real")
+
+
+@Operation
+def imag(x: Array, /) -> Array:
+    """The imaginary part, as a view. That of a real array is zeros."""
+    x = as_expr(x)
+    return x._part("imag") if x.dtype.kind == "c" else TRACED["imag"](x)
 
 
 @Operation

@@ -120,7 +120,8 @@ def _windows(row: Row, source: Window, *arguments: Any) -> Window | list[Window]
         offset, strides = _core.place_of(node, source.strides)
         _, laid_out = _core.place_of(node, source.laid_out)
         is_writeable = source.is_writeable and row.form is Form.view
-        return windows.tidy(source.offset + offset, node.shape, strides, laid_out, is_writeable)
+        shown = windows.tidy(source.offset + offset, node.shape, strides, laid_out, is_writeable)
+        return shown._replace(part=source.part)
 
     nodes = row(_core.parameter(0, 0, "bool", False, source.shape), *arguments)
     return list(map(window, nodes)) if type(nodes) is tuple else window(nodes)

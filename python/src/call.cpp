@@ -140,6 +140,9 @@ void Call::add_container(nb::handle container, int depth) {
 void Call::add_static(nb::handle value) {
   // With the type, because True == 1 and yet they trace differently.
   mark('o');
+  // So do equal numbers whose zeros differ in sign.
+  if (PyNumber_Check(value.ptr()) && !PyIndex_Check(value.ptr()))
+    signature_ += nb::repr(value).c_str();
   statics_.push_back(nb::borrow(value.type()));
   statics_.push_back(nb::borrow(value));
 }

@@ -21,11 +21,11 @@ struct VersionedTensor {
   dl::dltensor tensor;
 };
 
-const dl::dltensor& tensor_in(PyObject* capsule) {
+dl::dltensor& tensor_in(PyObject* capsule) {
   if (PyCapsule_IsValid(capsule, "dltensor")) {
     return *static_cast<dl::dltensor*>(PyCapsule_GetPointer(capsule, "dltensor"));
   }
-  const auto* managed =
+  auto* managed =
       static_cast<VersionedTensor*>(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
   if (!managed) throw nb::python_error();
   if (managed->major != 1) {
@@ -73,6 +73,11 @@ Device device_from(dl::device device) {
 }
 
 }  // namespace
+
+nb::object as_bfloat16(nb::object capsule) {
+  tensor_in(capsule.ptr()).dtype.code = static_cast<std::uint8_t>(Bfloat);
+  return capsule;
+}
 
 Array view_of_capsule(nb::handle capsule) {
   const dl::dltensor& tensor = tensor_in(capsule.ptr());

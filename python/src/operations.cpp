@@ -1,5 +1,6 @@
 // Nodes, and the operations that no row of the registry can describe.
 #include "bindings.hpp"
+#include "dlpack.hpp"
 #include "gil.hpp"
 #include "ir/node.hpp"
 #include "matfuse/ops.hpp"
@@ -44,6 +45,10 @@ void bind_node(nb::module_& module) {
         for (const nb::handle item : items) subscripts.push_back(subscript_of(item));
         return x[subscripts];
       });
+  std::vector<std::string_view> dtypes;
+  for (const DTypeRow& row : kDTypes) dtypes.push_back(row.name);
+  module.attr("dtypes") = nb::tuple(nb::cast(dtypes));
+  module.def("as_bfloat16", &as_bfloat16);
   module.def("bool_literal", [](bool number) { return Expr(number); });
   module.def("signed_literal", [](Integer number) { return Expr(number); });
   module.def("unsigned_literal", [](std::uint64_t number) { return Expr(number); });

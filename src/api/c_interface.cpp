@@ -1,5 +1,6 @@
 // matfuse.h: checks what C's types cannot, and turns exceptions into status codes.
 #include <cstdio>
+#include <iterator>
 #include <new>
 
 #include "base/check.hpp"
@@ -11,7 +12,10 @@
 namespace matfuse {
 namespace {
 
-static_assert(MATFUSE_FLOAT64 - MATFUSE_BOOL == static_cast<int>(DType::float64));
+// C's numbers are those of the table's rows, from 1. The released ones must never move.
+constexpr int kLastDType = MATFUSE_BOOL + std::size(kDTypes) - 1;
+static_assert(kLastDType == MATFUSE_COMPLEX128 &&
+              kDTypes[MATFUSE_FLOAT64 - MATFUSE_BOOL].dtype == DType::float64);
 
 // Not a string, so that reporting a lack of memory needs none.
 thread_local char last_error[2048];
@@ -47,7 +51,7 @@ struct Arguments {
 
   Array operator()(const char* name, const matfuse_array* array) const {
     if (!array) fail(ErrorKind::value, "{}: {} is NULL. Pass a matfuse_array.", function, name);
-    require_range(name, "dtype", array->dtype, MATFUSE_BOOL, MATFUSE_FLOAT64, ErrorKind::type);
+    require_range(name, "dtype", array->dtype, MATFUSE_BOOL, kLastDType, ErrorKind::type);
     require_range(name, "ndim", array->ndim, 0, kMaxRank);
     require_range(name, "memory", array->memory, MATFUSE_MEMORY_HOST, MATFUSE_MEMORY_CUDA);
     const bool is_cuda = array->memory == MATFUSE_MEMORY_CUDA;
@@ -58,7 +62,7 @@ struct Arguments {
     }
     try {
       return Array::view(
-          array->data, static_cast<DType>(array->dtype - MATFUSE_BOOL),
+          array->data, kDTypes[array->dtype - MATFUSE_BOOL].dtype,
           Shape(array->shape, array->shape + array->ndim),
           Strides(array->strides, array->strides + (array->strides ? array->ndim : 0)),
           is_cuda ? Device::cuda(array->gpu) : Device::cpu());

@@ -7,6 +7,7 @@
 
 #include "api/backend.hpp"
 #include "base/fork.hpp"
+#include "plan/native_types.hpp"
 
 namespace matfuse::api {
 namespace {
@@ -65,7 +66,8 @@ std::shared_ptr<runtime::Executable> copier(const ArraySpec& from, const ArraySp
     if (entry.from == from && entry.to == to) return entry.executable;
   }
   lock.unlock();
-  std::shared_ptr<runtime::Executable> executable = prepare_copy(from, to);
+  std::shared_ptr<runtime::Executable> executable =
+      prepare_copy(plan::as_stored(from), plan::as_stored(to));
   lock.lock();
   if (recent.size() == kMostEntries) {
     evicted = std::move(recent.back().executable);

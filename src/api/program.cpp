@@ -11,6 +11,7 @@
 #include "base/fork.hpp"
 #include "base/log.hpp"
 #include "plan/explain.hpp"
+#include "plan/native_types.hpp"
 #include "plan/passes.hpp"
 
 namespace matfuse {
@@ -220,7 +221,11 @@ void Program::State::run_in_chunks(std::span<const Array> inputs, std::span<cons
     const bool is_apart = !is_crowded[places.size()];
     places.push_back(is_apart ? output : Array::empty(output.dtype(), output.shape()));
   }
-  streaming->run(sources, numbers, places, stream);
+  const auto stored = [](std::vector<Array> arrays) {
+    for (Array& array : arrays) array = plan::as_stored(array);
+    return arrays;
+  };
+  streaming->run(stored(sources), numbers, stored(places), stream);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (places[i].data() != outputs[i].data()) api::copy_array(places[i], outputs[i], stream);
   }

@@ -13,7 +13,7 @@ namespace {
 // The planner gains from knowing where zeros are.
 bool is_liftable(const ir::Node& node) {
   const auto* constant = node.as<ir::Constant>();
-  return node.as<ir::Captured>() || (constant && is_float(node.dtype) && constant->bits != 0);
+  return node.as<ir::Captured>() || (constant && is_inexact(node.dtype) && constant->bits != 0);
 }
 
 }  // namespace
@@ -80,11 +80,12 @@ int Sketch::add_lifted(const ir::Node& node, Values& values) {
     return add({ir::Input{0, values.own_arrays + slot}, node.dtype, node.shape});
   }
   const ir::Constant& constant = *node.as<ir::Constant>();
-  const bool is_wide = node.dtype == DType::float64;
+  const bool is_wide = computed_in(node.dtype) == DType::float64;
   const int slot = values.own_floats + static_cast<int>(values.floats.size());
   const int scalar = add({ir::ScalarInput{0, slot}, DType::float64});
   values.floats.push_back(is_wide ? constant.as<double>() : constant.as<float>());
-  return is_wide ? scalar : add({ir::Apply{ir::Function::cast}, node.dtype, {}, false, {scalar}});
+  if (node.dtype == DType::float64) return scalar;
+  return add({ir::Apply{ir::Function::cast}, node.dtype, {}, false, {scalar}});
 }
 
 Program Sketch::plan(std::span<const ArraySpec> inputs, int scalars, Device home,

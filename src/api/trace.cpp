@@ -6,6 +6,7 @@
 #include "api/program_state.hpp"
 #include "api/sketch.hpp"
 #include "base/check.hpp"
+#include "plan/native_types.hpp"
 #include "plan/passes.hpp"
 
 namespace matfuse {
@@ -68,12 +69,13 @@ Expr Trace::scalar() {
 
 Program Trace::finish(const Exprs& results, const Options& options,
                       std::vector<int> updates) const {
-  ir::Nodes graph = api::graph_of(results, id_);
+  ir::Nodes graph = plan::use_native_types(api::graph_of(results, id_));
   const auto state = std::make_shared<Program::State>();
   state->options = options;
   state->arguments = inputs_;
   state->scalars = scalars_;
   std::vector<ArraySpec> inputs = inputs_;
+  for (ArraySpec& input : inputs) input = plan::as_stored(input);
   graph = plan::share_subexpressions(plan::prune_loops(graph));
   graph = plan::move_checks_out_of_rules(plan::drop_needless_checks(graph));
   graph = lift_captured(graph, id_, inputs, state->captured);

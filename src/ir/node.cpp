@@ -59,7 +59,6 @@ Node::~Node() {
 }
 
 NodePtr make_node(Op op, DType dtype, Shape shape, Nodes inputs, bool weak) {
-  if (!is_native(dtype)) refuse_dtype(dtype);
   element_count(shape);
   std::vector<Scope> open = open_scopes(op, inputs);
   return NodePtr(

@@ -14,6 +14,10 @@ Exprs call(const ir::Routine& routine, int batch, const Exprs& operands,
            std::vector<ir::Core> results, std::vector<i64> settings) {
   ir::Call op{&routine, batch, {}, std::move(results), std::move(settings)};
   for (const Expr& x : operands) {
+    if (is_complex(x.dtype())) {
+      fail(ErrorKind::type, "{}: needs real numbers: got {}. Use real, imag or abs.", routine.name,
+           name_of(x.dtype()));
+    }
     op.operands.push_back({x.dtype(), Shape(x.shape().begin() + batch, x.shape().end())});
     invariant(x.shape() == with_batch(operands[0], batch, op.operands.back().shape),
               "a routine's operands differ in their batch axes");

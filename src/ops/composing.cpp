@@ -1,5 +1,7 @@
 #include "ops/composing.hpp"
 
+#include "matfuse/complex.hpp"
+
 namespace matfuse::ops {
 
 Expr as_array(const Expr& x) { return is_inexact(x.dtype()) ? x : astype(x, x.dtype()); }
@@ -8,10 +10,7 @@ Expr as_inexact(const Expr& x) { return is_inexact(x.dtype()) ? x : astype(x, DT
 
 Expr widened_half(const Expr& x) { return is_half(x.dtype()) ? astype(x, DType::float32) : x; }
 
-Expr conjugated(const Expr& x) {
-  require_real("conj", {x});
-  return x;
-}
+Expr conjugated(const Expr& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 
 void require_real(Name op, const Exprs& operands) {
   for (const Expr& operand : operands) {

@@ -3,6 +3,7 @@
 
 #include "device/scalar.hpp"
 #include "ops/checks.hpp"
+#include "ops/complex/pair.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse {
@@ -25,7 +26,7 @@ DType working_type(const ir::FunctionRow& row, DType dtype) {
     fail(ErrorKind::type, "{}: bool is not supported. Use a logical operator, or astype.",
          row.name);
   }
-  if ((row.accepts == Accepts::bits || row.accepts == Accepts::shiftable) && is_float(dtype)) {
+  if ((row.accepts == Accepts::bits || row.accepts == Accepts::shiftable) && is_inexact(dtype)) {
     fail(ErrorKind::type,
          "{}: needs integers or bool: the operands' common type is {}. Use astype.", row.name,
          name_of(dtype));
@@ -33,8 +34,8 @@ DType working_type(const ir::FunctionRow& row, DType dtype) {
   switch (row.accepts) {
     case Accepts::widened:
     case Accepts::shiftable: return is_bool ? DType::int8 : dtype;
-    case Accepts::real: return promote(dtype, DType::float32);
-    case Accepts::ratio: return is_float(dtype) ? dtype : DType::float64;
+    case Accepts::real: return is_inexact(dtype) ? dtype : promote(dtype, DType::float32);
+    case Accepts::ratio: return is_inexact(dtype) ? dtype : DType::float64;
     case Accepts::truth: return DType::boolean;
     default: return dtype;
   }
@@ -77,10 +78,11 @@ Expr broadcast_and_apply(Function function, Type result, Exprs operands) {
 
 // NumPy's short cuts, which also decide its results: x ** 0.5 is sqrt(x), even for -inf.
 std::optional<Expr> simple_power(const Expr& base, double exponent) {
-  if (exponent < 0 && !is_float(base.dtype())) fail(ErrorKind::value, kNegativePower, exponent);
-  if (exponent == 1) return base;
+  if (exponent < 0 && !is_inexact(base.dtype())) fail(ErrorKind::value, kNegativePower, exponent);
   if (exponent == 2) return square(base);
   if (exponent == 0.5) return sqrt(base);
+  if (is_complex(base.dtype())) return {};
+  if (exponent == 1) return base;
   if (exponent == -1) return 1 / base;
   return {};
 }
@@ -108,12 +110,14 @@ Expr promote_and_apply(Function function, const Exprs& given) {
   const ir::FunctionRow& row = row_of(function);
   Type type = common_type(given);
   type.dtype = working_type(row, type.dtype);
-  if (row.accepts == Accepts::real && !type_of(given[0]).weak && !type_of(given.back()).weak) {
+  const auto is_whole = [](const Expr& x) { return !type_of(x).weak && !is_inexact(x.dtype()); };
+  if (row.accepts == Accepts::real && std::ranges::all_of(given, is_whole)) {
     // Each becomes a float first, so int8 and uint16 meet in float32, and not by way of int32.
     type.dtype =
         promote(working_type(row, given[0].dtype()), working_type(row, given.back().dtype()));
   }
-  type.weak &= size_of(type.dtype) == 8;
+  type.weak &= size_of(computed_in(type.dtype)) == 8;
+  if (is_complex(type.dtype)) complex_rule(function);  // which fails if there is none
   Exprs operands;
   for (const Expr& operand : given) operands.push_back(convert(row.name, operand, type.dtype));
 
@@ -141,6 +145,7 @@ Expr promote_and_apply(Function function, const Exprs& given) {
     if (is_float(type.dtype)) return evaluate(function, to_double(*x), to_double(*y));
     if (type.dtype == DType::int64) return evaluate(function, std::get<i64>(*x), std::get<i64>(*y));
   }
+  if (function == Function::abs && is_complex(type.dtype)) type.dtype = computed_in(type.dtype);
   return broadcast_and_apply(function, row.gives == ir::Gives::truth ? Type{DType::boolean} : type,
                              operands);
 }
@@ -176,7 +181,7 @@ Expr elementwise(std::string_view name, const Exprs& operands) {
   const auto function = static_cast<Function>(row - ir::kFunctions);
   const bool compares =
       row->arity == 2 && row->accepts == Accepts::any && row->gives == ir::Gives::truth;
-  if (compares && !is_float(operands[0].dtype()) && !is_float(operands[1].dtype())) {
+  if (compares && !is_inexact(operands[0].dtype()) && !is_inexact(operands[1].dtype())) {
     return compare_integers(function, operands);
   }
   return promote_and_apply(function, operands);
@@ -192,7 +197,7 @@ std::vector<ElementwiseSignature> elementwise_functions() {
 
 Expr where(const Expr& condition, const Expr& x, const Expr& y) {
   Type type = common_type({x, y});
-  type.weak &= is_float(type.dtype);
+  type.weak &= is_inexact(type.dtype);
   return broadcast_and_apply(Function::where, type,
                              {cast(condition, DType::boolean), convert("where", x, type.dtype),
                               convert("where", y, type.dtype)});
@@ -218,7 +223,7 @@ Expr isclose(const Expr& a, const Expr& b, const Expr& rtol, const Expr& atol, b
   require_tolerance("isclose", "rtol", rtol);
   require_tolerance("isclose", "atol", atol);
   common_shape("isclose", {a.shape(), b.shape(), rtol.shape(), atol.shape()});
-  const Expr y = is_float(b.dtype()) ? b : b * 1.0;
+  const Expr y = is_inexact(b.dtype()) ? b : b * 1.0;
   const Expr close = ((abs(a - y) <= atol + rtol * abs(y)) && isfinite(y)) || a == y;
   return equal_nan ? close || (isnan(a) && isnan(y)) : close;
 }

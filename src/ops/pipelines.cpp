@@ -46,7 +46,7 @@ Expr chain_product(const Expr& a, const Expr& b, const Expr& c, const Expr& d) {
   require_fit(op, "c", c, {a.shape()[1], c.shape()[1]}, "a", a);
   require_fit(op, "d", d, {d.shape()[0], c.shape()[1]}, "c", c);
   DType dtype = common_type({a, b, c, d}).dtype;
-  if (size_of(dtype) < 4) dtype = DType::int32;
+  if (size_of(dtype) < 4 && !is_float(dtype)) dtype = DType::int32;
   return matmul(matmul(cast(a, dtype) + cast(b, dtype).T(), cast(c, dtype)), cast(d, dtype).T());
 }
 

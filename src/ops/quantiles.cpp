@@ -88,8 +88,8 @@ Expr median(const Expr& x, const Axes& axis, bool keepdims) {
   const Exprs near = samples.around(full({1}, samples.last / 2), full({1}, (samples.last + 1) / 2));
   const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::float64;
   const Expr low = astype(near[0], dtype), high = astype(near[1], dtype);
-  return reshape(unless_nan(near[2], samples.last % 2 == 0 ? low : (low + high) / 2),
-                 samples.reduced);
+  const Expr middle = astype((astype(low, computed_in(dtype)) + high) / 2, dtype);
+  return reshape(unless_nan(near[2], samples.last % 2 == 0 ? low : middle), samples.reduced);
 }
 
 Expr quantile(const Expr& x, const Expr& q, const Axes& axis, bool keepdims) {

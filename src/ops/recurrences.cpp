@@ -103,6 +103,10 @@ Expr sweep(const std::function<Expr(const Exprs&)>& fn, const Expr& x, const Exp
   const ir::Scope scope = ir::new_scope();
   Exprs rows = {parameter(scope, 0, type, row), parameter(scope, 1, type, row)};
   for (Expr& input : inputs) {
+    if (is_complex(input.dtype())) {
+      fail(ErrorKind::type, "sweep: needs real numbers: got {}. Write it as a loop over the rows.",
+           name_of(input.dtype()));
+    }
     input = broadcast("sweep", input, x.shape());
     rows.push_back(parameter(scope, static_cast<int>(rows.size()), type_of(input), row));
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "matfuse/complex.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse {
@@ -46,7 +47,15 @@ Expr reduce(Name op, Reduction reduction, const Expr& x, const Axes& axis, bool 
   return reshape(make(ir::Reduce{reduction, axes}, type, kept, {x}), shape);
 }
 
-Expr as_float(const Expr& x) { return is_float(x.dtype()) ? x : astype(x, DType::float64); }
+// The sum of halves may overflow where their mean does not, so they are rounded only at the end.
+Expr widened(const Expr& x) {
+  if (is_half(x.dtype())) return astype(x, computed_in(x.dtype()));
+  return is_inexact(x.dtype()) ? x : astype(x, DType::float64);
+}
+
+Expr narrowed(const Expr& result, const Expr& x) {
+  return is_half(x.dtype()) ? astype(result, x.dtype()) : result;
+}
 
 // The sum, over the count less `correction`.
 Expr average(Name op, const Expr& x, const Axes& axis, bool keepdims, double correction = 0) {
@@ -56,8 +65,12 @@ Expr average(Name op, const Expr& x, const Axes& axis, bool keepdims, double cor
 
 // In two passes, because the mean of the squares less the square of the mean cancels badly.
 Expr variance(Name op, const Expr& x, const Axes& axis, bool keepdims, double correction) {
-  const Expr real = as_float(x);
-  return average(op, square(real - average(op, real, axis, true)), axis, keepdims, correction);
+  if (is_complex(x.dtype())) {
+    return variance(op, real(x), axis, keepdims, correction) +
+           variance(op, imag(x), axis, keepdims, correction);
+  }
+  const Expr wide = widened(x);
+  return average(op, square(wide - average(op, wide, axis, true)), axis, keepdims, correction);
 }
 
 }  // namespace
@@ -71,15 +84,15 @@ Expr prod(const Expr& x, const Axes& axis, bool keepdims) {
 }
 
 Expr mean(const Expr& x, const Axes& axis, bool keepdims) {
-  return average("mean", as_float(x), axis, keepdims);
+  return narrowed(average("mean", widened(x), axis, keepdims), x);
 }
 
 Expr var(const Expr& x, const Axes& axis, bool keepdims, double correction) {
-  return variance("var", x, axis, keepdims, correction);
+  return narrowed(variance("var", x, axis, keepdims, correction), x);
 }
 
 Expr std(const Expr& x, const Axes& axis, bool keepdims, double correction) {
-  return sqrt(variance("std", x, axis, keepdims, correction));
+  return narrowed(sqrt(variance("std", x, axis, keepdims, correction)), x);
 }
 
 Expr max(const Expr& x, const Axes& axis, bool keepdims) {

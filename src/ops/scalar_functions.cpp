@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "matfuse/complex.hpp"
 #include "ops/composing.hpp"
 
 namespace matfuse {
@@ -45,7 +46,7 @@ Expr positive(const Expr& x) {
 }
 
 Expr reciprocal(const Expr& x) {
-  if (is_inexact(x.dtype())) return 1 / x;
+  if (is_inexact(x.dtype())) return pow(x, -1);
   fail(ErrorKind::type, "reciprocal: needs floats: got {}. Use 1 / x, or astype.",
        name_of(x.dtype()));
 }
@@ -111,7 +112,10 @@ Expr logit(const Expr& x) {
 
 Expr nan_to_num(const Expr& x, const Expr& nan, const std::optional<Expr>& posinf,
                 const std::optional<Expr>& neginf) {
-  require_real("nan_to_num", {x});
+  if (is_complex(x.dtype())) {
+    return make_complex(nan_to_num(real(x), nan, posinf, neginf),
+                        nan_to_num(imag(x), nan, posinf, neginf));
+  }
   if (!is_float(x.dtype())) return as_array(x);
   const DTypeRow& facts = facts_of(x.dtype());
   const double largest = std::ldexp(1 - std::ldexp(1.0, -facts.digits), facts.range);

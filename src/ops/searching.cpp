@@ -2,6 +2,7 @@
 #include "matfuse/scatter.hpp"
 #include "matfuse/sorting.hpp"
 #include "ops/checks.hpp"
+#include "ops/composing.hpp"
 #include "ops/types.hpp"
 #include "routines/sort.hpp"
 
@@ -37,6 +38,7 @@ Expr tally(Name op, const Expr& bins, i64 length, const std::optional<Expr>& wei
 // A bisection with a fixed number of steps and no branch, so it fuses as element-wise code does.
 Expr searchsorted(const Expr& sorted, const Expr& values, Side side) {
   require_vector("searchsorted", "the sorted array", sorted);
+  require_real("searchsorted", {sorted, values});
   const DType dtype = promote(sorted.dtype(), values.dtype());
   const Expr sought = astype(values, dtype);
   Expr found = zeros(values.shape(), DType::int64);

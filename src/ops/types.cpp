@@ -2,15 +2,23 @@
 
 #include <limits>
 
-#include "device/scalar.hpp"
+#include "device/half.hpp"
 
 namespace matfuse::ops {
 namespace {
 
-int kind_of(DType dtype) { return is_float(dtype) ? 2 : static_cast<int>(is_integer(dtype)); }
+// A Python int has no say in whether a result is signed.
+NumberKind kind_of(DType dtype) {
+  return is_integer(dtype) ? NumberKind::integer : facts_of(dtype).kind;
+}
 
 // Converts one value, without looking into it.
 Expr cast_node(const Expr& x, DType dtype) {
+  if (is_complex(x.dtype()) && !is_complex(dtype) && dtype != DType::boolean) {
+    fail(ErrorKind::type,
+         "cannot convert {} to {}: the imaginary part would be lost. Use real, imag or abs.",
+         name_of(x.dtype()), name_of(dtype));
+  }
   if (const auto number = number_in(x)) {
     return broadcast("astype", constant(*number, {dtype}), x.shape());
   }
@@ -43,8 +51,8 @@ std::optional<Number> number_in(const Expr& x) {
   const ir::Node& node = x.node()->as<ir::View>() ? *x.node()->inputs[0] : *x.node();
   const auto* value = node.as<ir::Constant>();
   if (!value) return {};
-  return with_type(node.dtype, [&]<class T>(T) -> Number {
-    if (is_float(node.dtype)) return static_cast<double>(value->as<T>());
+  return with_type(computed_in(node.dtype), [&]<class T>(T) -> Number {
+    if (is_inexact(node.dtype)) return static_cast<double>(value->as<T>());
     if (node.dtype == DType::uint64) return value->bits;
     return static_cast<i64>(value->as<T>());
   });
@@ -74,7 +82,9 @@ void require_tolerance(Name op, Name which, const Expr& tolerance) {
 }
 
 Expr constant(Number number, Type type) {
-  const ir::Constant value = with_type(type.dtype, [&]<class T>(T) {
+  if (type.dtype == DType::float16) number = scalar::round_float16(to_double(number));
+  if (type.dtype == DType::bfloat16) number = scalar::round_bfloat16(to_double(number));
+  const ir::Constant value = with_type(computed_in(type.dtype), [&]<class T>(T) {
     return ir::Constant::of(std::visit([](auto from) { return scalar::cast<T>(from); }, number));
   });
   return make(value, type, {});
@@ -83,6 +93,7 @@ Expr constant(Number number, Type type) {
 Type common_type(Type a, Type b) {
   if (a.weak == b.weak) return {promote(a.dtype, b.dtype), a.weak};
   if (a.weak) std::swap(a, b);
+  if (is_complex(b.dtype) && is_float(a.dtype)) return {promote(a.dtype, DType::complex64)};
   return kind_of(b.dtype) > kind_of(a.dtype) ? Type{b.dtype} : a;
 }
 
@@ -91,7 +102,7 @@ Type common_type(const Exprs& values) {
   // give float32; and numbers go last, so that bool, 0 and int8 give int8.
   Type type{DType::boolean, true};
   for (const Expr& value : values) {
-    if (is_float(value.dtype()) && !type_of(value).weak) type = common_type(type, type_of(value));
+    if (is_inexact(value.dtype()) && !type_of(value).weak) type = common_type(type, type_of(value));
   }
   for (const bool weak : {false, true}) {
     for (const Expr& value : values) {
@@ -120,19 +131,22 @@ Expr convert(Name op, const Expr& x, DType dtype) {
 }
 
 Expr widened_to_accumulate(const Expr& x) {
-  if (is_float(x.dtype())) return x;
+  if (is_inexact(x.dtype())) return x;
   return astype(x, is_unsigned_integer(x.dtype()) ? DType::uint64 : DType::int64);
 }
 
 Exprs settled(const Exprs& values) {
   Type real{DType::float64, true};
   for (const Expr& value : values) {
-    if (is_float(value.dtype())) real = common_type(real, type_of(value));
+    Type type = type_of(value);
+    if (is_complex(type.dtype)) type.dtype = computed_in(type.dtype);
+    if (is_float(type.dtype)) real = common_type(real, type);
   }
   Exprs result;
   for (const Expr& value : values) {
-    const bool follows = type_of(value).weak && is_float(value.dtype());
-    result.push_back(astype(value, follows ? real.dtype : value.dtype()));
+    const bool follows = type_of(value).weak && is_inexact(value.dtype());
+    result.push_back(
+        astype(value, follows ? common_type({real.dtype}, type_of(value)).dtype : value.dtype()));
   }
   return result;
 }

@@ -23,6 +23,7 @@ bool fits(Number number, DType integer_type);
 // Fails if `tolerance` is a constant, and is negative or NaN.
 void require_tolerance(Name op, Name which, const Expr& tolerance);
 
+// That of a half or a complex type holds a real number of the type that it is computed in.
 Expr constant(Number number, Type type);
 
 Type common_type(Type a, Type b);

@@ -12,6 +12,7 @@
 namespace matfuse::plan {
 
 // Graph to graph. Dead code needs no pass: a graph is only what its results reach.
+// Before all these, `use_native_types` in native_types.hpp removes halves and complex numbers.
 
 // Loops lose the states and slices that no result needs. A state that is handed on unchanged is
 // read from outside instead, and is never copied.

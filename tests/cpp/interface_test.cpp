@@ -1,6 +1,7 @@
 // The public C++ interface, as a user meets it.
 #include <gtest/gtest.h>
 
+#include <complex>
 #include <functional>
 #include <matfuse/matfuse.hpp>
 #include <string>
@@ -166,6 +167,18 @@ TEST(Fuse, TakesInEachMode) {
   EXPECT_EQ(in_mode(mf::TakeMode::wrap), (Floats{7, 6, 5}));
   EXPECT_TRUE(
       message_of([&] { in_mode(mf::TakeMode::raise); }).starts_with("take: index 3 is out"));
+}
+
+TEST(Types, ComplexNumbersAndHalves) {
+  using namespace std::complex_literals;
+  using Numbers = std::vector<std::complex<float>>;
+  const mf::Expr z = mf::Array::of(Numbers{3.F + 4.iF, 1.iF}, {2});
+  EXPECT_EQ(mf::Array(mf::conj(z) * 2i).to_vector<std::complex<float>>(),
+            (Numbers{8.F + 6.iF, 2.F}));
+  EXPECT_EQ(values(mf::abs(z)), (Floats{5, 1}));
+  EXPECT_EQ(values(mf::imag(mf::fft::fft(z))), (Floats{5, 3}));
+  const mf::Array half = mf::astype(vector({2048, 1}), mf::DType::float16);
+  EXPECT_EQ(values(mf::astype(mf::Expr(half) + 1, mf::DType::float32)), (Floats{2048, 2}));
 }
 
 TEST(Pipelines, RunOnArrays) {

@@ -104,7 +104,7 @@ def assert_same(actual, expected, tolerance=0):
     for path, wanted in expected.values.items():
         found = actual.values[path]
         assert type(found) is type(wanted), f"{path} is {found!r}, not {wanted!r}"
-        if tolerance and np.asarray(wanted).dtype.kind == "f":
+        if tolerance and np.asarray(wanted).dtype.kind in "fc":
             bound = tolerance * np.max(np.abs(wanted), initial=0, where=np.isfinite(wanted))
             np.testing.assert_allclose(found, wanted, 0, bound, err_msg=path, strict=True)
         elif isinstance(wanted, (np.ndarray, float)):

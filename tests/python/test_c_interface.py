@@ -15,6 +15,7 @@ from program import BUILD, ROOT, assert_same
 
 OK, ERROR_VALUE, ERROR_TYPE = 0, 1, 2
 DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64".split()
+DTYPES += ["float16", "bfloat16", "complex64", "complex128"]
 
 
 class Array(ctypes.Structure):
@@ -56,7 +57,9 @@ def library():
         ("process_matrices", "float32", [(5, 4), (4, 4), (5, 4)], [2]),
         ("matmul", "int64", [(2, 5, 4), (4, 3)], []),
         ("chain_product", "int8", [(2, 3), (3, 2), (3, 4), (5, 4)], []),
+        ("chain_product", "float16", [(2, 3), (3, 2), (3, 4), (5, 4)], []),
         ("gram", "float64", [(5, 3)], []),
+        ("gram", "complex64", [(5, 3)], []),
         ("triangular_reduce", "float64", [(4, 4), (4,), (3, 4), (3,)], []),
         ("matrices_close", "float32", [(20, 1, 2), (20, 1, 2)], [1.0, 0.25]),
         ("exclusive_scan", "uint16", [(9,)], []),

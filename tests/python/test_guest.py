@@ -103,8 +103,8 @@ def test_torch_parameters(torch):
     assert mf.gram(weights).requires_grad
     with torch.no_grad():
         assert_array_equal(mf.gram(weights), X.T @ X)
-    with pytest.raises(TypeError, match="unsupported dtype bfloat16"):
-        mf.gram(weights.detach().bfloat16())
+    with pytest.raises(TypeError, match="unsupported dtype float8_e5m2"):
+        mf.gram(weights.detach().to(torch.float8_e5m2))
 
 
 def test_torch_notices_that_out_has_changed(torch):

@@ -179,17 +179,17 @@ def test_swapped_bytes_and_packed_fields_are_updated_in_place():
     assert (x.tolist(), records["x"].tolist()) == ([2, 3], [3, 4])
 
 
-@same(counting(4) * 1j + 1, counting(4, dtype="float16"), counting(4), counting(*[1] * 6, 4))
-def test_arrays_that_the_graph_cannot_hold_stay_real(z, half, x, deep):
+@same(counting(4, dtype="G") * 1j + 1, counting(4), counting(*[1] * 6, 4), gpu=False)
+def test_arrays_that_the_graph_cannot_hold_stay_real(z, x, deep):
     before = z.real * x
     z *= 2
     z.real[:] += x
-    return before, z * 2, half + 1, abs(z.imag) + x * 2, deep + x
+    return before, z * 2, abs(z.imag) + x * 2, deep + x
 
 
 def test_whole_refuses_arrays_that_would_stay_real():
-    with pytest.raises(TypeError, match="unsupported dtype complex128"):
-        mf.fuse(lambda z: z + 1, whole=True)(np.ones(2, complex))
+    with pytest.raises(TypeError, match="unsupported dtype complex"):
+        mf.fuse(lambda z: z + 1, whole=True)(np.ones(2, np.clongdouble))
 
 
 @same(counting(2))

@@ -50,8 +50,8 @@ def direct_spellings():
 
 @pytest.mark.parametrize("spelling", list(direct_spellings()))
 def test_a_call_means_to_a_row_what_it_means_to_numpy(spelling):
-    special = spelling.removeprefix("scipy.special.")
-    plain = operator.attrgetter(special)(np if special == spelling else scipy.special)
+    name = spelling.removeprefix("scipy.")
+    plain = operator.attrgetter(name)(np if name == spelling else scipy)
     ours = list(inspect.signature(FUNCTIONS[spelling]).parameters.values())
     if isinstance(plain, np.ufunc):
         assert plain.nin == sum(p.kind is not p.KEYWORD_ONLY for p in ours)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._arguments import Array, by_type, dtype_name
+from matfuse._arguments import Array, by_type, dtype_name, numpy_dtype
 from matfuse._libraries import HOST, Library, library_of
 from matfuse._values.windows import Sizes
 
@@ -131,6 +131,9 @@ class _PyTorch(Dialect):
             shape, strides = tuple(map(int, shape)), tuple(map(int, strides))
         return (shape, _name_of(array.dtype)), strides, device
 
+    def is_addressable(self, array: Array) -> bool:
+        return not (array.is_neg() or array.is_conj())
+
     def means_otherwise(self, method: str, args: Any, kwargs: dict[str, Any]) -> bool:
         if kwargs.keys() & {"axis", "ddof", "keepdims"}:
             return False
@@ -217,6 +220,6 @@ def copied(array: Array, dialect: Dialect, device: int) -> Array:
     if is_tracked(array):
         return kind_of(type(array)).tracked_copy(array, device)
     (shape, dtype), _, _ = dialect_of(type(array)).describe(array)  # type: ignore[union-attr]
-    copy = dialect.library.empty((shape, np.dtype(dtype)), device)
+    copy = dialect.library.empty((shape, numpy_dtype(dtype)), device)
     call_on(copy, array).copy()
     return copy

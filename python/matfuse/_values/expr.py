@@ -85,6 +85,20 @@ def _from_elements(convert: Method) -> Method:
     return lambda x, *more: convert(lifting.elements(x, cause, is_discrete=is_discrete), *more)
 
 
+def _part(name: str) -> property:
+    def get(x: Any) -> Any:
+        if name == "real" and x.dtype.kind != "c":
+            return x
+        return operations.attempt(Value._part, getattr, (x, name), {})
+
+    def assign(x: Any, values: Any) -> None:
+        if x._is_scalar or (name == "imag" and x.dtype.kind != "c"):
+            return foreign.call(setattr, (x, name, values), {})  # type: ignore[no-any-return]
+        get(x)[...] = values
+
+    return property(get, assign)
+
+
 def _by_library(function: Method) -> Method:
     return lambda *args, **kwargs: foreign.call(function, args, kwargs)
 
@@ -113,10 +127,6 @@ class Expr(Value):
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.itemsize
-
-    @property
-    def real(self) -> Any:
-        return self
 
     @property
     def T(self) -> Any:
@@ -167,6 +177,7 @@ class Expr(Value):
     __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor", "xor")
     __lshift__, __rlshift__, __ilshift__ = _arithmetic("bitwise_left_shift", "lshift")
     __rshift__, __rrshift__, __irshift__ = _arithmetic("bitwise_right_shift", "rshift")
+    real, imag = _part("real"), _part("imag")
     __lt__ = _operator("less", operator.lt)
     __le__ = _operator("less_equal", operator.le)
     __gt__ = _operator("greater", operator.gt)

@@ -185,9 +185,9 @@ def get(x: Any, subscripts: Any) -> Any:
     region, shift, _ = _gathered(key)
     if region._shift is not None:
         shift = as_node(expr.Expr(shift) + region._shift)
-    return operations.make(
-        _core.extract, expr.Expr._of(view._cell)._read(), *region._window[:3], shift
-    )
+    whole = windows.whole(view._cell.shape, None)._replace(part=view._window.part)
+    node = expr.Expr._of(view._cell, whole)._read()
+    return operations.make(_core.extract, node, *region._window[:3], shift)
 
 
 def put(x: Any, subscripts: Any, values: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
+from matfuse._arguments import numpy_dtype
 from matfuse._libraries import HOST
 from matfuse._tracing import Stale, build, current
 from matfuse._trees import leaves
@@ -15,6 +16,12 @@ from matfuse._values.value import Value, as_expr, as_node
 
 Function = Callable[..., Any]
 
+_IN_32_BITS = {
+    "int64": "int32",
+    "uint64": "uint32",
+    "float64": "float32",
+    "complex128": "complex64",
+}
 _MOST_RESTARTS = 64
 _HIGHEST_CHEAP_POWER = 16  # the core may multiply it out, if it is a constant
 
@@ -35,12 +42,14 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
         recording.is_building = True
         try:
             result = traced(*args, **kwargs)
+            if plain is not None:
+                narrow_types.require_same_as_library(recording, plain, args, kwargs, result)
         except Stale:
             continue
         except TypeError as error:
             if plain is None:
                 raise
-            lack = str(error)
+            lack, result = str(error), None  # or the break would compute it
             break
         finally:
             recording.is_building = False
@@ -64,9 +73,9 @@ def _adjust(recording: Recording, result: Any, operands: list[Any], follows_libr
                 f"all arrays must be on one device, but one of shape {strays[0].shape} is on cpu "
                 f"and another is on cuda:{recording.device}. Move one of them."
             )
-    is_wide = node.dtype.endswith("64") and not node.weak and not cell.is_on_host
+    is_wide = node.dtype in _IN_32_BITS and not node.weak and not cell.is_on_host
     if is_wide and follows_library and result._dialect.widest_bytes == 4:
-        cell.node = build(_core.astype, node, node.dtype.replace("64", "32"))
+        cell.node = build(_core.astype, node, _IN_32_BITS[node.dtype])
 
 
 def make(function: Function, *arguments: Any) -> Any:
@@ -89,12 +98,18 @@ def in_dialect(name: str, *operands: Any) -> Any:
     dialect = current.recording.dialect
     if dialect.keeps_float32 and all(type(x) is not selections.Selection for x in operands):
         types = {node.dtype for node in map(as_node, operands) if not node.weak}
-        is_real = "float32" in types or name == "divide" or float in map(type, operands)
+        if not types.isdisjoint(narrow_types.NAMES):
+            return narrow_types.elementwise(dialect, name, operands)
+        has_fraction = not {float, complex}.isdisjoint(map(type, operands))
+        is_real = "float32" in types or name == "divide" or has_fraction
         is_narrow = "float32" in types or dialect.default_float == "float32"
-        if dialect.divides_narrowly and float not in map(type, operands):
+        if dialect.divides_narrowly and not has_fraction:
             is_narrow |= types != {"bool"} and types.isdisjoint(("int64", "uint64"))
         if types - {"float32"} and "float64" not in types and is_real and is_narrow:
-            operands = tuple(make(_core.astype, as_node(x), "float32") for x in operands)
+            operands = tuple(
+                x if type(x) is complex else make(_core.astype, as_node(x), "float32")
+                for x in operands
+            )
     return elementwise(name, *operands)
 
 
@@ -103,7 +118,12 @@ def operand_node(value: Any, other: Any) -> _core.Node:
     kind = type(value)
     if kind is numbers.Number and isinstance(other, Value):
         value._require_fit(other.dtype)
-    elif kind is int and abs(value) > 2 and type(other) is expr.Expr and other.dtype.kind == "f":
+    elif (
+        kind is int
+        and abs(value) > 2
+        and type(other) is expr.Expr
+        and other.dtype.kind not in "biu"
+    ):
         # It may count steps or calls, each of which would need kernels of its own.
         return current.recording.float_node(float(value) if abs(value) >> 53 else value)
     return as_node(value)
@@ -118,8 +138,8 @@ def write(target: Any, values: Any, casting: Any = "unsafe", where: Any = True) 
     if target._is_scalar:
         raise TypeError("a number cannot be assigned to")
     node = fitted(target, values, target.shape)
-    dtype = target._cell.dtype
-    if node.dtype != dtype and not np.can_cast(node.dtype, dtype, casting):
+    dtype = target._dtype_name
+    if node.dtype != dtype and not _may_cast(node.dtype, dtype, casting):
         is_number = node.weak and not node.shape
         if not is_number or np.result_type(np.dtype(node.dtype).type().item(), dtype) != dtype:
             raise TypeError(f"cannot cast {node.dtype} to {dtype} with the rule '{casting}'.")
@@ -127,6 +147,12 @@ def write(target: Any, values: Any, casting: Any = "unsafe", where: Any = True) 
         typed = build(_core.astype, node, dtype)
         node = build(_core.where, as_node(where), typed, target._read())
     return target._write(node)  # type: ignore[no-any-return]
+
+
+def _may_cast(source: str, target: str, casting: Any) -> bool:
+    if "bfloat16" in (source, target) and casting == "same_kind":  # NumPy may not know it
+        source, target = (name.replace("bfloat", "float") for name in (source, target))
+    return casting == "unsafe" or np.can_cast(numpy_dtype(source), numpy_dtype(target), casting)
 
 
 def fitted(target: Any, values: Any, shape: tuple[int, ...]) -> _core.Node:
@@ -141,4 +167,4 @@ def fitted(target: Any, values: Any, shape: tuple[int, ...]) -> _core.Node:
     return node
 
 
-from matfuse._values import expr, foreign, numbers, selections  # noqa: E402
+from matfuse._values import expr, foreign, narrow_types, numbers, selections  # noqa: E402

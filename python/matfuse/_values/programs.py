@@ -5,9 +5,8 @@ import contextlib
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from matfuse import _core
+from matfuse._arguments import numpy_dtype
 from matfuse._libraries import Layout
 from matfuse._tracing import Options
 
@@ -88,7 +87,7 @@ class Programs:
         if planned is None:
             choices = _core.Precision[precision], bool(reorder), _core.Placement[placement]
             program = sketch.plan(inputs.specs(), scalars, device, *choices, updates)
-            layouts = [(tuple(spec.shape), np.dtype(spec.dtype)) for spec in program.results]
+            layouts = [(tuple(spec.shape), numpy_dtype(spec.dtype)) for spec in program.results]
             types = [((node.shape, node.dtype), node.weak) for node in results]
             planned = Planned(program, layouts, types, program.overwrites, sketch)
             self._planned.add(key, planned)

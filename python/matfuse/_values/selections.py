@@ -54,8 +54,8 @@ class Selection(expr.Expr):
         return self._taken is None and current.recording in (None, self._all._cell.recording)
 
     @property
-    def dtype(self) -> Any:
-        return self._all.dtype if self._taken is None else super().dtype
+    def _dtype_name(self) -> str:
+        return self._all._dtype_name if self._taken is None else super()._dtype_name
 
     @property
     def _is_scalar(self) -> bool:
@@ -106,7 +106,7 @@ def spread(operand: Any, model: Selection) -> Any:
     if type(operand) is Selection and operand._taken is None:
         is_alike = operand._is_under(model._mask, model._axis, model._all.shape)
         return operand._all if is_alike else None
-    if isinstance(operand, (int, float, str, type(None), type(...))):
+    if isinstance(operand, (int, float, complex, str, type(None), type(...))):
         return operand
     operand = as_expr(operand)
     return operand if operand.ndim <= model._all.ndim - model._axis - model._mask.ndim else None
@@ -128,7 +128,7 @@ def keep(function: Callable[..., Any], *operands: Any) -> Any:
 
 
 def _are_ints(operands: list[Any]) -> bool:
-    return not any(as_node(x).dtype.startswith("float") for x in operands)
+    return all(as_node(x).dtype.startswith(("bool", "int", "uint")) for x in operands)
 
 
 def assign(x: Any, mask: Any, axis: int, values: Any) -> None:

@@ -37,7 +37,9 @@ _ARITIES = {
     name: len(row.parameters) for name, row in _core.rows.items() if row.form is _core.Form.function
 }
 _ufuncs: dict[int, str] = {}  # the core's name for each
-_unregistered = dict.fromkeys(["numpy", "cupy", "jax.numpy", "scipy.linalg", "scipy.special"])
+_unregistered = dict.fromkeys(
+    ["numpy", "cupy", "jax.numpy", "scipy.fft", "scipy.linalg", "scipy.special"]
+)
 
 
 def _ufunc(name: str) -> Function:
@@ -51,6 +53,8 @@ def _ufunc(name: str) -> Function:
         result = operations.in_dialect(name, *args)
         if all(map(numbers.is_number, args)) and result.dtype.kind == "i":
             result = result.astype(result.dtype)  # no longer Python's int, which would adapt
+        elif result._dtype_name == "complex128" and result._is_scalar:
+            result = result.astype(result.dtype)  # nor its complex
         return result if out is None else _into(out, result, where)
 
     return traced

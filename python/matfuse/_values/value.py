@@ -1,5 +1,6 @@
 """What every stand-in is: a view of a cell, which can be read, written and viewed again."""
 
+import math
 import weakref
 from collections.abc import Callable
 from typing import Any, Self
@@ -7,12 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from matfuse import _core
-from matfuse._arguments import dtype_name
+from matfuse._arguments import dtype_name, numpy_dtype
 from matfuse._tracing import build, current, literal
 from matfuse._values import windows
 from matfuse._values.cells import Cell
-from matfuse._values.dialects import Dialect, dialect_of, kind_of
+from matfuse._values.dialects import NUMPY, Dialect, dialect_of, kind_of
 from matfuse._values.windows import Sizes, Window
+
+_PARTS = {"complex64": "float32", "complex128": "float64"}
+_make_complex = _core.rows["make_complex"]
 
 
 class Value:
@@ -49,7 +53,12 @@ class Value:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._cell.dtype)
+        return numpy_dtype(self._dtype_name)
+
+    @property
+    def _dtype_name(self) -> str:
+        name = self._cell.dtype
+        return _PARTS[name] if self._window and self._window.part in ("real", "imag") else name
 
     @property
     def ndim(self) -> int:
@@ -74,7 +83,9 @@ class Value:
 
     @property
     def _is_contiguous(self) -> bool:
-        _, shape, _, laid_out, _ = self._extent()
+        _, shape, _, laid_out, _, part = self._extent()
+        if part in ("real", "imag"):
+            return math.prod(shape) <= 1
         steps = zip(shape, laid_out, windows.dense_strides(shape), strict=True)
         return all(size == 1 or stride == dense for size, stride, dense in steps)
 
@@ -101,6 +112,8 @@ class Value:
         node = cell.node or recording.load(cell)
         if window is None:
             return node
+        if window.part:
+            node = build(_core.rows[window.part], node)
         if self._shift is not None:
             return numbers.read_shifted(node, window, self._shift)  # type: ignore[no-any-return]
         return build(_core.extract, node, *window[:3], None)  # type: ignore[no-any-return]
@@ -116,7 +129,9 @@ class Value:
         if node.weak:  # it has met its first operand
             adopts = values.dtype == "float32" and node.dtype == "float64"
             node = build(_core.astype, node, values.dtype if adopts else node.dtype)
-        recording.store(cell, build(_core.assign, node, *window[:3], shift, repeats, values))
+        shown = build(_core.rows[window.part], node) if window.part else node
+        changed = build(_core.assign, shown, *window[:3], shift, repeats, values)
+        recording.store(cell, _with_part(node, window.part, changed) if window.part else changed)
 
     def _require_writeable(self) -> None:
         cell, dialect = self._cell, self._dialect
@@ -148,6 +163,22 @@ class Value:
         cell = base._copy()._cell if base._is_scalar else base._cell
         return expr.Expr._of(cell, window, base._shift)
 
+    def _part(self, part: str) -> Any:
+        """`real` or `imag` as NumPy gives them, or `conj` as PyTorch does."""
+        base = self._own()
+        if base._extent().part == "conj":
+            raise TypeError("the tensor is a conjugated view")
+        if base._dtype_name not in _PARTS and part == "real":
+            return base
+        if base._is_scalar or not base._dialect.is_mutable:
+            return expr.Expr(build(_core.rows[part], base._read()))
+        if base._dtype_name in _PARTS:
+            return expr.Expr._of(base._cell, base._extent()._replace(part=part), base._shift)
+        if base._dialect is not NUMPY:
+            raise TypeError("the array is real")
+        zeros = expr.Expr(build(_core.rows[part], base._read()))._buffer(NUMPY)
+        return expr.Expr._of(zeros._cell, zeros._extent()._replace(is_writeable=False))
+
     def _reshaped(self, shape: Sizes) -> Any:
         """A view where NumPy would give one, and otherwise a copy."""
         base = self._own()
@@ -162,6 +193,15 @@ class Value:
             cell.twins = (*(twin for twin in cell.twins if twin()), weakref.ref(copy._cell))
             copy._cell.twins = (weakref.ref(cell),)
         return copy
+
+
+def _with_part(whole: _core.Node, part: str, values: _core.Node) -> Any:
+    if part == "conj":
+        return build(_core.rows[part], values)
+    parts = [
+        values if name == part else build(_core.rows[name], whole) for name in ("real", "imag")
+    ]
+    return build(_make_complex, *parts)
 
 
 def _merges_axes(shape: Sizes, to: Sizes) -> bool:
@@ -182,8 +222,13 @@ def as_node(value: Any) -> _core.Node:
         return current.recording.literal_node(value)
     if isinstance(value, np.generic):
         name, number = dtype_name(value.dtype), value.item()
-        node = current.recording.float_node(value) if isinstance(number, float) else literal(number)
+        if isinstance(number, float):
+            node = current.recording.float_node(value)
+        else:
+            node = as_node(number) if isinstance(number, complex) else literal(number)
         return build(_core.astype, node, name)  # type: ignore[no-any-return]
+    if isinstance(value, complex):
+        return build(_make_complex, as_node(value.real), as_node(value.imag))  # type: ignore[no-any-return]
     return as_expr(value)._read()  # type: ignore[no-any-return]
 
 
@@ -191,13 +236,13 @@ def as_expr(value: Any) -> Any:
     """The stand-in for an array, and a new one for a number or a nested list."""
     if isinstance(value, Value):
         return value._own()
-    if isinstance(value, (int, float, np.generic)):
+    if isinstance(value, (int, float, complex, np.generic)):
         return expr.Expr(as_node(value))
     if dialect_of(type(value)):
         return lifting.lift_operand(value)
     if not isinstance(value, (list, tuple, range)):
         kind_of(type(value))  # it has the message for a subclass of arrays
-        raise TypeError(f"expected an array or a real number, but got {type(value).__name__}.")
+        raise TypeError(f"expected an array or a number, but got {type(value).__name__}.")
     if holds_arrays(value):
         return expr.Expr(build(_core.stack, tuple(map(as_node, value)), 0))
     return lifting.lift(np.array(value), is_constant=True)

@@ -20,6 +20,7 @@ class Window(NamedTuple):
     strides: Sizes
     laid_out: Sizes  # the strides in memory, which decide whether a reshape is a view
     is_writeable: bool = True
+    part: str = ""  # what it shows of complex elements: "real", "imag", "conj" or them
 
 
 def dense_strides(shape: Sizes) -> Sizes:
@@ -52,7 +53,8 @@ def moved(window: Window, function: Callable[..., Any], *arguments: Any) -> Wind
     if window.laid_out != window.strides:
         laid_out = function(_ghost(window, window.laid_out), *arguments).strides
     offset = view.__array_interface__["data"][0] - _ORIGIN
-    return tidy(offset, view.shape, view.strides, laid_out, view.flags.writeable)
+    shown = tidy(offset, view.shape, view.strides, laid_out, view.flags.writeable)
+    return shown._replace(part=window.part)
 
 
 def tidy(
@@ -92,6 +94,9 @@ def is_transposed(strides: Sizes | None) -> bool:
 
 def shown(array: Any, laid_out: Sizes | None, window: Window, dialect: Any) -> Any:
     """A window on a real array, whose strides are `laid_out` unless it is row-major."""
+    if window.part:
+        view = shown(array, laid_out, window._replace(part=""), dialect)
+        return view.conj() if window.part == "conj" else getattr(view, window.part)
     offset = window.offset if 0 not in window.shape else 0
     start = offset
     if laid_out and offset:

@@ -1,0 +1,76 @@
+#include "ops/complex/reductions.hpp"
+
+#include <cmath>
+
+namespace matfuse::ops {
+namespace {
+
+using ir::Reduction;
+
+// The parts meet at each step, which only a scan allows.
+Exprs running_product(const Pair& z, const std::vector<int>& axes) {
+  const auto multiply = [](const Exprs& a, const Exprs& b) {
+    const Pair product = Pair{a[0], a[1]} * Pair{b[0], b[1]};
+    return Exprs{product.re, product.im};
+  };
+  Exprs parts = {z.re, z.im};
+  for (const int axis : axes) {
+    parts = scan(multiply, parts, {1, 0}, {.axis = axis});
+    for (Expr& part : parts) part = span(part, axis, part.shape()[axis] - 1, 1);
+  }
+  return parts;
+}
+
+// Of the first NaN, or else of the first greatest number in NumPy's order.
+Expr position_of_greatest(const Pair& z, const std::vector<int>& axes, const Shape& shape) {
+  const Expr is_nan = isnan(z.re) || isnan(z.im);
+  const Expr leads = z.re == max(z.re, axes, true);
+  const Expr wins = leads && z.im == max(where(leads, z.im, -INFINITY), axes, true);
+  return make(ir::Reduce{Reduction::argmax, axes}, {DType::int64}, shape,
+              {astype(where(is_nan, 2, wins), DType::int32)});
+}
+
+Exprs element_at(const Expr& position, const Pair& z, const std::vector<int>& axes) {
+  const Shape& shape = z.re.shape();
+  Affine count = Affine::fixed(z.re.ndim(), 0);
+  for (const int axis : axes) count = count * shape[axis] + Affine::axis(z.re.ndim(), axis);
+  const Expr is_it = make(ir::Index{count}, {DType::int64}, shape) == position;
+  return {max(where(is_it, z.re, -INFINITY), axes, true),
+          max(where(is_it, z.im, -INFINITY), axes, true)};
+}
+
+bool is_zero(const Expr& x) {
+  const std::optional<Number> number = number_in(x);
+  return number && to_double(*number) == 0;
+}
+
+}  // namespace
+
+Exprs reduce_pair(const ir::Reduce& reduce, const Pair& z, const Shape& shape) {
+  const std::vector<int>& axes = reduce.axes;
+  const Pair negated = {-z.re, -z.im};
+  switch (reduce.reduction) {
+    case Reduction::sum: return {sum(z.re, axes, true), sum(z.im, axes, true)};
+    case Reduction::prod: return running_product(z, axes);
+    case Reduction::argmax: return {position_of_greatest(z, axes, shape)};
+    case Reduction::argmin: return {position_of_greatest(negated, axes, shape)};
+    case Reduction::max: return element_at(position_of_greatest(z, axes, shape), z, axes);
+    case Reduction::min: return element_at(position_of_greatest(negated, axes, shape), z, axes);
+    case Reduction::all:
+    case Reduction::any: break;
+  }
+  fail(ErrorKind::internal, "internal error: all and any take bool. Please report it.");
+}
+
+// Four real products, or two if an operand was real. Three would lose a small part's accuracy.
+Pair multiply_pairs(ir::Product product, const Pair& a, const Pair& b, const Shape& shape) {
+  product.symmetric = false;
+  const auto times = [&](const Expr& left, const Expr& right) {
+    return make(product, type_of(left), shape, {left, right});
+  };
+  if (is_zero(a.im)) return {times(a.re, b.re), times(a.re, b.im)};
+  if (is_zero(b.im)) return {times(a.re, b.re), times(a.im, b.re)};
+  return {times(a.re, b.re) - times(a.im, b.im), times(a.re, b.im) + times(a.im, b.re)};
+}
+
+}  // namespace matfuse::ops
