@@ -67,9 +67,7 @@ void add_format_option(OptionTable& table, Request& request) {
 void add_reading_options(OptionTable& table, Request& request) {
   io::ReadOptions& reading = request.reading;
   std::vector<std::string> dtypes;
-  for (int i = 0; i <= static_cast<int>(DType::float64); ++i) {
-    dtypes.emplace_back(name_of(static_cast<DType>(i)));
-  }
+  for (const DTypeRow& row : kDTypes) dtypes.emplace_back(row.name);
   table.add_enum<DType>("dtype", "Convert every input to", dtypes, reading.dtype);
   table.add("columns", "LIST", "The columns of text to read, by name or number: a,b or NAME=a,b",
             [&](const std::string& list) { request.column_lists.push_back(list); });

@@ -1,6 +1,7 @@
 // matfuse eval and matfuse explain.
 #include <cmath>
 
+#include "io/formats.hpp"
 #include "io/number.hpp"
 #include "language/interpreter.hpp"
 #include "matfuse/ops.hpp"
@@ -61,7 +62,7 @@ class Script {
 };
 
 bool is_finite(const Array& array) {
-  return !is_float(array.dtype()) || std::isfinite(largest_magnitude(array));
+  return !is_inexact(array.dtype()) || std::isfinite(largest_magnitude(io::as_reals(array)));
 }
 
 using Function = std::function<Expr(const Exprs&)>;

@@ -1,4 +1,4 @@
-// A reader and a writer for each format. Writers take dense host arrays.
+// A reader and a writer for each format. Writers take dense host arrays, and only .npy a half.
 #pragma once
 
 #include "io/output.hpp"
@@ -23,5 +23,9 @@ void write_table(Output& output, const Array& array, char delimiter);
 
 // `array`, which has no gaps, in `dtype`. Refuses a value that would do worse than round.
 Array converted(const Source& source, const Array& array, DType dtype);
+
+// The same numbers in a native type, from a host array with no gaps. Halves are widened, and a
+// complex number becomes a row of two.
+Array as_reals(const Array& array);
 
 }  // namespace matfuse::io

@@ -74,7 +74,9 @@ void save(const std::string& path, const Array& array, const WriteOptions& optio
   const Format format = format_for(path, array.shape(), options);
   const bool is_aligned = array.spec().alignment >= size_of(array.dtype());
   const bool is_ready = array.is_dense() && is_aligned && !array.device().is_cuda();
-  const Array dense = is_ready ? array : array.to(Device::cpu());
+  Array dense = is_ready ? array : array.to(Device::cpu());
+  const bool has_code = format == Format::npy && dense.dtype() != DType::bfloat16;
+  if (is_half(dense.dtype()) && !has_code) dense = as_reals(dense);
   Output output(path, options.progress);
   switch (format) {
     case Format::npy: write_npy(output, dense); break;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view kBanner = "%matrixmarket";  // some programs write one % for the two
 
-enum class Symmetry { general, symmetric, skew };
+enum class Symmetry { general, skew, symmetric, hermitian };
 
 class Reader {
  public:
@@ -25,7 +25,7 @@ class Reader {
     switch (dtype_) {
       case DType::int64: read_entries(storage.data<i64>()); break;
       case DType::uint64: read_entries(storage.data<std::uint64_t>()); break;
-      default: read_entries(storage.data<double>());
+      default: read_entries(static_cast<double*>(storage.data()));
     }
     if (!next_word().empty()) refuse(fmt::format("the sizes promise only {}.", entries_text()));
     return Array::view(storage.data(), dtype_, {rows_, columns_}, {1, rows_}, {},
@@ -72,9 +72,6 @@ class Reader {
     const std::string word = lowercase(take_word(words_));
     const auto* found = std::find(choices.begin(), choices.end(), word);
     if (found != choices.end()) return found - choices.begin();
-    if (word == "complex") {
-      refuse("complex numbers are not supported. Save the two parts as separate matrices.");
-    }
     std::string known;
     for (const auto choice : choices)
       known += fmt::format("{}{}", known.empty() ? "" : ", ", choice);
@@ -91,14 +88,14 @@ class Reader {
     }
     choose("object", {"matrix"});
     is_sparse_ = choose("format", {"array", "coordinate"}) == 1;
-    const int field = choose("field", {"pattern", "integer", "unsigned-integer", "real", "double"});
+    const int field =
+        choose("field", {"pattern", "integer", "unsigned-integer", "real", "double", "complex"});
     is_pattern_ = field == 0;
     dtype_ = field == 1 ? DType::int64 : field == 2 ? DType::uint64 : DType::float64;
+    if (field == 5) dtype_ = DType::complex128;
     const int symmetry =
         choose("symmetry", {"general", "skew-symmetric", "symmetric", "hermitian"});
-    symmetry_ = symmetry == 0   ? Symmetry::general
-                : symmetry == 1 ? Symmetry::skew
-                                : Symmetry::symmetric;
+    symmetry_ = static_cast<Symmetry>(symmetry);
     if (is_pattern_ && !is_sparse_) refuse("a pattern matrix must have the format 'coordinate'.");
   }
 
@@ -131,14 +128,15 @@ class Reader {
   }
 
   template <class T>
-  T value(std::string_view word) {
-    if (word.empty()) refuse("the value is missing.");
+  T value(std::string_view word, bool is_imaginary) {
+    if (word.empty())
+      refuse(is_imaginary ? "the imaginary part is missing." : "the value is missing.");
     T result = 0;
     const Verdict verdict = parse(word, result);
     if (!gives_value(verdict)) refuse(complaint(verdict, word, dtype_));
     if (verdict == Verdict::rounded_integer && !std::exchange(has_rounded_, true)) {
-      source_.note("line {}: the integer {} was rounded, since the banner says 'real'.",
-                   lines_.number(), excerpt(word));
+      source_.note("line {}: the integer {} was rounded, since the banner says '{}'.",
+                   lines_.number(), excerpt(word), is_complex(dtype_) ? "complex" : "real");
     }
     return result;
   }
@@ -164,6 +162,7 @@ class Reader {
 
   template <class T>
   void read_entries(T* matrix) {
+    const int parts = is_complex(dtype_) ? 2 : 1;
     i64 row = first_stored_row(0);
     i64 column = 0;
     for (i64 done = 0; done < entries_; ++done) {
@@ -174,15 +173,17 @@ class Reader {
         row = integer("row", 1, rows_) - 1;
         column = integer("column", 1, columns_) - 1;
       }
-      const T entry = is_pattern_ ? 1 : value<T>(take_word(words_));
+      for (int part = 0; part < parts; ++part) {
+        const T entry = is_pattern_ ? 1 : value<T>(take_word(words_), part == 1);
+        if (symmetry_ == Symmetry::skew && row == column && entry != 0) {
+          refuse("a skew-symmetric matrix has only zeros on its diagonal.");
+        }
+        store(matrix[(row + column * rows_) * parts + part], entry, false);
+        if (symmetry_ == Symmetry::general || row == column) continue;
+        store(matrix[(column + row * rows_) * parts + part], entry,
+              symmetry_ == Symmetry::skew || (symmetry_ == Symmetry::hermitian && part == 1));
+      }
       if (is_sparse_) require_line_end(is_pattern_ ? "a row and a column" : "a place and a value");
-      if (symmetry_ == Symmetry::skew && row == column && entry != 0) {
-        refuse("a skew-symmetric matrix has only zeros on its diagonal.");
-      }
-      store(matrix[row + column * rows_], entry, false);
-      if (symmetry_ != Symmetry::general && row != column) {
-        store(matrix[column + row * rows_], entry, symmetry_ == Symmetry::skew);
-      }
       if (++row == rows_) row = first_stored_row(++column);
     }
   }
@@ -215,11 +216,12 @@ void write_matrix_market(Output& output, const Array& array) {
   const i64 rows = array.ndim() > 0 ? array.shape()[0] : 1;
   const i64 columns = array.ndim() > 1 ? array.shape()[1] : 1;
   const char* integer = array.dtype() == DType::uint64 ? "unsigned-integer" : "integer";
+  const char* inexact = is_complex(array.dtype()) ? "complex" : "real";
   output.write(fmt::format("%%MatrixMarket matrix array {} general\n{} {}\n",
-                           is_float(array.dtype()) ? "real" : integer, rows, columns));
+                           is_inexact(array.dtype()) ? inexact : integer, rows, columns));
   const Array by_columns =
       Array::view(array.data(), array.dtype(), {columns, rows}, {1, columns}).to(Device::cpu());
-  write_table(output, Array::view(by_columns.data(), array.dtype(), {array.size()}), ' ');
+  write_table(output, as_reals(Array::view(by_columns.data(), array.dtype(), {array.size()})), ' ');
 }
 
 }  // namespace matfuse::io

@@ -1,5 +1,4 @@
 // NumPy's .npy: a signature, a version, a header that is a Python dict, and then the elements.
-#include <array>
 #include <bit>
 #include <cstring>
 
@@ -14,18 +13,16 @@ constexpr i64 kChunkBytes = 4 << 20;
 
 // As in "f4", which is how a header names float32 after the byte order.
 std::string code_of(DType dtype) {
-  const char* kind = is_float(dtype) ? "f" : is_signed_integer(dtype) ? "i" : "u";
-  return fmt::format("{}{}", dtype == DType::boolean ? "b" : kind, size_of(dtype));
+  const auto code = [&](char kind) { return fmt::format("{}{}", kind, size_of(dtype)); };
+  if (is_inexact(dtype)) return code(is_complex(dtype) ? 'c' : 'f');
+  return code(dtype == DType::boolean ? 'b' : is_signed_integer(dtype) ? 'i' : 'u');
 }
 
 struct Header {
   DType dtype = DType::float32;
-  bool is_half = false;  // float16, which is widened to `dtype`
   bool is_swapped = false;
   bool is_fortran = false;
   Shape shape;
-
-  int item_bytes() const { return is_half ? 2 : size_of(dtype); }
 };
 
 class HeaderParser {
@@ -92,17 +89,13 @@ class HeaderParser {
       header_.is_swapped = code[0] == (kNativeOrder == '<' ? '>' : '<');
       code.remove_prefix(1);
     }
-    header_.is_half = code == "f2";
-    if (header_.is_half) return;
-    for (int i = 0; i <= static_cast<int>(DType::float64); ++i) {
-      header_.dtype = static_cast<DType>(i);
-      if (code == code_of(header_.dtype)) return;
-    }
-    if (code.starts_with('c')) {
-      source_.refuse("complex numbers are not supported. Save the two parts as separate arrays.");
+    for (const DTypeRow& row : kDTypes) {
+      header_.dtype = row.dtype;
+      if (code == code_of(row.dtype)) return;
     }
     source_.refuse(
-        "the dtype {} is not supported. Save bools, integers or floats of up to 64 bits.",
+        "the dtype {} is not supported. Save bools, integers, floats of up to 64 bits or complex "
+        "numbers of up to 128.",
         excerpt(descr));
   }
 
@@ -145,24 +138,9 @@ Header take_header(const Source& source, std::string_view& bytes) {
   return HeaderParser(source, take(length)).parse();
 }
 
-float widened(std::uint16_t half) {
-  const unsigned exponent = half >> 10 & 0x1F;
-  const unsigned fraction = half & 0x3FF;
-  const unsigned biased = exponent == 0x1F ? 0xFF : exponent + (127 - 15);
-  const float magnitude =
-      exponent == 0 ? fraction * 0x1p-24F : std::bit_cast<float>(biased << 23 | fraction << 13);
-  return half >> 15 ? -magnitude : magnitude;
-}
-
 void decode(const Header& header, std::string_view from, char* to) {
-  const int item = header.item_bytes();
-  if (header.is_half) {
-    for (std::size_t i = 0; i < from.size(); i += 2) {
-      const std::array<char, 2> pair = {from[i + header.is_swapped], from[i + !header.is_swapped]};
-      const float value = widened(std::bit_cast<std::uint16_t>(pair));
-      std::memcpy(to + 2 * i, &value, sizeof value);
-    }
-  } else if (header.dtype == DType::boolean) {
+  const int item = size_of(header.dtype) / (is_complex(header.dtype) ? 2 : 1);
+  if (header.dtype == DType::boolean) {
     std::transform(from.begin(), from.end(), to, [](char byte) { return byte != 0; });
   } else if (header.is_swapped) {
     for (std::size_t i = 0; i < from.size(); i += item) {
@@ -178,7 +156,7 @@ void decode(const Header& header, std::string_view from, char* to) {
 Array read_npy(Source& source) {
   std::string_view bytes = source.bytes();
   const Header header = take_header(source, bytes);
-  double claimed = header.item_bytes();
+  double claimed = size_of(header.dtype);
   for (const i64 size : header.shape) claimed *= size;
   if (claimed > bytes.size()) {
     source.refuse(
@@ -190,20 +168,22 @@ Array read_npy(Source& source) {
     source.note("skipped {} after the array.", counted(bytes.size() - claimed, "byte"));
     bytes = bytes.substr(0, claimed);
   }
-  if (header.is_half) source.note("float16 was widened to float32.");
 
   Array array = source.allocate(header.dtype, header.shape);
   for (std::size_t start = 0; start < bytes.size(); start += kChunkBytes) {
     const std::string_view chunk = bytes.substr(start, kChunkBytes);
-    const i64 offset = start / header.item_bytes() * size_of(header.dtype);
-    decode(header, chunk, static_cast<char*>(array.data()) + offset);
+    decode(header, chunk, static_cast<char*>(array.data()) + start);
     source.finish(chunk);
     poll_interrupt();
   }
+  if (is_half(header.dtype) && !source.options().dtype) {
+    source.note("float16 was widened to float32. To keep it, pass --dtype float16.");
+    array = converted(source, array, computed_in(header.dtype));
+  }
   if (!header.is_fortran) return array;
   const Strides reversed = dense_strides({header.shape.rbegin(), header.shape.rend()});
-  return Array::view(array.data(), header.dtype, header.shape, {reversed.rbegin(), reversed.rend()},
-                     {}, std::make_shared<Array>(array));
+  return Array::view(array.data(), array.dtype(), header.shape,
+                     {reversed.rbegin(), reversed.rend()}, {}, std::make_shared<Array>(array));
 }
 
 void write_npy(Output& output, const Array& array) {

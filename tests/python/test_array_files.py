@@ -12,7 +12,7 @@ import pytest
 
 from program import PROGRAM, assert_same, evaluate, read, refusal, run, saved
 
-DTYPES = ["bool", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]
+DTYPES = ["bool", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "c8", "c16"]
 
 
 def npy(array, version=None):
@@ -64,6 +64,43 @@ def test_dtype_converts_or_refuses():
     assert "does not fit in float32" in refusal(npy(array * 1e300), "--dtype", "float32")
 
 
+def test_dtype_reaches_halves_and_complex_types():
+    array = np.asfortranarray([[0.1, 2], [3, 300]])
+    for dtype in ("float16", "complex64"):
+        assert_same(read(npy(array), "--dtype", dtype)[0], array.astype(dtype))
+    assert_same(read(npy(array.astype("f2")), "--dtype", "float16")[0], array.astype("f2"))
+    assert_same(read(npy(array + 0j), "--dtype", "float64")[0], array)
+    assert_same(read("257,0.1", "--dtype", "bfloat16")[0], np.array([[256, 205 / 2048]], "f4"))
+    assert "300000 does not fit in float16" in refusal(npy(array * 1000), "--dtype", "float16")
+    assert "2j does not fit in float64" in refusal(npy(array + 2j), "--dtype", "float64")
+    assert "Choose a complex dtype" in refusal("1,2+3j", "--dtype", "float64")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " (1.5e+00+2.0e+00j)  (0.0e+00-3.0e+00j)\n (4.0e+00+0.0e+00j)  (-1.0e-02-1.0e+01j)\n",
+        "a,b\n(1.5+2j),-3j\n4,-0.01-10j\n",
+        "1,5 + 2i;0 - 3i\n4;-0,01 - 10i\n",
+    ],
+)
+def test_complex_numbers_in_text(text):
+    assert_same(read(text)[0], np.array([[1.5 + 2j, -3j], [4, -0.01 - 10j]]))
+
+
+@pytest.mark.parametrize("extension", ["mtx", "csv", "txt"])
+def test_complex_numbers_come_back(tmp_path, extension):
+    array = np.array([[0.1 - 2j, complex(np.inf, -0.0), 1e-300j], [3, 4 + 1e30j, -1j]])
+    path = tmp_path / f"z.{extension}"
+    run("eval", "A", *saved(tmp_path, A=array), "-o", path)
+    assert read(path.read_bytes())[0].tobytes() == array.tobytes()
+
+
+def test_complex_expressions():
+    found, _ = evaluate("fft.ifft(fft.fft(A * 2j)).imag + conj(A).real", "A=-", stdin="1,2,3,4")
+    assert_same(found, np.array([[3.0, 6, 9, 12]]))
+
+
 def shaped(shape):
     return npy_with_header(f"{{'descr': '<f8', 'fortran_order': False, 'shape': {shape}}}")
 
@@ -73,7 +110,7 @@ def market(kind, body):
 
 
 REFUSED = {
-    "complex numbers": npy(np.zeros(2, complex)),
+    "complex numbers of up to 128": npy(np.zeros(2, np.clongdouble)),
     "structured": npy(np.zeros(2, [("x", "f4")])),
     "'|O' is not supported": npy(np.array([None])),
     "more than 6 dimensions": npy(np.zeros((1,) * 7)),
@@ -84,7 +121,7 @@ REFUSED = {
     "the memory holds": shaped((0, 2**62, 2**62)),
     "expected a size": shaped((-1,)),
     "must give 'descr'": npy_with_header("{}"),
-    "line 1: complex": market("coordinate complex hermitian", "1 1 0\n"),
+    "line 3: the imaginary part": market("coordinate complex general", "1 1 1\n1 1 2\n"),
     "must start with the word": "notes\n" + market("coordinate real general", "1 1 1\n1 1 1\n"),
     "the banner's symmetry": market("array real", "1 1\n1\n"),
     "line 2: the sizes promise 1000000000000": market("array real general", "1000000 1000000\n1"),
@@ -114,6 +151,9 @@ def test_refusals(cause):
         ("Coordinate REAL General", "1 2 2\r\n 1  2 1.5\r\n\r\n1 2 1\r\n", [[0, 2.5]]),
         ("coordinate pattern symmetric", "2 2 2\n1 1\n2 1\n", [[1.0, 1], [1, 0]]),
         ("coordinate integer skew-symmetric", "2 2 1\n2 1 7\n", [[0, -7], [7, 0]]),
+        ("array complex hermitian", "2 2\n1 0\n2 3\n4 0\n", [[1, 2 - 3j], [2 + 3j, 4]]),
+        ("coordinate complex symmetric", "2 2 2\n2 1 1 2\n2 1 0 1\n", [[0, 1 + 3j], [1 + 3j, 0]]),
+        ("array complex skew-symmetric", "2 2\n1 2\n", [[0, -1 - 2j], [1 + 2j, 0]]),
         ("array real general", "0 3\n", np.zeros((0, 3))),
     ],
 )

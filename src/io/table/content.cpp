@@ -1,5 +1,7 @@
 #include "io/table/content.hpp"
 
+#include <complex>
+
 namespace matfuse::io {
 namespace {
 
@@ -92,8 +94,22 @@ std::string plainly_written(std::string_view text, Marks marks) {
   return plain += rest;
 }
 
+std::pair<std::string, std::string> complex_parts(std::string_view text) {
+  std::string_view inner = text;
+  if (inner.starts_with('(') && inner.ends_with(')')) inner = inner.substr(1, inner.size() - 2);
+  if (!inner.ends_with('j') && !inner.ends_with('i')) return {std::string(text), ""};
+  const std::string_view both = inner.substr(0, inner.size() - 1);
+  for (std::size_t sign = both.size(); sign-- > 1;) {
+    if ((both[sign] != '+' && both[sign] != '-') || (both[sign - 1] | 0x20) == 'e') continue;
+    return {std::string(trimmed(both.substr(0, sign))),
+            both[sign] + std::string(trimmed(both.substr(sign + 1)))};
+  }
+  const bool is_imaginary = inner.ends_with('j') && !both.empty();
+  return {is_imaginary ? "0" : std::string(text), is_imaginary ? std::string(both) : ""};
+}
+
 bool is_number(std::string_view text, Marks marks) {
-  double value = 0;
+  std::complex<double> value;
   return parse_cell(text, value, marks) != Verdict::not_a_number;
 }
 

@@ -1,9 +1,11 @@
 // What the text of a cell means.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "io/number.hpp"
 
@@ -42,6 +44,19 @@ Verdict parse_cell(std::string_view text, T& value, Marks marks) {
   const Verdict verdict = parse(text, value, marks.decimal);
   if (verdict != Verdict::not_a_number) return verdict;
   return parse(plainly_written(text, marks), value, marks.decimal);
+}
+
+// A cell's parts. The second is empty unless it is written as 1+2j, (1+2j), 1 + 2i or 2j.
+std::pair<std::string, std::string> complex_parts(std::string_view text);
+
+template <ComplexNumber Z>
+Verdict parse_cell(std::string_view text, Z& value, Marks marks) {
+  const auto [real, imaginary] = complex_parts(text);
+  typename Z::value_type x = 0, y = 0;
+  const Verdict first = parse_cell(real, x, marks);
+  const Verdict second = imaginary.empty() ? Verdict::good : parse_cell(imaginary, y, marks);
+  value = {x, y};
+  return std::max(first, second);
 }
 
 bool is_number(std::string_view text, Marks marks);

@@ -1,5 +1,6 @@
 // Reads delimited text in two parallel passes: one counts the rows, and one converts them in place.
 #include <atomic>
+#include <complex>
 #include <exception>
 
 #include "io/formats.hpp"
@@ -55,6 +56,15 @@ std::string advice_on(std::string_view text, Marks marks) {
       marks.decimal);
 }
 
+template <class T>
+T not_a_number() {
+  if constexpr (ComplexNumber<T>) {
+    return not_a_number<typename T::value_type>();
+  } else {
+    return std::numeric_limits<T>::quiet_NaN();
+  }
+}
+
 class Reader {
  public:
   Reader(Source& source, TableLayout layout) : source_(source), layout_(std::move(layout)) {}
@@ -64,7 +74,8 @@ class Reader {
     count_rows();
     if (rows_ > (std::ssize(layout_.body) + 1) / layout_.width) refuse_short_row();
     const std::optional<DType> chosen = source_.options().dtype;
-    return chosen ? convert(*chosen) : convert_to_fit();
+    if (!chosen) return convert_to_fit();
+    return convert(is_half(*chosen) ? DType::float64 : *chosen);  // which is then rounded once
   }
 
   void write_notes() {
@@ -195,7 +206,7 @@ class Reader {
       const Verdict verdict = parse_cell(text, value, layout_.marks);
       if (verdict == Verdict::good) continue;
       judge(verdict, dtype_of<T>(), text, line, column + 1, part);
-      if (verdict == Verdict::not_a_number) value = std::numeric_limits<T>::quiet_NaN();
+      if (verdict == Verdict::not_a_number) value = not_a_number<T>();
     }
   }
 
@@ -206,12 +217,17 @@ class Reader {
       source_.refuse("line {}, column {}: {}", line, column, cause);
     };
     const bool is_no_number = verdict == Verdict::not_a_number;
+    if (is_no_number && is_number(text, layout_.marks)) {
+      if (!source_.options().dtype) throw WrongGuess(verdict);
+      refuse(fmt::format("{} does not fit in {}. Choose a complex dtype.", excerpt(text),
+                         name_of(*source_.options().dtype)));
+    }
     if (is_no_number && !is_missing(text)) {
       refuse(complaint(verdict, text, dtype) + ' ' + advice_on(text, layout_.marks));
     }
     if (!source_.options().dtype && is_integer(dtype)) throw WrongGuess(verdict);
     if (is_no_number) {
-      if (!is_float(dtype)) {
+      if (!is_inexact(dtype)) {
         refuse(fmt::format("the value is missing, and {} has no NaN. Choose a float dtype.",
                            name_of(dtype)));
       }
@@ -234,7 +250,11 @@ class Reader {
         (is_blank(line) ? part.gaps : part.comments).add(lines.number(), 1, line);
         continue;
       }
-      if (layout_.marks.decimal != '.' || !convert_quickly(line, row)) {
+      bool is_done = false;
+      if constexpr (!ComplexNumber<T>) {
+        is_done = layout_.marks.decimal == '.' && convert_quickly(line, row);
+      }
+      if (!is_done) {
         cells.split(line, layout_.delimiter);
         convert_carefully(cells, lines.number(), row, part);
       }
@@ -244,10 +264,15 @@ class Reader {
   }
 
   Array convert(DType dtype) {
-    // Guesses differ only in how their 8 bytes are read, so they share one allocation.
-    if (storage_.size() == 0) storage_ = source_.allocate(dtype, {rows_, layout_.columns});
+    // Most guesses differ only in how their 8 bytes are read, and those share one allocation.
+    if (storage_.size() == 0 || size_of(storage_.dtype()) != size_of(dtype)) {
+      storage_ = source_.allocate(dtype, {rows_, layout_.columns});
+    }
     for_each_part(3, [&](Part& part) {
-      with_type(dtype, [&]<class T>(T) { convert_part(part, static_cast<T*>(storage_.data())); });
+      const auto into = [&]<class T>(T) { convert_part(part, static_cast<T*>(storage_.data())); };
+      if (dtype == DType::complex64) return into(std::complex<float>());
+      if (dtype == DType::complex128) return into(std::complex<double>());
+      with_type(dtype, into);
     });
     return Array::view(storage_.data(), dtype, storage_.shape(), {}, {},
                        std::make_shared<Array>(storage_));
@@ -261,7 +286,11 @@ class Reader {
         if (!guess.is_too_large) break;
       }
     }
-    return convert(DType::float64);
+    try {
+      return convert(DType::float64);
+    } catch (const WrongGuess&) {
+      return convert(DType::complex128);
+    }
   }
 
   Source& source_;

@@ -1,6 +1,7 @@
 #include "io/table/totals.hpp"
 
 #include <cmath>
+#include <complex>
 
 #include "io/table/cells.hpp"
 
@@ -33,10 +34,11 @@ std::string_view last_row_of(const TableLayout& layout) {
   }
 }
 
+// Of a complex number, the real part.
 double element(const Array& table, i64 row, i64 column) {
-  return with_type(table.dtype(), [&]<class T>(T) {
-    return static_cast<double>(
-        static_cast<const T*>(table.data())[row * table.shape()[1] + column]);
+  const i64 position = (row * table.shape()[1] + column) * (is_complex(table.dtype()) ? 2 : 1);
+  return with_type(computed_in(table.dtype()), [&]<class T>(T) {
+    return static_cast<double>(static_cast<const T*>(table.data())[position]);
   });
 }
 
@@ -80,9 +82,9 @@ bool TotalRow::is_skipped(Source& source, const Array& above) const {
   constexpr double kRounding = 5e-3;
   const Cells cells(line, rest.delimiter);
   for (i64 i = 0; i < std::min(cells.size(), rest.width) && above.shape()[0] > 1; ++i) {
-    double total = 0;
+    std::complex<double> total;
     if (rest.places[i] < 0 || !gives_value(parse_cell(cells[i].text, total, rest.marks))) continue;
-    if (!adds_up(total, above, above.shape()[0], rest.places[i], kRounding)) continue;
+    if (!adds_up(total.real(), above, above.shape()[0], rest.places[i], kRounding)) continue;
     source.note(
         "skipped the last row, {}, which adds up the others. To read it, pass --total-row keep.",
         excerpt(label_of(line, rest.delimiter)));
