@@ -38,7 +38,7 @@ struct Work {
   double totals = 0;   // for each strip
 
   Work(const Strips& strips, std::span<const Task> tasks) {
-    constexpr double kSecondsPerMultiplyAdd = 0.03e-9, kSecondsToPack = 0.7e-9;
+    constexpr double kSecondsPerMultiplyAdd = 0.03e-9, kSecondsToPack = 0.5e-9;
     const plan::Rates rates = plan::Rates::of_cpu(1);
     const auto items = static_cast<double>(element_count(strips.items()));
     std::map<BufferId, double> bytes;
@@ -131,7 +131,7 @@ struct Runner {
   BufferId scratch = -1;
   i64 scratch_bytes = 0;  // for each thread
   int threads = 1;
-  bool multiplies = false;
+  bool calls_blas = false;
   double nanoseconds = 0;
 
   void run(i64 number, const plan::Bindings& outer, std::byte* workspace) const {
@@ -159,7 +159,7 @@ struct Runner {
 
   void operator()(const plan::Bindings& bindings) const {
     using runtime::cpu::Blas;
-    const Blas* blas = multiplies ? Blas::get() : nullptr;
+    const Blas* blas = calls_blas ? Blas::get() : nullptr;
     const auto work = [&](runtime::cpu::Pieces& pieces) {
       std::byte* workspace = bindings.address(scratch) + pieces.seat() * scratch_bytes;
       for (const i64 piece : pieces) run(piece, bindings, workspace);
@@ -211,7 +211,7 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
     kinds.push_back(part.kind);
     step.flops += part.flops * static_cast<double>(element_count(strips.items())) /
                   static_cast<double>(element_count(strip));
-    runner.multiplies |= part.kind == "matmul";
+    runner.calls_blas |= part.detail.find("BLAS") != std::string::npos;
   }
   step.detail = fmt::format("{}, {} at a time through {}", shape_text(strips.items()),
                             shape_text(strip), fmt::join(kinds, ", "));

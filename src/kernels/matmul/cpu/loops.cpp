@@ -11,21 +11,8 @@ namespace {
 using i64 = std::int64_t;
 using runtime::cpu::vectorised;
 
-// A register tile is 6 rows of 64 bytes: 12 of AVX2's 16 registers.
-constexpr int kRows = 6;
-template <class T>
-constexpr int kWidth = 64 / sizeof(T);
-
-// A strip of the right operand this deep stays in the L1 cache. Summing in such runs also keeps
-// float errors from growing with the whole depth.
+// Summing in such runs keeps float errors from growing with the whole depth.
 constexpr i64 kDepth = 256;
-
-template <class Fn>
-decltype(auto) with_arithmetic(DType dtype, const Fn& fn) {
-  if (dtype == DType::float32) return fn(float{});
-  if (dtype == DType::float64) return fn(double{});
-  return size_of(dtype) == 4 ? fn(std::uint32_t{}) : fn(std::uint64_t{});
-}
 
 template <class Fn>
 void with_integer_and_float(DType integer, DType real, const Fn& fn) {
@@ -33,49 +20,6 @@ void with_integer_and_float(DType integer, DType real, const Fn& fn) {
     real == DType::float32 ? fn(whole, float{}) : fn(whole, double{});
   };
   size_of(integer) == 4 ? with_float(std::int32_t{}) : with_float(i64{});
-}
-
-template <class T>
-inline void add_register_tile(const Matrix& a, const T (*strip)[kWidth<T>], const Matrix& c) {
-  // A short tile repeats its last row, and drops those sums.
-  const T* rows[kRows];
-  for (int i = 0; i < kRows; ++i) rows[i] = &a.at<T>(std::min<i64>(i, a.rows - 1), 0);
-
-  T sums[kRows][kWidth<T>] = {};
-  for (i64 p = 0; p < a.columns; ++p) {
-#pragma GCC unroll 6
-    for (int i = 0; i < kRows; ++i) {
-      const T factor = rows[i][p * a.column_stride];
-#pragma omp simd
-      for (int j = 0; j < kWidth<T>; ++j) sums[i][j] += factor * strip[p][j];
-    }
-  }
-  T tile[kRows][kWidth<T>];
-  __builtin_memcpy(tile, sums, sizeof tile);  // variable indices would keep `sums` in memory
-  for (i64 i = 0; i < c.rows; ++i) {
-    T* row = &c.at<T>(i, 0);
-    for (i64 j = 0; j < c.columns; ++j) row[j] += tile[i][j];
-  }
-}
-
-template <class T>
-inline void add_tiled_product(Matrix a, Matrix b, Matrix c) {
-  alignas(64) T strip[kDepth][kWidth<T>];
-  for (i64 first = 0; first < a.columns; first += kDepth) {
-    const i64 depth = std::min(kDepth, a.columns - first);
-    for (i64 column = 0; column < c.columns; column += kWidth<T>) {
-      const i64 width = std::min<i64>(kWidth<T>, c.columns - column);
-      for (i64 p = 0; p < depth; ++p) {
-        std::fill_n(strip[p], kWidth<T>, T{});
-        for (i64 j = 0; j < width; ++j) strip[p][j] = b.at<T>(first + p, column + j);
-      }
-      for (i64 row = 0; row < c.rows; row += kRows) {
-        const i64 height = std::min<i64>(kRows, c.rows - row);
-        add_register_tile<T>(a.part(row, height, first, depth), strip,
-                             c.part(row, height, column, width));
-      }
-    }
-  }
 }
 
 // For products too small or thin to fill a register tile. A size that is known unrolls its loop.
@@ -98,15 +42,14 @@ inline void add_dot_products(Matrix a, Matrix b, Matrix c, i64 count) {
 
 template <class T>
 void add_products(Matrix a, Matrix b, Matrix c, i64 count) {
-  if (c.columns <= 2 || c.rows * c.columns <= 16) {
+  if (c.rows * c.columns <= 16 || (c.columns <= 2 && a.columns < 16)) {
     if (a.columns == 2) return add_dot_products<T, 2>(a, b, c, count);
     if (a.columns == 3) return add_dot_products<T, 3>(a, b, c, count);
     if (a.columns == 4) return add_dot_products<T, 4>(a, b, c, count);
     return add_dot_products<T, 0>(a, b, c, count);
   }
-  const auto add_product = vectorised<&add_tiled_product<T>>();
   for (; count > 0; --count, a.data += a.bytes(), b.data += b.bytes(), c.data += c.bytes()) {
-    add_product(a, b, c);
+    add_tiled_product(a, b, c);
   }
 }
 

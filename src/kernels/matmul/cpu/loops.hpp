@@ -24,4 +24,17 @@ double magnitude_bound(const Matrix& integers);
 void convert_to_floats(const Matrix& integers, const Matrix& floats);
 void add_whole_numbers(const Matrix& floats, const Matrix& integers);
 
+// The same for one product that is not tiny. With AVX-512 and a row-major `a`, it is quicker
+// than OpenBLAS's, which packs both operands.
+void add_tiled_product(const Matrix& a, const Matrix& b, const Matrix& c);
+bool tiles_beat_blas();
+
+// Calls `fn` with a value of the type that sums are made in.
+template <class Fn>
+decltype(auto) with_arithmetic(DType dtype, const Fn& fn) {
+  if (dtype == DType::float32) return fn(float{});
+  if (dtype == DType::float64) return fn(double{});
+  return size_of(dtype) == 4 ? fn(std::uint32_t{}) : fn(std::uint64_t{});
+}
+
 }  // namespace matfuse::kernels::matmul::cpu

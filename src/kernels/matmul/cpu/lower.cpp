@@ -1,5 +1,6 @@
 // Prepares a product for the CPU: its arithmetic, its pieces, and where its operands are read.
 #include "base/check.hpp"
+#include "kernels/matmul/cpu/multiply.hpp"
 #include "kernels/matmul/cpu/product.hpp"
 #include "kernels/methods.hpp"
 
@@ -10,6 +11,10 @@ using plan::Formula;
 
 // Loading BLAS takes milliseconds, and each call to it takes a lock that all threads share.
 bool repays_blas(const Problem& problem, double runs) {
+  if (is_float(problem.dtype) && !problem.structure.symmetric && !prefers_columns(problem.left) &&
+      suits_tiles(problem.m, problem.n)) {
+    return false;
+  }
   constexpr double kFewestFlops = 1 << 19;
   // A product with a vector takes no lock, and our own loops for it are not vectorised.
   const double fewest_in_matrix = std::min(problem.m, problem.n) == 1 ? 1 << 11 : 1 << 17;
@@ -88,7 +93,7 @@ void lower(Problem problem, plan::Lowering& lowering) {
 
   plan::Step step = as_written.describe(fmt::format(
       "{} on {}x{} tiles{}",
-      !product.wants_blas       ? "plain loops"
+      !product.wants_blas       ? "our own loops"
       : is_float(problem.dtype) ? "BLAS"
                                 : "BLAS where floats are exact",
       cut.rows, cut.columns, cut.slices > 1 ? fmt::format(", k in {} slices", cut.slices) : ""));

@@ -85,7 +85,10 @@ bool add_through_floats(const Matrix& a, const Matrix& b, const Matrix& c, const
 
 }  // namespace
 
+bool suits_tiles(i64 rows, i64 columns) { return tiles_beat_blas() && rows > 1 && columns > 2; }
+
 void add_product(const Matrix& a, const Matrix& b, const Matrix& c, const Blas* blas) {
+  if (is_float(c.dtype) && a.is_row_major() && suits_tiles(c.rows, c.columns)) blas = nullptr;
   if (blas && c.dtype == DType::float32) return add_by_blas<float>(a, b, c, *blas);
   if (blas && c.dtype == DType::float64) return add_by_blas<double>(a, b, c, *blas);
   if (!blas || !add_through_floats(a, b, c, *blas)) add_plain_products(a, b, c);

@@ -8,6 +8,9 @@
 
 namespace matfuse::kernels::matmul::cpu {
 
+// Whether a float result of this shape, from a row-major left operand, needs no BLAS.
+bool suits_tiles(i64 rows, i64 columns);
+
 using runtime::cpu::Blas;
 
 void add_product(const Matrix& a, const Matrix& b, const Matrix& c, const Blas* blas);

@@ -32,7 +32,7 @@ class Folder {
 };
 
 // Folds each of `runs` neighbouring runs, of a length between these two. Null if there is none.
-inline constexpr i64 kShortestRun = 16, kLongestRun = 2048;
+inline constexpr i64 kShortestRun = 48, kLongestRun = 2048;
 using RunLoop = void (*)(std::byte* results, const std::byte* block, i64 runs, i64 length);
 RunLoop run_loop(ir::Function function, DType dtype);
 
