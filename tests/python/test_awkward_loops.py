@@ -161,3 +161,32 @@ def test_a_local_named_range_is_not_the_builtin(x):
     for t in range(9):
         x = x * 2 + t
     return x
+
+
+@whole(counting(12, 3))
+def test_views_that_are_handed_on_stay_views(x):
+    oldest, last, row, total = x[0], x[0], x[1], 0
+    for t in range(2, 12):
+        oldest, last, row = last, row, x[t]
+        total = total + row - oldest
+    last += 100
+    x[9] = -1
+    return oldest, last, row, total
+
+
+@whole(counting(9, 3), counting(3))
+def test_a_row_that_is_swapped_out_of_the_loops_variable_stays_a_view(x, other):
+    for row in x:
+        row, other = other, row
+    x *= 2
+    return row, other
+
+
+@whole(counting(9, 3), counting(3))
+def test_a_new_array_may_be_the_first_that_is_handed_on(x, total):
+    row = x[0] * 0
+    for t in range(9):
+        last, row = row, x[t]
+        total = total + last
+    x -= 1
+    return last, total

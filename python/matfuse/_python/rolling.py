@@ -13,7 +13,7 @@ from typing import Any
 
 from matfuse import _core
 from matfuse._python import unrolling
-from matfuse._python.carrying import Carried, Mismatch, period_of
+from matfuse._python.carrying import Carried, Mismatch, period_of, steps_to_leave
 from matfuse._python.steps import Steps, steps_of
 from matfuse._python.watch import Change, Watch
 from matfuse._tracing import Unroll, build, current, literal
@@ -133,6 +133,9 @@ class Loop:
                 if period > _LONGEST_PERIOD or steps.length - first < 2 * period:
                     raise Mismatch("its buffers take too long to come round")
             carried = Carried(changes, survey, first_born)
+            count -= steps_to_leave(changes, survey)
+            if count < 2:
+                raise Mismatch("its views are handed on for most of its steps")
             self._undo()
 
             self._run = run = _Run(self._variables, count)
