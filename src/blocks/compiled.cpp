@@ -108,7 +108,7 @@ class Splitter {
     if (it.kind == Kind::load)
       return !it.guards.empty() || (step_of(it.access) != 0 && step_of(it.access) != 1);
     if (it.kind != Kind::apply || fixed_[position]) return true;
-    return order_ == Order::any && ir::row_of(it.function).cost <= kCostliestVectorised &&
+    return order_ == Order::any && is_vectorised(it.function) &&
            !native::is_direct(it, operand_type(it));
   }
 

@@ -14,10 +14,9 @@ constexpr bool meets(ir::Accepts accepts) {
   return accepts != real && accepts != ratio && accepts != truth;
 }
 
-// Division and library calls stay scalar, so one version of those is enough.
-template <int kCost, auto kFunction, class... In>
+template <ir::Function kName, auto kFunction, class... In>
 Loop best_version() {
-  if constexpr (kCost <= kCostliestVectorised) {
+  if constexpr (is_vectorised(kName)) {
     return runtime::cpu::vectorised<&each_element<kFunction, In...>>();
   } else {
     return &one_by_one<kFunction, In...>;
@@ -26,21 +25,21 @@ Loop best_version() {
 
 template <class T>
 Loop loop_for(ir::Function function) {
-#define MATFUSE_CASE(name, accepts, cost, ...)                    \
-  case ir::Function::name:                                        \
-    if constexpr (meets<T>(ir::Accepts::accepts)) {               \
-      return best_version<cost, &scalar::name<T>, __VA_ARGS__>(); \
-    }                                                             \
+#define MATFUSE_CASE(name, accepts, ...)                                        \
+  case ir::Function::name:                                                      \
+    if constexpr (meets<T>(ir::Accepts::accepts)) {                             \
+      return best_version<ir::Function::name, &scalar::name<T>, __VA_ARGS__>(); \
+    }                                                                           \
     return nullptr;
-#define MATFUSE_FUNCTION_1(name, accepts, gives, cost, code) MATFUSE_CASE(name, accepts, cost, T)
-#define MATFUSE_FUNCTION_2(name, accepts, gives, cost, code) MATFUSE_CASE(name, accepts, cost, T, T)
+#define MATFUSE_FUNCTION_1(name, accepts, gives, cost, code) MATFUSE_CASE(name, accepts, T)
+#define MATFUSE_FUNCTION_2(name, accepts, gives, cost, code) MATFUSE_CASE(name, accepts, T, T)
   switch (function) {
 #include "matfuse/elementwise.def"
-    MATFUSE_CASE(significand, real, 4, T)
-    MATFUSE_CASE(exponent, real, 4, T)
-    MATFUSE_CASE(scale, real, 8, T, T)
-    MATFUSE_CASE(round_float16, real, 6, T)
-    MATFUSE_CASE(round_bfloat16, real, 6, T)
+    MATFUSE_CASE(significand, real, T)
+    MATFUSE_CASE(exponent, real, T)
+    MATFUSE_CASE(scale, real, T, T)
+    MATFUSE_CASE(round_float16, real, T)
+    MATFUSE_CASE(round_bfloat16, real, T)
     default: return nullptr;
   }
 #undef MATFUSE_CASE

@@ -25,8 +25,11 @@ struct Operand {
   }
 };
 
-// The loop of a function that costs more is not vectorised, and does no more than it is asked to.
-inline constexpr int kCostliestVectorised = 8;
+// Division and library calls are not. Their loops do no more than they are asked to.
+constexpr bool is_vectorised(ir::Function function) {
+  constexpr int kCostliest = 8;
+  return ir::row_of(function).cost <= kCostliest || function == ir::Function::threefry;
+}
 
 // The result overlaps no operand.
 using Loop = void (*)(std::byte* result, const Operand* operands, std::int64_t count);

@@ -19,7 +19,8 @@ def pool_threads():
 
 def product_is_right(n):
     a = np.ones((n, n))
-    return (mf.matmul(a, a, device="cpu") == n).all()
+    products = mf.matmul(a, a, device="cpu"), mf.gram(a, device="cpu")  # the second needs BLAS
+    return (np.array(products) == n).all()
 """
 
 LOAD_BLAS_FIRST = """

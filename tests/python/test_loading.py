@@ -150,11 +150,11 @@ def test_a_child_forked_while_openblas_loads_can_multiply(tmp_path):
         begun, write_end = os.pipe()
         os.dup2(write_end, 99)
         a = np.ones((300, 300))
-        threading.Thread(target=lambda: mf.matmul(a, a, device="cpu")).start()
+        threading.Thread(target=lambda: mf.gram(a, device="cpu")).start()
         os.read(begun, 1)
         if os.fork() == 0:
             signal.alarm(20)
-            os._exit(0 if (mf.matmul(a, a, device="cpu") == 300).all() else 1)
+            os._exit(0 if (mf.gram(a, device="cpu") == 300).all() else 1)
         assert os.wait()[1] == 0
     """
     run_python(script, MATFUSE_LIBRARY_PATH=str(tmp_path))
