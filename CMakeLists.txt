@@ -25,7 +25,8 @@ endfunction()
 # Without contraction, fused code rounds exactly as the same operations do one at a time.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
 if(MATFUSE_SANITIZE)
-  add_compile_options(-fsanitize=${MATFUSE_SANITIZE} -fno-sanitize-recover=all -g1)
+  # With sanitizers, -O1 takes twice as long to build as -Og.
+  add_compile_options(-fsanitize=${MATFUSE_SANITIZE} -fno-sanitize-recover=all -g1 -Og)
   add_link_options(-fsanitize=${MATFUSE_SANITIZE})
 endif()
 
