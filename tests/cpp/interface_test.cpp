@@ -172,9 +172,9 @@ TEST(Fuse, TakesInEachMode) {
 TEST(Types, ComplexNumbersAndHalves) {
   using namespace std::complex_literals;
   using Numbers = std::vector<std::complex<float>>;
-  const mf::Expr z = mf::Array::of(Numbers{3.F + 4.iF, 1.iF}, {2});
+  const mf::Expr z = mf::Array::of(Numbers{{3, 4}, {0, 1}}, {2});
   EXPECT_EQ(mf::Array(mf::conj(z) * 2i).to_vector<std::complex<float>>(),
-            (Numbers{8.F + 6.iF, 2.F}));
+            (Numbers{{8, 6}, {2, 0}}));
   EXPECT_EQ(values(mf::abs(z)), (Floats{5, 1}));
   EXPECT_EQ(values(mf::imag(mf::fft::fft(z))), (Floats{5, 3}));
   const mf::Array half = mf::astype(vector({2048, 1}), mf::DType::float16);
