@@ -122,7 +122,7 @@ Expr promote_and_apply(Function function, const Exprs& given) {
   for (const Expr& operand : given) operands.push_back(convert(row.name, operand, type.dtype));
 
   if (type.weak && is_float(type.dtype) && row.gives == ir::Gives::same) {
-    if (const auto chosen = apply_to_choices(function, operands)) return *chosen;
+    if (const auto chosen = apply_to_choices(function, given)) return *chosen;
   }
 
   const Expr &first = operands.front(), &last = operands.back();

@@ -179,6 +179,7 @@ def test_scalar_arithmetic_is_rounded_once():
     "fn",
     [
         lambda x, s: x + mf.eye(4) * s,
+        lambda x, s: x + 2 * mf.eye(4) - mf.ones(4) / 2,
         lambda x, s: x @ (mf.eye(4) + mf.tril(mf.ones((4, 4)))).T,
         lambda x, s: x * mf.where(x > 0, s, 0.0),
         lambda x, s: mf.concat([mf.zeros((1, 4)), x, mf.full((1, 4), s)]),
