@@ -1,7 +1,5 @@
 #include "ops/call.hpp"
 
-#include <numeric>
-
 namespace matfuse::ops {
 
 Shape with_batch(const Expr& operand, int batch, const Shape& core) {
@@ -39,14 +37,6 @@ Exprs call(const ir::Routine& routine, int batch, const Exprs& operands,
     values.push_back(like(ir::Result{slot}, op.results[slot], {node}));
   }
   return values;
-}
-
-Expr move_axis(const Expr& x, int from, int to) {
-  std::vector<int> order(x.ndim());
-  std::iota(order.begin(), order.end(), 0);
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  return permute_dims(x, order);
 }
 
 }  // namespace matfuse::ops

@@ -15,7 +15,4 @@ Exprs call(const ir::Routine& routine, int batch, const Exprs& operands,
 // The call's batch axes, followed by `core`.
 Shape with_batch(const Expr& operand, int batch, const Shape& core);
 
-// The other axes keep their order. Both count from 0.
-Expr move_axis(const Expr& x, int from, int to);
-
 }  // namespace matfuse::ops

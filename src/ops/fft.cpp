@@ -5,6 +5,7 @@
 #include <span>
 
 #include "matfuse/complex.hpp"
+#include "matfuse/library.hpp"
 #include "ops/complex/pair.hpp"
 #include "routines/fourier.hpp"
 
@@ -59,13 +60,13 @@ Pair transformed(const Pair& z, int axis, Direction direction) {
   const i64 n = z.re.shape()[axis];
   if (n == 1 || z.re.size() == 0) return z;
   const int last = z.re.ndim() - 1;
-  Exprs parts = {move_axis(z.re, axis, last), move_axis(z.im, axis, last)};
+  Exprs parts = {moveaxis(z.re, {axis}, {last}), moveaxis(z.im, {axis}, {last})};
   const Shape shape = parts[0].shape();
   if (direction == Direction::inverse) std::swap(parts[0], parts[1]);
   for (Expr& part : parts) part = reshape(part, {-1, n});
   const ir::Core core{z.re.dtype(), {n}};
   parts = call(routines::kFourier, 1, parts, {core, core});
-  for (Expr& part : parts) part = move_axis(reshape(part, shape), last, axis);
+  for (Expr& part : parts) part = moveaxis(reshape(part, shape), {last}, {axis});
   return direction == Direction::inverse ? Pair{parts[1], parts[0]} : Pair{parts[0], parts[1]};
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "matfuse/gradients.hpp"
+#include "matfuse/library.hpp"
 #include "ops/checks.hpp"
 #include "ops/labels.hpp"
 #include "ops/regions.hpp"
@@ -103,9 +104,9 @@ Expr substituted(const Expr& a, const Expr& b, bool lower, bool unit_diagonal = 
   const i64 n = rows_in(b), k = columns_in(b);
   if (a.size() == n * n && b.size() > n * k) {
     // One matrix serves the whole batch, whose columns can therefore stand side by side.
-    const Expr moved = move_axis(b, batch, 0);
+    const Expr moved = moveaxis(b, {batch}, {0});
     const Expr x = substituted(reshape(a, {n, n}), reshape(moved, {n, -1}), lower, unit_diagonal);
-    return move_axis(reshape(x, moved.shape()), 0, batch);
+    return moveaxis(reshape(x, moved.shape()), {0}, {batch});
   }
   return call(kSolveTriangular, batch, {b, broadcast_to(a, stacked(b, {n, n}))},
               {{b.dtype(), {n, k}}}, {lower, unit_diagonal})[0];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "matfuse/complex.hpp"
 #include "matfuse/scatter.hpp"
 #include "matfuse/sorting.hpp"
 #include "ops/checks.hpp"
@@ -60,6 +61,11 @@ const ir::Routine routines::kCombineAt{"combine_at", by_sorting, combine_at_on_c
 
 Expr combine_at(std::string_view function, const Expr& target, const Expr& indices,
                 const Expr& values, std::optional<int> axis, TakeMode mode) {
+  if (function == "add" && is_complex(target.dtype())) {
+    const Expr terms = astype(values, target.dtype());
+    return make_complex(add_at(real(target), indices, real(terms), axis, mode),
+                        add_at(imag(target), indices, imag(terms), axis, mode));
+  }
   const Shape& shape = target.shape();
   if (!axis) {
     return reshape(combine_at(function, reshape(target, {target.size()}), indices, values, 0, mode),

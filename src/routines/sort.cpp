@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "matfuse/library.hpp"
 #include "matfuse/sorting.hpp"
 #include "ops/checks.hpp"
 #include "ops/types.hpp"
@@ -38,8 +39,8 @@ Exprs sorted_origins(const ir::Call&, const Exprs& x) { return {sorting_network(
 Expr along(const ir::Routine& routine, Exprs operands, int axis, DType dtype) {
   const int last = operands[0].ndim() - 1;
   const i64 length = operands[0].shape()[axis];
-  operands[0] = move_axis(operands[0], axis, last);
-  return move_axis(call(routine, last, operands, {{dtype, {length}}})[0], last, axis);
+  operands[0] = moveaxis(operands[0], {axis}, {last});
+  return moveaxis(call(routine, last, operands, {{dtype, {length}}})[0], {last}, {axis});
 }
 
 }  // namespace

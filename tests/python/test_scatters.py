@@ -18,7 +18,14 @@ NOISE = RNG.normal(size=2000)
 @pytest.mark.parametrize(
     ("function", "dtype"),
     [(name, "int8") for name in "add multiply minimum bitwise_and bitwise_or bitwise_xor".split()]
-    + [("add", "bool"), ("add", "float32"), ("maximum", "float64"), ("maximum", "uint64")],
+    + [
+        ("add", "bool"),
+        ("add", "float32"),
+        ("add", "float16"),
+        ("add", "complex64"),
+        ("maximum", "float64"),
+        ("maximum", "uint64"),
+    ],
 )
 def test_each_repeat_counts(way, function, dtype):
     x, values = (
@@ -27,6 +34,8 @@ def test_each_repeat_counts(way, function, dtype):
     )
     if function == "maximum" and dtype == "float64":
         values[0, 2, 0] = np.nan
+    if dtype == "complex64":
+        values *= 1 + 2j
     found = run(way, lambda x, i, v: mf.combine_at(function, x, i, v, 1), x, INDICES, values)
     with np.errstate(invalid="ignore"):
         getattr(np, function).at(x, (slice(None), INDICES), values)
@@ -75,7 +84,7 @@ def test_values_and_indices_are_read_first(a, i):
         (np.add, "int32", "float64"),
         (np.add, "float32", "float64"),
         (np.maximum, "int8", "int64"),
-        (np.subtract, "uint64", "int64"),
+        (np.add, "uint64", "int64"),
         (np.logical_or, "bool", "bool"),
         (np.logical_xor, "int8", "int8"),
         (np.floor_divide, "int64", "int64"),

@@ -9,7 +9,7 @@ from plain_oracle import HOST, assert_same_as_plain, mixed, whole
 from routines import assert_same_bits, breaks, calls_in, each_way, run
 from support import assert_compiles_cleanly
 
-DTYPES = "bool int8 uint8 int16 uint32 int64 uint64 float32 float64".split()
+DTYPES = "bool int8 uint8 int16 uint32 int64 uint64 float16 float32 float64".split()
 
 
 def awkward(shape, dtype="float64"):
