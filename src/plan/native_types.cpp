@@ -130,8 +130,7 @@ class Translator {
             [&](const Update& update) { return updated(node, update); },
             [&](const Product& product) {
               if (!is_complex(node.dtype)) return widened(node);
-              const Pair result = multiply_pairs(product, of(node.inputs[0]).pair(),
-                                                 of(node.inputs[1]).pair(), node.shape);
+              const Pair result = multiplied(node, product);
               return Native{{result.re, result.im}};
             },
             [&](const Reduce& reduce) {
@@ -261,6 +260,17 @@ class Translator {
       if (inputs.size() > 2) inputs[2] = doubled(inputs[2] * 2);
     }
     return loaded(make(update, type_of(*target), target->shape(), inputs), node);
+  }
+
+  Pair multiplied(const Node& node, const ir::Product& product) const {
+    constexpr i64 kThin = 4;
+    const Native &a = of(node.inputs[0]), &b = of(node.inputs[1]);
+    if (node.rank() == 2 && product == ir::Product{}) {
+      const i64 rows = node.shape[0], columns = node.shape[1];
+      if (a.stored && columns <= kThin && rows > kThin) return multiply_stored(*a.stored, b.pair());
+      if (b.stored && rows <= kThin && columns > kThin) return multiply_stored(a.pair(), *b.stored);
+    }
+    return multiply_pairs(product, a.pair(), b.pair(), node.shape);
   }
 
   Native function_of(const Node& node, Function function) const {

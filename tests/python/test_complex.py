@@ -228,6 +228,15 @@ def test_refusals(call, message):
         call(gaussian(4))
 
 
+@without_portable
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray])
+def test_a_matrix_is_read_once_for_a_vector(backend, layout):
+    a, v = layout(gaussian(70, 70)), gaussian(70)
+    assert_equals_numpy(backend, lambda xp, a, v: (a @ v, v @ a, a[:2].T.T @ a, a @ v.real), a, v)
+    for f in (lambda a, v: a @ v, lambda a, v: v @ a):
+        assert [step.kind for step in mf.fuse(f).explain(a, v).steps].count("matmul") == 1
+
+
 def test_element_wise_code_is_one_kernel():
     z = mf.ArraySpec((1 << 20,), "complex64")
     f = mf.fuse(lambda z, w: z * w.conj() + 1j)

@@ -111,7 +111,7 @@ Pair elementary::pow(const Pair& z, const Pair& w) {
     const bool is_whole =
         to_double(*imaginary) == 0 && n == std::trunc(n) && std::abs(n) < kMultipliedPowers;
     if (!is_whole) return choose(is_zero, {of_zero, of_zero}, general());
-    const Pair power = whole_power(z, static_cast<int>(std::abs(n)));
+    Pair power = whole_power(z, static_cast<int>(std::abs(n)));
     if (n == 0) return power;
     return choose(is_zero, {of_zero, of_zero}, n > 0 ? power : one_like(z) / power);
   }

@@ -73,4 +73,18 @@ Pair multiply_pairs(ir::Product product, const Pair& a, const Pair& b, const Sha
   return {times(a.re, b.re) - times(a.im, b.im), times(a.re, b.im) + times(a.im, b.re)};
 }
 
+Pair multiply_stored(const Expr& a, const Pair& b) {
+  const i64 n = b.re.shape()[1];
+  const Expr rows = stack({concat({b.re, b.im}, 1), concat({-b.im, b.re}, 1)}, 1);
+  const Expr both = matmul(reshape(a, {a.shape()[0], -1}), reshape(rows, {-1, 2 * n}));
+  return {span(both, 1, 0, n), span(both, 1, n, n)};
+}
+
+Pair multiply_stored(const Pair& a, const Expr& b) {
+  const Expr all = reshape(matmul(concat({a.re, a.im}), reshape(b, {b.shape()[0], -1})),
+                           {2, a.re.shape()[0], b.shape()[1], 2});
+  const auto term = [&](i64 left, i64 right) { return all[{left, Ellipsis{}, right}]; };
+  return {term(0, 0) - term(1, 1), term(0, 1) + term(1, 0)};
+}
+
 }  // namespace matfuse::ops

@@ -9,4 +9,9 @@ namespace matfuse::ops {
 Exprs reduce_pair(const ir::Reduce& reduce, const Pair& z, const Shape& shape);
 Pair multiply_pairs(ir::Product product, const Pair& a, const Pair& b, const Shape& shape);
 
+// One real product, which reads a matrix once as it is stored: [rows, columns, 2]. It is for when
+// the other operand is so thin that reading the matrix is all the cost.
+Pair multiply_stored(const Expr& a, const Pair& b);
+Pair multiply_stored(const Pair& a, const Expr& b);
+
 }  // namespace matfuse::ops
