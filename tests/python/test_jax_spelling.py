@@ -62,6 +62,21 @@ def test_a_spelling_stays_in_the_plan(name, has_64_bits):
 @pytest.mark.parametrize(
     "function",
     [
+        lambda a, i: (jnp.sqrt(i * i), jnp.mean(i), i.mean(), i.var(), jnp.copysign(i, i)),
+        lambda a, i: (jnp.matmul(i, a), i @ a, i.dot(a), i.clip(a), jnp.add.outer(i, a)),
+        lambda a, i: (i.cumsum(), i.astype("int8").cumprod(), jnp.add.accumulate(i)),
+        lambda a, i: (jnp.square(i > 0), (i > 0) ** 2, i.astype("uint32") / (i * 0 + 4)),
+    ],
+)
+@pytest.mark.parametrize("has_64_bits", [False, True])
+def test_functions_methods_and_operators_have_jaxs_types(function, has_64_bits):
+    with jax.enable_x64(has_64_bits):
+        assert_same_as_jax(function, A, REPEATED, whole=False)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
         lambda a, i: a.at[i].multiply(2),
         lambda a, i: a.at[i].max(a),
         lambda a, i: a.at[i + 2].add(1),

@@ -48,7 +48,18 @@ def quick(name: str, arity: int, otherwise: Method) -> Method:
 
 def _operator(name: str, plain: Method, arity: int = 2) -> Method:
     traced = _traced(name)
-    general = lambda *operands: operations.attempt(traced, plain, operands, {})
+
+    def general(*operands: Any) -> Any:
+        recording = current.recording
+        is_jax = (
+            recording
+            and recording.dialect.has_own_types
+            and any(isinstance(x, Value) and x._dialect.has_own_types for x in operands)
+        )
+        return operations.attempt(
+            jax_types.following(plain, traced) if is_jax else traced, plain, operands, {}
+        )
+
     return _core.as_method(quick(name, arity, general))
 
 
@@ -269,4 +280,4 @@ _core.set_model(Expr, Cell(None, Recording(Programs(), Options())), LONGEST_PIEC
 
 _EXPORTS = {"__cuda_array_interface__", "__dlpack__", "__dlpack_device__"}
 
-from matfuse._values import foreign, indexing, lifting, operations  # noqa: E402
+from matfuse._values import foreign, indexing, jax_types, lifting, operations  # noqa: E402

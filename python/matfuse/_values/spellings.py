@@ -87,6 +87,9 @@ def _joins_many(args: Any) -> bool:
 
 
 def _spelled(plain: Function, traced: Function) -> Function:
+    if foreign.module_of(plain).startswith("jax"):
+        traced = jax_types.following(plain, traced)
+
     def function(*args: Any, **kwargs: Any) -> Any:
         if _joins_many(args):
             return foreign.call(plain, args, kwargs)
@@ -130,10 +133,7 @@ def _register(module: Any) -> None:
     for name, plain in _members(module, CREATORS):
         TABLE.setdefault(id(plain), _creator(plain, CREATORS[name], dialect))
     for name, plain in _members(module, FUNCTIONS):
-        traced = _with_out(FUNCTIONS[name])
-        if module.__name__ == "jax.numpy":
-            traced = jax_types.following(plain, traced)
-        TABLE.setdefault(id(plain), _spelled(plain, traced))
+        TABLE.setdefault(id(plain), _spelled(plain, _with_out(FUNCTIONS[name])))
 
 
 def _of_floats(traced: Function) -> Function:
@@ -191,11 +191,13 @@ def call(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def method(name: str, traced: Function) -> Function:
     plain, traced = foreign.method(name), _with_out(traced)
+    as_in_jax = jax_types.following(plain, traced)
 
     def function(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         if x._dialect.means_otherwise(name, args, kwargs):
             return foreign.call(plain, (x, *args), kwargs)
-        return operations.attempt(traced, plain, (x, *args), kwargs)
+        chosen = as_in_jax if x._dialect.has_own_types else traced
+        return operations.attempt(chosen, plain, (x, *args), kwargs)
 
     function.__name__ = name
     return function
