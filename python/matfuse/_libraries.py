@@ -104,6 +104,17 @@ class _StandIns(Library):
         return _core.Spec(dtype_name(array.dtype), shape, strides, HOST)
 
 
+class _Dask(Library):
+    def read(self, array: Array) -> Capsule:
+        raise Tracked("dask")
+
+    def tracks(self, array: Array) -> bool:
+        return True
+
+    def tracked_copy(self, array: Array, device: int) -> Array:
+        return array.copy()
+
+
 def _splits_elements(array: Array) -> bool:
     """Whether a stride is not a whole number of elements, which CuPy's DLPack would round."""
     itemsize = array.itemsize
@@ -301,6 +312,7 @@ class _Jax(Library):
 _PLAIN = Library()
 _STAND_INS = _StandIns()
 _NUMPY = _NumPy()
+_DASK = _Dask()
 _cupy, _pytorch, _jax = map(functools.cache, (_CuPy, _PyTorch, _Jax))
 
 _BINARY = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()
@@ -341,4 +353,6 @@ def library_of(kind: type) -> Library | type[float] | None:
         return _pytorch(torch)
     if (jax := sys.modules.get("jax")) and issubclass(kind, (jax.Array, jax.core.Tracer)):
         return _jax(jax)
+    if issubclass(kind, getattr(sys.modules.get("dask.array"), "Array", ())):
+        return _DASK
     return _PLAIN if hasattr(kind, "__dlpack__") else None

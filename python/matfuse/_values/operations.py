@@ -7,6 +7,7 @@ import numpy as np
 
 from matfuse import _core
 from matfuse._arguments import numpy_dtype
+from matfuse._dask.cells import mark_results
 from matfuse._libraries import HOST
 from matfuse._tracing import Stale, build, current
 from matfuse._trees import leaves
@@ -54,7 +55,11 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
         finally:
             recording.is_building = False
         if not recording.is_usual:
-            _adjust(recording, result, leaves((args, kwargs)), plain is not None)
+            operands = leaves((args, kwargs))
+            _adjust(recording, result, operands, plain is not None)
+            if recording.dask:
+                arrays = [x for x in leaves(result) if isinstance(x, expr.Expr)]
+                mark_results(recording.dask, arrays, operands, getattr(plain, "__name__", ""))
         return result
     return foreign.call(plain or traced, args, kwargs, lack)
 

@@ -135,6 +135,8 @@ class Value:
 
     def _require_writeable(self) -> None:
         cell, dialect = self._cell, self._dialect
+        if dialect.is_lazy:
+            raise TypeError("only Dask itself assigns to its arrays")
         if not dialect.is_mutable:
             raise TypeError("JAX arrays are immutable. Use `x = x.at[index].set(value)`.")
         is_locked = cell.is_shared and not dialect.is_writeable(cell.array)

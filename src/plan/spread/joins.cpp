@@ -59,10 +59,13 @@ std::vector<Piece> Join::operands() const {
   return {{node->inputs[0], axis}, {node->inputs[1], axis - 1}};
 }
 
-Exprs Join::state_of(const Exprs& pieces, const Expr& first_row) const {
-  const Expr own = ops::make(node->op, {node->dtype}, node->shape, pieces);
+Exprs Join::state_of(Exprs pieces, const Expr& first_row) const {
+  // Halves are rounded once, at the end.
+  const auto widened = [](DType dtype) { return is_half(dtype) ? computed_in(dtype) : dtype; };
+  for (Expr& piece : pieces) piece = astype(piece, widened(piece.dtype()));
+  const Expr own = ops::make(node->op, {widened(node->dtype)}, node->shape, pieces);
   const auto* reduce = node->as<ir::Reduce>();
-  if (is_float_product(*node)) return wide_product(astype(pieces[0], node->dtype), reduce->axes);
+  if (is_float_product(*node)) return wide_product(pieces[0], reduce->axes);
   const bool is_greatest = reduction_of(*node) == Reduction::argmax;
   if (!is_greatest && reduction_of(*node) != Reduction::argmin) return {own};
 
@@ -94,8 +97,9 @@ Exprs Join::joined(const Exprs& earlier, const Exprs& later) const {
 }
 
 Expr Join::value_of(const Exprs& state) const {
-  if (!is_float_product(*node)) return state.back();
-  return apply(Function::scale, {state[0], astype(state[1], node->dtype)});
+  if (!is_float_product(*node)) return astype(state.back(), node->dtype);
+  return astype(apply(Function::scale, {state[0], astype(state[1], state[0].dtype())}),
+                node->dtype);
 }
 
 }  // namespace matfuse::plan::spread

@@ -13,7 +13,7 @@ struct Join {
 
   // What a block must compute, and its state given those.
   std::vector<Piece> operands() const;
-  Exprs state_of(const Exprs& pieces, const Expr& first_row) const;
+  Exprs state_of(Exprs pieces, const Expr& first_row) const;
 
   Exprs joined(const Exprs& earlier, const Exprs& later) const;
   Expr value_of(const Exprs& state) const;

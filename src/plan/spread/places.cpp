@@ -93,13 +93,22 @@ Places::Places(const ir::Nodes& results, ir::Scope trace, std::span<const Spread
   for (NodePtr& result : results_) result = place_result(result);
 }
 
-void Places::refuse(const Node& node, const Node& operand, int axis) {
+void Places::refuse(const Node& node, NodePtr operand) const {
+  // The user can rechunk only an input, whose axes may be in another order.
+  for (bool is_moved = true; is_moved && !operand->as<ir::Input>();) {
+    const std::vector<Piece> sources = cut_alone(operand, kWhole, 0)->given;
+    const auto found =
+        std::ranges::find_if(sources, [&](const Piece& it) { return !are_in_step({it}); });
+    is_moved = found != sources.end();
+    if (is_moved) operand = found->node;
+  }
+  const int axis = places_.at(operand).spread.axis;
   fail(
       ErrorKind::value,
       "cannot work block by block: an array of {} is in chunks along axis {}, but {}. Rechunk so "
       "that this axis is whole, as `x.rechunk({{{}: -1}})` does, or do that step outside the fused "
       "function.",
-      shape_text(operand.shape), axis, obstacle_in(node), axis);
+      shape_text(operand->shape), axis, obstacle_in(node), axis);
 }
 
 const Place* Places::find(const NodePtr& node) const {
@@ -182,7 +191,7 @@ NodePtr Places::place(const NodePtr& node) {
   const auto* loop = node->as<ir::Loop>();
   if (loop) steps_unrolled_ += loop->count;
   if (!loop || loop->conditional || steps_unrolled_ > kMostUnrolledSteps) {
-    refuse(*node, *in_blocks->node, spread.axis);
+    refuse(*node, in_blocks->node);
   }
   ir::Nodes states = unrolled(*node);
   last_states_[node] = std::move(states);

@@ -50,7 +50,7 @@ class Places {
   // The node's own pieces that make one of it. Nothing if there is no such cut.
   std::optional<Cut> cut_alone(const ir::NodePtr& node, int axis, i64 length) const;
 
-  [[noreturn]] static void refuse(const ir::Node& node, const ir::Node& operand, int axis);
+  [[noreturn]] void refuse(const ir::Node& node, ir::NodePtr operand) const;
 
  private:
   bool is_inner(const ir::Node& node) const {

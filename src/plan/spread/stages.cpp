@@ -111,8 +111,7 @@ class Planner {
     }
     const std::optional<Cut> whole = cut(request);
     if (!whole) {  // only a value with holes can be neither cut nor given
-      const auto& [node, axis] = request.wanted[0];
-      Places::refuse({.op = ir::Splice{}}, *node, axis);
+      places_.refuse({.op = ir::Splice{}}, request.wanted[0].node);
     }
     pass.given = whole->given;
     for (const Piece& piece : pass.given) need(piece.node);
