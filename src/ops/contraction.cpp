@@ -146,7 +146,16 @@ class Contraction {
 }  // namespace
 
 Expr contract(std::vector<Factor> factors, const Labels& output, bool optimize) {
-  return Contraction(std::move(factors)).finish(output, optimize);
+  Exprs arrays;
+  for (const Factor& factor : factors) arrays.push_back(factor.array);
+  const DType dtype = common_type(arrays).dtype;
+  if (!is_half(dtype) || factors.size() < 2)
+    return Contraction(std::move(factors)).finish(output, optimize);
+
+  // The steps on the way are ours, and must not leave the range of a half.
+  for (Factor& factor : factors)
+    factor.array = astype(astype(factor.array, dtype), computed_in(dtype));
+  return astype(Contraction(std::move(factors)).finish(output, optimize), dtype);
 }
 
 }  // namespace matfuse::ops

@@ -288,6 +288,19 @@ def test_mending_compiles(name, dtype, target):
     assert_compiles_cleanly(plan)
 
 
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda a, b, c: np.linalg.multi_dot([a, b, c]),
+        lambda a, b, c: np.einsum("ij,jk,kl", a, b, c),
+        lambda a, b, c: np.einsum("ij,kl->kl", a * 200, c) / 8,
+    ],
+)
+def test_halves_are_not_rounded_between_steps_that_nobody_wrote(backend, fn):
+    a, c = np.full((2, 2), 256, "float16"), np.full((2, 2), 2**-10, "float16")
+    assert_as_written(backend, fn, a, a, c)
+
+
 # Products of numbers
 
 

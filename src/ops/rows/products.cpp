@@ -42,9 +42,11 @@ Expr chained(const Exprs& arrays) {
       std::any_of(arrays.begin() + 1, arrays.end() - 1, is_odd)) {
     lack("multi_dot: needs two matrices or more, of which the first and last may be vectors.");
   }
-  Expr product = arrays[0];
+  // NumPy chooses an order too, so halves are not rounded on the way.
+  const DType dtype = common_type(arrays).dtype;
+  Expr product = is_half(dtype) ? astype(arrays[0], computed_in(dtype)) : arrays[0];
   for (std::size_t i = 1; i < arrays.size(); ++i) product = matmul(product, arrays[i]);
-  return product;
+  return is_half(dtype) ? astype(product, dtype) : product;
 }
 
 Expr typed_trace(const Expr& x, i64 offset, int axis1, int axis2, std::optional<DType> dtype) {
