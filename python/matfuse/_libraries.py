@@ -72,6 +72,11 @@ class Library:
                 "results on a GPU can only be CuPy, PyTorch or JAX arrays. Convert the first "
                 "argument with that library's `from_dlpack`."
             )
+        if layout[1].names:
+            raise TypeError(
+                "a result is bfloat16, which NumPy lacks. Convert it with `astype`, or run "
+                "`pip install ml_dtypes`."
+            )
         return np.empty(*layout)
 
     def tracks(self, array: Array) -> bool:
@@ -138,12 +143,16 @@ class _NumPy(Library):
             return array.__dlpack__(max_version=(1, 0))
         except BufferError:
             pass
+        if array.dtype.name == "bfloat16":
+            return _core.as_bfloat16(self.read(array.view(np.uint16)))
         # DLPack cannot describe swapped bytes, or strides that are not whole elements.
         return np.array(array, dtype=dtype_name(array.dtype)).__dlpack__()
 
     def write(self, array: Array) -> Capsule:
         if not array.flags.writeable:
             raise ValueError("out: the array is read-only. Pass one that can be written.")
+        if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
+            return _core.as_bfloat16(self.write(array.view(np.uint16)))
         try:
             return array.__dlpack__()
         except BufferError:
@@ -192,7 +201,10 @@ class _PyTorch(Library):
 
     def _allocation_options(self, dtype: np.dtype[Any], device: int) -> dict[str, Any]:
         place = "cpu" if device == HOST else f"cuda:{device}"
-        return {"dtype": getattr(self._torch, dtype.name), "device": self._torch.device(place)}
+        return {
+            "dtype": getattr(self._torch, dtype_name(dtype)),
+            "device": self._torch.device(place),
+        }
 
     def read(self, array: Array) -> Capsule:
         forward = self._forward
@@ -206,8 +218,9 @@ class _PyTorch(Library):
         if self.tracks(array):
             raise Tracked("pytorch")
         try:
-            # A negation that PyTorch has put off is not in the memory that DLPack shows.
-            return self._to_dlpack(array.resolve_neg() if array.is_neg() else array)
+            # A negation or conjugation that PyTorch has put off is not in the memory.
+            is_put_off = array.is_neg() or array.is_conj()
+            return self._to_dlpack(array.resolve_conj().resolve_neg() if is_put_off else array)
         except (BufferError, RuntimeError) as error:
             raise TypeError(
                 "a tensor has no dense elements to compute with. Pass an ordinary one, not sparse, "
@@ -236,6 +249,8 @@ class _PyTorch(Library):
         self._refuse_tracing()
         if array.is_neg():
             raise ValueError("out: the tensor is a negated view. Pass `tensor.resolve_neg()`.")
+        if array.is_conj():
+            raise ValueError("out: the tensor is a conjugated view. Pass `tensor.resolve_conj()`.")
         capsule = self.read(array)
         if not array.is_inference():
             self._torch.autograd.graph.increment_version(array)
@@ -289,7 +304,7 @@ class _Jax(Library):
 
     def empty(self, layout: Layout, device: int) -> Array:
         jax, config = self._jax, self._jax.config
-        if layout[1].itemsize == 8 and not config.jax_enable_x64:
+        if layout[1].itemsize == (16 if layout[1].kind == "c" else 8) and not config.jax_enable_x64:
             raise TypeError(
                 f"a result is {layout[1]}, which JAX would truncate. Convert it with `astype`, "
                 "or set `jax_enable_x64`."

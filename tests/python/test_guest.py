@@ -107,6 +107,37 @@ def test_torch_parameters(torch):
         mf.gram(weights.detach().to(torch.float8_e5m2))
 
 
+@places
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_torch_halves(torch, place, half):
+    def f(h, i):
+        h[1:] += i[1:]
+        return h / 1e5, h * i, h + 0.5, h @ h.T, h / h.float().sum(), h * i.float(), i * 1j
+
+    def given():
+        return torch.tensor(X, device=place).to(getattr(torch, half)), torch.tensor(X).to(
+            place
+        ).int()
+
+    torch.testing.assert_close(mf.fuse(f)(*given()), f(*given()))
+
+
+@places
+def test_torch_conjugates_are_views(torch, place):
+    def f(z, lazy):
+        view = z.conj()
+        z.imag[0] = 3
+        view[1] += 1j
+        lazy *= 2j
+        return view + 0, z + 0, view.imag + 0, lazy + 1, z.real
+
+    def given():
+        x = torch.tensor(X, device=place)
+        return torch.complex(x, x + 1), torch.complex(x, 2 * x).conj()
+
+    torch.testing.assert_close(mf.fuse(f)(*given()), f(*given()), rtol=0, atol=0)
+
+
 def test_torch_notices_that_out_has_changed(torch):
     x, weights = torch.tensor(X), torch.ones(3, 4, requires_grad=True)
     loss = (x * weights).sum()
