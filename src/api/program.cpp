@@ -73,8 +73,9 @@ bool api::fits(const ArraySpec& given, const ArraySpec& planned) {
 }
 
 std::pair<plan::TaskList, std::vector<int>> api::Source::tasks_for(bool gpu) const {
-  plan::TaskList list = plan::form_tasks(plan::write_out_calls(graph, gpu), inputs,
-                                         gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1));
+  plan::Rates rates = gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1);
+  rates.keeps_pairs = !is_gradient;  // which must fit in memory wherever its function does
+  plan::TaskList list = plan::form_tasks(plan::write_out_calls(graph, gpu), inputs, rates);
   plan::order_tasks(list, updates);
   plan::fuse_stores(list);
   plan::gather_reductions(list, reorder);

@@ -23,6 +23,7 @@ struct Source {
   std::vector<ArraySpec> inputs;
   std::vector<int> updates;  // for each result, the input that it is meant for, or -1
   bool reorder = true;
+  bool is_gradient = false;
 
   // With the inputs that the results do overwrite. What goes to memory, and which routines are
   // written out, is chosen for the one kind of device. The CPU can run a GPU's tasks too.

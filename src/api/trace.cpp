@@ -6,6 +6,7 @@
 #include "api/program_state.hpp"
 #include "api/sketch.hpp"
 #include "base/check.hpp"
+#include "ops/labels.hpp"
 #include "plan/native_types.hpp"
 #include "plan/passes.hpp"
 
@@ -97,7 +98,8 @@ Program Trace::finish(const Exprs& results, const Options& options,
     const bool is_input = updates[i] >= 0 && updates[i] < std::ssize(inputs_);
     if (!is_input || !api::fits(inputs_[updates[i]], state->results[i])) updates[i] = -1;
   }
-  state->source = {graph, inputs, std::move(updates), options.reorder};
+  state->source = {graph, inputs, std::move(updates), options.reorder,
+                   ops::has_variables(ops::nodes_of(results))};
 
   bool on_gpu = options.device == Placement::cuda ||
                 (options.device == Placement::automatic && state->home.is_cuda());

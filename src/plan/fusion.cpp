@@ -131,6 +131,16 @@ bool Fusion::repays_storing(const Node& node, double wasted_work) const {
          rates_.seconds_to_move(2 * std::max(size_of(node.dtype), 4));
 }
 
+bool Fusion::is_spread(const Node& node) const {
+  return bytes_in(node) > std::max(kFarLarger * costs_.at(&node).source_bytes,
+                                   static_cast<double>(rates_.cache_bytes));
+}
+
+bool Fusion::repays_keeping(const Node& node, double repeats) const {
+  return (rates_.keeps_pairs || !is_spread(node)) &&
+         repays_storing(node, repeats * costs_.at(&node).work);
+}
+
 // These go to memory in any case, so their other readers may as well find them there.
 void Fusion::store_results(const ir::Nodes& results) {
   for (const NodePtr& result : results) results_.insert(&beneath_relabelling(*result));
@@ -174,8 +184,7 @@ void Fusion::hoist(const Node& node) {
   const Cost& cost = costs_.at(&source);
   if (!cost.loads) return;
   const bool is_made_sooner =
-      bytes_in(source) >
-          std::max(kFarLarger * cost.source_bytes, static_cast<double>(rates_.cache_bytes)) &&
+      is_spread(source) &&
       seconds_to_compute(source, cost.work) < rates_.seconds_to_move(size_of(source.dtype));
   if (!is_made_sooner) return store(source);
   for (const NodePtr& input : source.inputs) hoist(*input);
@@ -254,7 +263,7 @@ void Fusion::store_costly_values() {
       const int work = costs ? closure.work - (closure.loads ? kLoadWork : 0) : 0;
       costs_[node.get()] = {work, closure.source_bytes, closure.loads};
       const auto repeats = repeats_.find(node.get());
-      if (repeats != repeats_.end() && repays_storing(*node, repeats->second * work)) store(*node);
+      if (repeats != repeats_.end() && repays_keeping(*node, repeats->second)) store(*node);
       closures[node.get()] = std::move(closure);
     }
     for (const NodePtr& input : inputs) {
@@ -299,7 +308,7 @@ void Fusion::store_reused_values(const ir::Nodes& results) {
       for (const auto& [key, count] : own) computed += count;
       if (computed > 1.5 * static_cast<double>(element_count(node.shape))) {
         const double repeats = repeats_[&node] = std::max(1.0, static_cast<double>(own.size()) - 1);
-        if (repays_storing(node, repeats * costs_.at(&node).work)) store(node);
+        if (repays_keeping(node, repeats)) store(node);
       }
     }
     if (is_stored(node)) {

@@ -48,6 +48,8 @@ class Fusion {
 
   double seconds_to_compute(const ir::Node& node, double work) const;
   bool repays_storing(const ir::Node& node, double wasted_work) const;
+  bool repays_keeping(const ir::Node& node, double repeats) const;
+  bool is_spread(const ir::Node& node) const;
 
   void store_results(const ir::Nodes& results);
   void store_epilogues();

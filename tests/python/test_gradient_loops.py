@@ -140,18 +140,14 @@ def test_a_history_is_not_kept_for_each_step():
 
 
 @pytest.mark.parametrize("target", ["cpu", "sm_90"])
-def test_the_pairs_of_a_kernel_sum_are_element_wise(target):
-    """No product makes pairs, and their coordinates are never stored."""
-
+def test_the_pairs_of_a_kernel_sum_are_not_stored(target):
     def loss(x, y, v):
         squared = ((x[:, None] - y[None]) ** 2).sum(-1)
         return ((np.exp(-squared) @ v) ** 2).sum()
 
     n = 8192
     plan = mf.grad(loss, (0, 1, 2)).explain(Spec((n, 3)), Spec((n, 3)), Spec((n,)), target=target)
-    products = [step.detail for step in plan.steps if step.kind == "matmul"]
-    assert all(f"@ {n}x1 " in detail for detail in products)
-    assert plan.workspace_bytes < 3 * 4 * n * n
+    assert plan.workspace_bytes < n * n / 8
 
 
 def test_a_network_takes_the_products_that_one_would_write():
