@@ -3,7 +3,9 @@
 #include <numbers>
 
 #include "matfuse/complex.hpp"
+#include "matfuse/gradients.hpp"
 #include "ops/composing.hpp"
+#include "ops/labels.hpp"
 
 namespace matfuse {
 
@@ -32,6 +34,15 @@ Expr of_float(Name op, const Expr& x, Formula formula) {
 
 // The smaller less the larger, which is 0 for equal infinities too.
 Expr gap(const Expr& x, const Expr& y) { return where(x == y, 0, -abs(x - y)); }
+
+using Unary = Expr (*)(const Expr&);
+
+// A formula with `maximum` and `abs` has a corner at x = y, where the function has none.
+Expr without_corner(const Expr& value, const Expr& x, const Expr& y, Unary power, Unary logarithm) {
+  const Expr top = maximum(x, y), shift = stop_gradient(top);
+  return with_derivatives_of(
+      value, where(isfinite(top), logarithm(power(x - shift) + power(y - shift)), top));
+}
 
 Expr unless_nan(const Expr& x, const Expr& y, const Expr& extreme) {
   if (!is_inexact(extreme.dtype())) return extreme;
@@ -73,13 +84,14 @@ Expr heaviside(const Expr& x, const Expr& at_zero) {
 
 Expr logaddexp(const Expr& x, const Expr& y) {
   return of_floats("logaddexp", x, y, [](const Expr& a, const Expr& b) {
-    return maximum(a, b) + log1p(exp(gap(a, b)));
+    return without_corner(maximum(a, b) + log1p(exp(gap(a, b))), a, b, exp, log);
   });
 }
 
 Expr logaddexp2(const Expr& x, const Expr& y) {
   return of_floats("logaddexp2", x, y, [](const Expr& a, const Expr& b) {
-    return maximum(a, b) + where(a == b, 1, log1p(exp2(gap(a, b))) * std::numbers::log2e);
+    const Expr rest = where(a == b, 1, log1p(exp2(gap(a, b))) * std::numbers::log2e);
+    return without_corner(maximum(a, b) + rest, a, b, exp2, log2);
   });
 }
 
@@ -93,7 +105,11 @@ Expr rad2deg(const Expr& x) {
 
 Expr sinc(const Expr& x) {
   const Expr angle = kPi * x;
-  return where(angle == 0, 1, sin(angle) / angle);
+  const Expr ratio = sin(angle) / angle, squared = square(angle);
+  // Near 0, the terms of the quotient's derivative cancel.
+  const Expr series =
+      1 - squared / 6 * (1 - squared / 20 * (1 - squared / 42 * (1 - squared / 72)));
+  return with_derivatives_of(where(angle == 0, 1, ratio), where(abs(angle) < 0.1, series, ratio));
 }
 
 Expr expit(const Expr& x) {

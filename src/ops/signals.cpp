@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "ops/composing.hpp"
+#include "ops/labels.hpp"
 
 namespace matfuse {
 
@@ -84,10 +85,10 @@ Expr interp(const Expr& x, const Expr& xp, const Expr& fp, const std::optional<E
     const Expr x0 = of(points, 0), x1 = of(points, 1), f0 = of(values, 0), f1 = of(values, 1);
     const Expr slope = (f1 - f0) / (x1 - x0);
     // With an infinite value, one end may give a result where the other gives NaN.
-    inside = slope * (at - x0) + f0;
-    inside = where(isnan(inside), slope * (at - x1) + f1, inside);
+    const Expr line = slope * (at - x0) + f0;
+    inside = where(isnan(line), slope * (at - x1) + f1, line);
     inside = where(isnan(inside) && f0 == f1 && !isnan(at), f0, inside);
-    inside = where(at == x1, f1, where(at == x0, f0, inside));
+    inside = with_derivatives_of(where(at == x1, f1, where(at == x0, f0, inside)), line);
   }
   const auto beyond = [&](const std::optional<Expr>& given, i64 end) {
     return broadcast("interp", real(given.value_or(values[end])), {});

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "matfuse/gradients.hpp"
 #include "ops/checks.hpp"
 #include "ops/composing.hpp"
+#include "ops/labels.hpp"
 
 namespace matfuse {
 
@@ -94,19 +96,21 @@ Expr logsumexp(const Expr& x, const Axes& axis, bool keepdims) {
   const Expr top = max(values, axes, true), is_top = values == top;
   const Expr ties = sum(cast(is_top, values.dtype()), axes, true);
   const Expr rest = sum(where(is_top, 0, exp(values - top)), axes, true);
-  const Expr result = log1p(rest / ties) + log(ties) + top;
+  const Expr plain = log(sum(exp(values - stop_gradient(top)), axes, true));  // smooth at a tie
+  const Expr result =
+      with_derivatives_of(log1p(rest / ties) + log(ties) + top, where(isfinite(top), plain, top));
   return in_type_of(x, keepdims ? result : squeeze(result, axes));
 }
 
 Expr softmax(const Expr& x, const Axes& axis) {
   const Expr values = working_values("softmax", x, axis);
-  const Expr weights = exp(values - max(values, axis, true));
+  const Expr weights = exp(values - stop_gradient(max(values, axis, true)));
   return in_type_of(x, weights / sum(weights, axis, true));
 }
 
 Expr log_softmax(const Expr& x, const Axes& axis) {
   const Expr values = working_values("log_softmax", x, axis);
-  const Expr top = max(values, axis, true);
+  const Expr top = stop_gradient(max(values, axis, true));
   const Expr shifted = values - where(isfinite(top), top, 0);
   return in_type_of(x, shifted - log(sum(exp(shifted), axis, true)));
 }

@@ -142,6 +142,14 @@ def test_spectra(backend, function):
     assert_has_slopes(backend, function, *normal((4, 3)), order=2)
 
 
+def test_smooth_functions_whose_formulas_have_corners(backend):
+    def smooth(x):
+        each = [np.logaddexp(0, x), np.logaddexp2(x, x[::-1]), np.sinc(x), mf.expit(x)]
+        return np.stack([*each, mf.softmax(x), mf.log_softmax(x), mf.logsumexp(x) + x])
+
+    assert_has_slopes(backend, smooth, np.array([0.0, -0.02, 0.0, 0.0]), order=2)
+
+
 def masked_steps(x):
     y = x
     for _ in range(6):
@@ -184,6 +192,8 @@ UNTAKEN = {
         [[[0, 0], [0, 0]], [[2, 0], [0, 4]]],
         [[[0, 0], [0, 0]], [[0.5, 0], [0, 0.25]]],
     ),
+    "knots": (lambda x: np.interp(x, [0, 1, 2], [0, 3, 4]), [0, 1, 2, 3], [3, 1, 1, 0]),
+    "infinite terms": (lambda x: np.logaddexp(x, 0) + mf.logsumexp(x), [-INF, INF], [0, 3]),
     "steps": (lambda x: np.floor(np.sqrt(x)) + x.astype(int) + abs(x), [0, -2], [0, -1]),
 }
 
@@ -231,3 +241,19 @@ def test_a_gpu_does_not_leave_a_routine_to_its_library(backend):
     loss = lambda a, b: np.sort(np.linalg.solve(a, b))[0]
     plan = mf.grad(loss).explain(*map(backend.array, normal((20, 20), (20,))), target="sm_90")
     assert not any("break" in note for note in plan.notes)
+
+
+def test_halves(backend):
+    def loss(x):
+        for _ in range(5):
+            x = np.maximum(x, 0.5) @ np.eye(3, dtype=x.dtype)
+        return (np.cumsum(x * x)[[1, 2, 2]]).sum() + x.prod() + np.logaddexp(x, x).max()
+
+    found = backend.numpy(mf.grad(loss)(backend.array(np.float16([0, 1, 2]))))
+    np.testing.assert_array_equal(found, np.float16([0, 7, 9.5]), strict=True)
+
+
+@pytest.mark.parametrize("function", [lambda x: abs(x * 1j), lambda x: mf.fft.rfft(x).real])
+def test_complex_numbers_are_refused(backend, function):
+    with pytest.raises(TypeError, match=r"complex numbers|no rule"):
+        gradient(backend, function, [1, 2])

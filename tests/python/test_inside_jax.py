@@ -124,3 +124,9 @@ def test_our_gradient_inside_jit():
 def test_an_error_in_the_data_is_raised():
     with pytest.raises(Exception, match="index 7 is out of range"):
         jax.jit(lambda x, i: mf.take(x, i))(X[0], jnp.array([7])).block_until_ready()
+
+
+def test_halves_and_complex_numbers():
+    total = mf.fuse(lambda x: (x * x).sum())
+    assert jax.jit(jax.grad(total))(jnp.ones(3, jnp.bfloat16)).tolist() == [2, 2, 2]
+    assert jax.jit(total)(jnp.array([1j])) == -1

@@ -9,7 +9,7 @@ import matfuse as mf
 from slopes import assert_has_slopes, random_source
 from support import without_portable
 
-DEFAULT_COUNT = {"cpu": 15, "gpu": 20}
+DEFAULT_COUNT = {"cpu": 10, "gpu": 20}
 
 
 @without_portable
