@@ -68,6 +68,9 @@ Expr round(const Expr& x, std::int64_t decimals) {
   }
   if (is_integer(x.dtype()) && decimals >= 0) return as_array(x);
   if (decimals == 0) return rint(x);
+  if (is_complex(x.dtype())) {
+    return make_complex(round(real(x), decimals), round(imag(x), decimals));
+  }
   double scale = 1;  // by repeated multiplication, as NumPy's is
   for (i64 i = 0; i != decimals && std::isfinite(scale); i += decimals > 0 ? 1 : -1) scale *= 10;
   return cast(decimals > 0 ? rint(x * scale) / scale : rint(x / scale) * scale, x.dtype());

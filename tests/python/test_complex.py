@@ -244,3 +244,11 @@ def test_element_wise_code_is_one_kernel():
     plan = f.explain(z, z, target="sm_90")
     assert len(plan.steps) == 1
     assert_compiles_cleanly(plan)
+
+
+@each_type
+@pytest.mark.parametrize("decimals", [1, -1])
+def test_each_part_is_rounded_alone(backend, dtype, decimals):
+    z = grid([0.0, 2.75, 38.5, np.inf], dtype)
+    result = backend.numpy(mf.fuse(np.round, whole=True)(backend.array(z), decimals))
+    np.testing.assert_array_equal(result.view(z.real.dtype), z.round(decimals).view(z.real.dtype))
