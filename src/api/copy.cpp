@@ -132,7 +132,9 @@ void Extents::extend(std::span<const Array> arrays) {
     auto entry = std::ranges::upper_bound(entries_, extent.begin, {}, &Entry::begin);
     std::byte* const before = entry == entries_.begin() ? nullptr : entry[-1].furthest;
     entry = entries_.insert(entry, {extent, std::max(before, extent.end), number});
-    while (++entry != entries_.end() && entry->furthest < extent.end) entry->furthest = extent.end;
+    for (++entry; entry != entries_.end() && entry->furthest < extent.end; ++entry) {
+      entry->furthest = extent.end;
+    }
   }
 }
 

@@ -33,8 +33,8 @@ class Extents {
   template <class Visit>
   void for_each_in(Extent extent, const Visit& visit) const {
     auto entry = std::ranges::lower_bound(entries_, extent.end, {}, &Entry::begin);
-    while (entry != entries_.begin() && (--entry)->furthest > extent.begin) {
-      if (entry->end > extent.begin) visit(entry->number);
+    for (; entry != entries_.begin() && entry[-1].furthest > extent.begin; --entry) {
+      if (entry[-1].end > extent.begin) visit(entry[-1].number);
     }
   }
 
