@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/check.hpp"
+#include "base/environment.hpp"
 #include "kernels/methods.hpp"
 
 namespace matfuse::api {
@@ -68,7 +69,8 @@ plan::Target target_of(Device device) {
 }
 
 plan::Schedule lower(const plan::TaskList& list, Precision precision, const plan::Target& target) {
-  plan::Lowering lowering(target, precision, kernels::methods_for(target), list);
+  const bool groups = word_setting("MATFUSE_GROUPS", {"0", "1"}) != "0";
+  plan::Lowering lowering(target, precision, kernels::methods_for(target, groups), list);
   lowering.lower(list.tasks);
   return std::move(lowering).finish();
 }

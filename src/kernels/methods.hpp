@@ -52,25 +52,28 @@ bool sweep_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 bool update_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool update_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
-// The special before the general.
-inline plan::Methods methods_for(const plan::Target& target) {
+// The special before the general. Without `groups`, each task and each step of a loop is run by
+// itself, which is what groups are tested beside.
+inline plan::Methods methods_for(const plan::Target& target, bool groups = true) {
+  static constexpr plan::JointMethod kJointOnCpu[] = {rows_on_cpu, fold_on_cpu};
+  static constexpr plan::Method kLoopsOnCpu[] = {item_loop_on_cpu, halo_on_cpu};
   static constexpr plan::Method kCpu[] = {
-      item_loop_on_cpu, halo_on_cpu,         matmul_on_cpu, mend_on_cpu,
-      reduce_on_cpu,    scan_on_cpu,         sweep_on_cpu,  update_on_cpu,
-      call_on_cpu,      plan::map_in_pieces, map_on_cpu,
-  };
-  static constexpr plan::Method kGpu[] = {
-      resident_loop_on_gpu, split_loop_on_gpu, item_loop_on_gpu,
-      matmul_on_gpu,        mend_on_gpu,       plan::long_map_in_pieces,
-      stencil_on_gpu,       reduce_on_gpu,     scan_on_gpu,
-      sweep_on_gpu,         update_on_gpu,     plan::map_in_pieces,
-      map_on_gpu,
+      matmul_on_cpu, mend_on_cpu, reduce_on_cpu,       scan_on_cpu, sweep_on_cpu,
+      update_on_cpu, call_on_cpu, plan::map_in_pieces, map_on_cpu,
   };
   static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu, item_chain_on_gpu,
                                                       fold_on_gpu};
-  static constexpr plan::JointMethod kJointOnCpu[] = {rows_on_cpu, fold_on_cpu};
-  if (target.is_cpu()) return {.joint = kJointOnCpu, .single = kCpu};
-  return {.joint = kJointOnGpu, .single = kGpu};
+  static constexpr plan::Method kLoopsOnGpu[] = {resident_loop_on_gpu, split_loop_on_gpu,
+                                                 item_loop_on_gpu};
+  static constexpr plan::Method kGpu[] = {
+      matmul_on_gpu,  mend_on_gpu,   plan::long_map_in_pieces,
+      stencil_on_gpu, reduce_on_gpu, scan_on_gpu,
+      sweep_on_gpu,   update_on_gpu, plan::map_in_pieces,
+      map_on_gpu,
+  };
+  const plan::Methods all = target.is_cpu() ? plan::Methods{kJointOnCpu, kLoopsOnCpu, kCpu}
+                                            : plan::Methods{kJointOnGpu, kLoopsOnGpu, kGpu};
+  return groups ? all : plan::Methods{.single = all.single};
 }
 
 }  // namespace matfuse::kernels

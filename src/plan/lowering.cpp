@@ -114,9 +114,9 @@ void Lowering::note(std::string text) { schedule_.notes.push_back(std::move(text
 void Lowering::lower(const Task& task) {
   poll_interrupt();
   if (task.as<Map>() && changes_nothing(task.store)) return;
-  for (const Method method : methods_.single) {
-    if (method(task, *this)) return;
-  }
+  const auto takes = [&](Method method) { return method(task, *this); };
+  if (task.as<LoopControl>() && std::ranges::any_of(methods_.loops, takes)) return;
+  if (std::ranges::any_of(methods_.single, takes)) return;
   invariant(task.as<LoopControl>() != nullptr, "no kernel takes a task");
   const Task loop = rotate_states(task);
   lower_loop(loop, *loop.as<LoopControl>());

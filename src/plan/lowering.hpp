@@ -21,6 +21,7 @@ using JointMethod = std::size_t (*)(std::span<const Task>, Lowering&);
 
 struct Methods {
   std::span<const JointMethod> joint;  // these are asked first
+  std::span<const Method> loops;       // these take every step of a loop
   std::span<const Method> single;
 };
 

@@ -1,0 +1,60 @@
+"""Plans that group tasks give what those do that run each alone, and what NumPy does."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import matfuse as mf
+from random_groups import random_group
+
+DEFAULT_COUNT = {"cpu": 50, "gpu": 20}
+GROUPS = {"items", "rows", "halo"}
+
+
+def load(text, path):
+    """From a file, since only a loop whose source can be read is rolled."""
+    path.write_text(text)
+    namespace = {"np": np}
+    exec(compile(text, path, "exec"), namespace)
+    return namespace["program"]
+
+
+def check(backend, seeds, folder, monkeypatch):
+    for seed in seeds:
+        text, arrays = random_group(seed)
+        program = load(text, folder / f"group{seed}.py")
+        expected = program(*arrays)
+        for setting in "01":
+            monkeypatch.setenv("MATFUSE_GROUPS", setting)
+            fused = mf.fuse(program, whole=True, device="cuda" if backend.is_gpu else "cpu")
+            results = backend.numpy(fused(*map(backend.array, arrays)))
+            for result, wanted in zip(results, expected, strict=True):
+                assert_array_equal(
+                    result, wanted, f"seed {seed}, groups {setting}:\n{text}", strict=True
+                )
+
+
+@pytest.mark.parametrize("backend", ["cpu"], indirect=True)
+def test_on_the_cpu(backend, seeds, tmp_path, monkeypatch):
+    check(backend, seeds, tmp_path, monkeypatch)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("backend", ["gpu", "portable"], indirect=True)
+def test_on_the_gpu(backend, seeds, tmp_path, monkeypatch):
+    check(backend, seeds, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize(("target", "kinds"), [("cpu", {"items", "rows"}), ("sm_90", {"items"})])
+def test_the_setting_decides_whether_they_are_grouped(target, kinds, tmp_path, monkeypatch):
+    def groups_with(setting):
+        monkeypatch.setenv("MATFUSE_GROUPS", setting)
+        found = set()
+        for seed in range(20):
+            text, arrays = random_group(seed)
+            plan = mf.fuse(load(text, tmp_path / f"group{seed}.py")).explain(*arrays, target=target)
+            found |= {step.kind for step in plan.steps} & GROUPS
+        return found
+
+    assert groups_with("1") >= kinds
+    assert not groups_with("0")
