@@ -72,3 +72,21 @@ def test_a_thread_down_each_long_column(initial):
 def test_long_columns_compile():
     fn = mf.fuse(lambda x: np.cumsum(x, 0))
     assert_compiles_cleanly(fn.explain(mf.ArraySpec((3001, 10**6)), target="sm_90"))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("pairs", [2, 100, 300_000])
+def test_on_the_cpu_terms_that_cancel_in_order_do_not_overflow_in_groups(dtype, pairs):
+    huge = 2.0 ** (np.finfo(dtype).maxexp - 1)
+    column = np.tile(np.array([huge, -huge], dtype), pairs)
+    x = np.stack([column, np.ones_like(column), column, abs(column)], axis=1)
+    x[-1, 2] = -np.inf
+    total = mf.fuse(lambda x, axis: x.sum(axis), device="cpu")
+    assert total(column, 0) == 0
+    assert total(x, 0).tolist() == total(x.T.copy(), 1).tolist() == [0, 2 * pairs, -np.inf, np.inf]
+
+
+@pytest.mark.parametrize("length", [2, 100])
+def test_a_sum_of_negative_zeros_is_positive(backend, length):
+    zeros = backend.array(np.full((3, length), -0.0))
+    assert not np.signbit(backend.numpy(mf.sum(zeros, axis=1))).any()

@@ -16,7 +16,7 @@ class Scalars {
   int index(const ir::Affine& value);
   int on(ir::Function function, std::vector<int> operands);
 
-  // A product's sum starts from zero, which settles the sign of a sum of zeros.
+  // A sum starts from zero, which settles the sign of a sum of zeros.
   int fold(ir::Reduction reduction, std::span<const int> terms, bool from_zero);
 
   const plan::Instruction& at(int position) const { return code_.at(position); }

@@ -138,7 +138,7 @@ class Phase {
       const std::vector<int> factors = evaluate(fold.terms, at(index), -1);
       terms.push_back(fold.is_product() ? code_.on(ir::Function::multiply, factors) : factors[0]);
     });
-    return code_.fold(fold.reduction, terms, fold.is_product());
+    return code_.fold(fold.reduction, terms, fold.reduction == ir::Reduction::sum);
   }
 
   // From a step and an item to a stage's index.

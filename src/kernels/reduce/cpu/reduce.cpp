@@ -1,6 +1,8 @@
 // Reductions on the CPU. A block holds many short segments, part of a long one, or parts of many
 // strided ones. The blocks along a segment are joined pairwise, in an order fixed by the plan.
+#include <atomic>
 #include <bit>
+#include <cfenv>
 #include <cstring>
 
 #include "base/check.hpp"
@@ -8,6 +10,7 @@
 #include "blocks/packing.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/cpu/folder.hpp"
+#include "kernels/reduce/cpu/sum_loops.hpp"
 #include "runtime/cpu/threads.hpp"
 
 namespace matfuse::kernels {
@@ -30,6 +33,7 @@ struct Reducer {
   blocks::Tiling segment;  // over the reduced axes
   ir::Affine position;     // in a segment, over the input's axes
   std::vector<Member> members;
+  std::vector<int> float_sums;         // which of those
   std::optional<plan::Access> source;  // of a plain input that may be folded where it lies
   i64 state_bytes = 0;
   i64 parts = 1;  // of each segment, which go to different threads if results are too few
@@ -48,10 +52,12 @@ int widest_result(const plan::Formula& formula) {
 // One thread's part in one call.
 class Worker {
  public:
-  Worker(const Reducer& plan, const plan::Bindings& bindings, Pieces& pieces)
+  Worker(const Reducer& plan, const plan::Bindings& bindings, Pieces& pieces,
+         std::atomic<bool>& overflow)
       : plan_(plan),
         bindings_(bindings),
         pieces_(pieces),
+        overflow_(overflow),
         input_(plan.input, bindings),
         store_(plan.store, bindings),
         state_bytes_(plan.state_bytes),
@@ -64,6 +70,7 @@ class Worker {
       for (const i64 answer : folder->answers())
         answers_.push_back(states_.data() + offset + answer);
     }
+    if (std::fetestexcept(FE_OVERFLOW)) std::feclearexcept(FE_OVERFLOW);
   }
 
   void reduce_whole(i64 tile) {
@@ -76,6 +83,7 @@ class Worker {
     const i64 blocks = plan_.segment.count();
     fold_blocks(plan_.lanes[tile], blocks * part / plan_.parts, blocks * (part + 1) / plan_.parts);
     std::memcpy(partial_state(tile, part), states_.data(), state_bytes_);
+    if (std::fetestexcept(FE_OVERFLOW)) overflow_ = true;
   }
 
   void join_parts(i64 tile) {
@@ -91,14 +99,34 @@ class Worker {
     return bindings_.address(plan_.partial_states) + (tile * plan_.parts + part) * state_bytes_;
   }
 
-  void store(const Box& lanes) { store_.run(lanes, answers_); }
+  void store(const Box& lanes) {
+    for (const int member : plan_.float_sums) {
+      std::byte* sums = states_.data() + plan_.members[member].offset;
+      const DType dtype = plan_.input.formula().result_dtype(member);
+      if (reduce::finish_sums(sums, dtype, lanes.count())) continue;
+      if (!overflow_ && !std::fetestexcept(FE_OVERFLOW)) continue;
+      reduce::WideSums wide(dtype, lanes.count());
+      for (i64 number = 0; number < plan_.segment.count(); ++number) {
+        const Box box = block_at(lanes, number);
+        input_.run(box);
+        wide.add(input_.result(member), plan_.arrangement.extents(box));
+      }
+      wide.replace(sums);
+    }
+    store_.run(lanes, answers_);
+  }
 
-  void fold_blocks(Box box, i64 first, i64 end) {
-    pairwise(first, end, box.count(), [&](i64 number, std::byte* state) {
-      if (number % 64 == 63) pieces_.checkpoint();
-      const Box along = plan_.segment[number];
-      std::copy_n(along.start.begin(), along.rank, &box.start[plan_.arrangement.first_middle()]);
-      std::copy_n(along.size.begin(), along.rank, &box.size[plan_.arrangement.first_middle()]);
+  Box block_at(Box box, i64 number) {
+    if (number % 64 == 63) pieces_.checkpoint();
+    const Box along = plan_.segment[number];
+    std::copy_n(along.start.begin(), along.rank, &box.start[plan_.arrangement.first_middle()]);
+    std::copy_n(along.size.begin(), along.rank, &box.size[plan_.arrangement.first_middle()]);
+    return box;
+  }
+
+  void fold_blocks(const Box& lanes, i64 first, i64 end) {
+    pairwise(first, end, lanes.count(), [&](i64 number, std::byte* state) {
+      const Box box = block_at(lanes, number);
       const std::byte* in_place =
           plan_.source ? blocks::elements_in_place(*plan_.source, bindings_, box) : nullptr;
       if (!in_place) input_.run(box);
@@ -127,6 +155,7 @@ class Worker {
   const Reducer& plan_;
   const plan::Bindings& bindings_;
   Pieces& pieces_;
+  std::atomic<bool>& overflow_;  // whether any thread has met one in this call
   blocks::Evaluator input_;
   blocks::Evaluator store_;
   i64 state_bytes_;
@@ -137,9 +166,10 @@ class Worker {
 };
 
 void Reducer::operator()(const plan::Bindings& bindings) const {
+  std::atomic<bool> overflow = false;
   const auto for_each = [&](i64 count, double nanoseconds, const auto& task) {
     runtime::cpu::in_parallel(count, nanoseconds, [&](Pieces& pieces) {
-      Worker worker(*this, bindings, pieces);
+      Worker worker(*this, bindings, pieces, overflow);
       for (const i64 piece : pieces) task(worker, piece);
     });
   };
@@ -204,6 +234,8 @@ Reducer plan_reduction(const plan::Fold& fold, plan::Lowering& lowering) {
         {reduce::Folder::make(fold.accumulators()[i], input.result_dtype(i), most_lanes),
          reducer.state_bytes});
     reducer.state_bytes += reducer.members.back().folder->state_bytes();
+    if (fold.accumulators()[i] == plan::Accumulator{} && is_float(input.result_dtype(i)))
+      reducer.float_sums.push_back(i);
   }
   if (reducer.members[0].folder->reads_exactly()) reducer.source = input.as_plain_load();
   const i64 wanted =
