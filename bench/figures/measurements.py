@@ -57,12 +57,13 @@ class Row:
 
 
 class Measurements:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, benchmark: str = "benchmark.json") -> None:
         def read(name: str) -> Record:
             path = folder / name
             return dict(json.loads(path.read_text())) if path.exists() else {}
 
-        self.benchmark = read("benchmark.json")
+        self.folder = folder
+        self.benchmark = read(benchmark)
         self._study = read("study.json")
 
     def rows(self, *patterns: str) -> list[Row]:

@@ -1,5 +1,7 @@
 """The blocks that a page can ask for. Each takes the measurements and the marker's words."""
 
+import math
+import statistics
 from collections.abc import Callable
 
 from bench.figures import units
@@ -133,6 +135,23 @@ def losses(data: Measurements) -> str:
     return f"{tally}\n\n{_rows_table(lost)}" if lost else tally
 
 
+def cpu(data: Measurements) -> str:
+    """The run that is kept apart, since it needs no GPU and is made on another machine."""
+    data = Measurements(data.folder, "cpu.json")
+    jobs, peers = data.rows("jobs/"), ["JAX", "Numba", "NumPy"]
+    if not jobs:
+        return NOT_MEASURED
+    ratios = [[row.speed_up(peer) or math.nan for peer in peers] for row in jobs]
+    lines = [
+        [f"`{row.name}`", _time(row.ours), *map(units.ratio, over)]
+        for row, over in zip(jobs, ratios, strict=True)
+    ]
+    means = map(statistics.geometric_mean, zip(*ratios, strict=True))
+    lines.append(["Geometric mean", "", *map(units.ratio, means)])
+    table = _table(["Row", "matfuse", *(f"Over {peer}" for peer in peers)], lines)
+    return f"{machine(data)}\n\n{table}\n\n{rows(data, 'cpu/')}"
+
+
 def _study_times(records: list[Record]) -> str:
     found = {(record["variant"], record["size"]): record for record in records}
     columns = [
@@ -174,5 +193,6 @@ BLOCKS: dict[str, Callable[..., str]] = {
     "rows": rows,
     "ranges": ranges,
     "losses": losses,
+    "cpu": cpu,
     "study": study,
 }

@@ -1,5 +1,7 @@
 """The CPU back end, against NumPy."""
 
+import statistics
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -7,7 +9,7 @@ import numpy as np
 
 import matfuse as mf
 from bench.frameworks import Array, Call, torch, torch_compile
-from bench.harness import MIB, Trial, row
+from bench.harness import MATFUSE, MIB, Trial, row
 
 NUMPY = "NumPy"
 
@@ -21,8 +23,21 @@ def numpy_peer(trial: Trial, function: Callable[..., Array], *args: Array) -> No
     trial.peer(NUMPY, "numpy", lambda: partial(function, *args))
 
 
-@row("cpu/pipeline/1000", gpu=False)
-def pipeline(trial: Trial) -> None:
+def by_turns(trial: Trial, calls: dict[str, Call]) -> None:
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    results = {}
+    for _ in range(5 if trial.timed else 1):
+        for name, call in calls.items():
+            start = time.perf_counter()
+            results[name] = call()
+            times[name].append((time.perf_counter() - start) / trial.result.steps)
+    for name, seconds in times.items():
+        trial.record(name, statistics.median(seconds), results[name])
+
+
+@row("cpu/pipeline/1000{order}", gpu=False, order=["", "/by-turns"])
+def pipeline(trial: Trial, order: str) -> None:
+    """By turns, each call starts while the other's threads may still spin."""
     n, steps = 1000, 100
     a, b, c = trial.uniform(n, n), trial.uniform(n, n, high=1 / n), trial.uniform(n, n, high=1 / 4)
 
@@ -33,8 +48,12 @@ def pipeline(trial: Trial) -> None:
 
     trial.per_step(steps)
     trial.expect(plain(*(x.astype("float64") for x in (a, b, c))), 4e-6)
-    trial.matfuse(on_cpu(mf.process_matrices), a, b, c, steps)
-    numpy_peer(trial, plain, a, b, c)
+    ours = partial(on_cpu(mf.process_matrices), a, b, c, steps)
+    if order:
+        by_turns(trial, {MATFUSE: ours, NUMPY: partial(plain, a, b, c)})
+    else:
+        trial.matfuse(ours.func, *ours.args)
+        numpy_peer(trial, plain, a, b, c)
     trial.goal(NUMPY, must=0.95, aim=1.2)
 
 
