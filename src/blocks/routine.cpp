@@ -1,6 +1,7 @@
 #include "blocks/routine.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "base/check.hpp"
@@ -35,6 +36,14 @@ std::vector<bool> fixed_in(const plan::Formula& formula) {
   return fixed;
 }
 
+// Whether two steps of one item may store to the same element, one through each destination.
+bool may_collide(const plan::Access& a, const plan::Access& b, i64 steps) {
+  if (&a == &b || a.buffer != b.buffer) return false;
+  if (a.element.coefficients != b.element.coefficients) return true;
+  const i64 pitch = a.element.coefficients[0], distance = a.element.constant - b.element.constant;
+  return pitch != 0 && distance % pitch == 0 && std::abs(distance / pitch) < steps;
+}
+
 }  // namespace
 
 i64 block_capacity(const plan::Formula& formula) {
@@ -57,8 +66,12 @@ Routine::Routine(const plan::Formula& formula, i64 capacity, Order order)
   compiled_ = Compiled::of(formula_, fixed, capacity, order);
   if (compiled_) bytes_ = round_up(compiled_->frame_bytes(), kCacheLine);
   const bool results_are_apart = compiled_ || order == Order::steps;
+  const std::vector<plan::BufferId> reads = formula_.reads();
   for (int number = static_cast<int>(formula_.results.size()); number-- > 0;) {
-    if (!results_are_apart) slots_[formula_.results[number]].result = number;
+    // A load may be used where it lies, by an instruction that comes after this result's.
+    const bool replaces_operand = number < std::ssize(formula_.destinations) &&
+                                  plan::contains(reads, formula_.destinations[number].buffer);
+    if (!results_are_apart && !replaces_operand) slots_[formula_.results[number]].result = number;
   }
   for (int number = 0; results_are_apart && number < std::ssize(formula_.results); ++number) {
     const bool needs_block = !compiled_ || !compiled_->stores(number);
@@ -119,12 +132,19 @@ bool Routine::needs_blocks() const {
          std::ranges::any_of(result_offsets_, [](i64 offset) { return offset >= 0; });
 }
 
-// The interpreter would load a whole box before the kernel stored any of it.
+// The interpreter would load a whole box before the kernel stored any of it, and would store all
+// the steps of one result before those of the next.
 bool Routine::takes_many_steps() const {
   if (!compiled_) return false;
   std::vector<plan::BufferId> stored_late;
   for (int number = 0; number < std::ssize(formula_.destinations); ++number) {
-    if (!compiled_->stores(number)) stored_late.push_back(formula_.destinations[number].buffer);
+    if (compiled_->stores(number)) continue;
+    const plan::Access& place = formula_.destinations[number];
+    const auto collides = [&](const plan::Access& other) {
+      return may_collide(place, other, formula_.domain[0]);
+    };
+    if (std::ranges::any_of(formula_.destinations, collides)) return false;
+    stored_late.push_back(place.buffer);
   }
   const std::vector<plan::BufferId> written = formula_.writes();
   const auto loads_early = [&](int position) {

@@ -57,6 +57,16 @@ def slope(x, y, w):
     return w - x.T @ error, error
 
 
+def test_a_strip_keeps_the_guard_of_a_load_from_before_its_buffer():
+    def delayed(x):
+        totals, delay = np.cumsum(x / np.abs(x).sum(axis=0), axis=0), 90 * x.shape[1]
+        late = np.concatenate([np.zeros(delay), totals.ravel()[:-delay]]).reshape(x.shape)
+        return totals, late.sum(axis=0)
+
+    plan = compare(delayed, [normal(100, 4000)], "rows", 1e-12)
+    assert plan.steps[-1].kind == "reduce"
+
+
 def running_shares(x):
     totals = np.cumsum(x * x, axis=1)
     return totals / totals[:, -1:], totals[:, ::-7].sum(axis=1)
@@ -241,7 +251,17 @@ def shift_register(x):
     return a, b, c
 
 
+def overwritten_history(x):
+    history = np.zeros((len(x), 301))
+    for t in range(300):
+        x = x / 2 + 1
+        history[:, t] = x
+        history[:, t + 1] = -x
+    return history
+
+
 ITEMS = [
+    (overwritten_history, (5,)),
     (pendulum, (2,)),
     (recursive_filter, (5001,)),
     (recursive_filter, (301, 1037)),
@@ -260,6 +280,15 @@ def test_steps_of_small_items(function, shape, native, monkeypatch):
     monkeypatch.setenv("MATFUSE_NATIVE", native)
     compare(function, [normal(*shape)], "items")
     compare(function, [np.asfortranarray(normal(*shape))], "items")
+
+
+def test_a_loop_may_have_more_steps_than_an_array_has_elements():
+    def for_ever(x):
+        for _ in range(2**60):
+            x = x / 2 + 1
+        return x
+
+    assert len(mf.fuse(for_ever, device="cpu").explain(np.ones(5)).steps) < 5
 
 
 @pytest.mark.heavy

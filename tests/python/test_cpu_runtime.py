@@ -127,6 +127,39 @@ except KeyboardInterrupt:
     assert run_python(PRELUDE + script, MATFUSE_THREADS="3") == "stopped True\n"
 
 
+def test_ctrl_c_reaches_a_helper_once_the_caller_has_done_its_share(tmp_path):
+    # The remainders of the second 16 items take far longer than those of the first.
+    script = """
+import signal, threading, time
+
+@mf.fuse(device="cpu")
+def remainders(sizes, history):
+    y = np.ones_like(sizes)
+    for t in range(len(history)):
+        y = np.fmod(sizes + y, 3) + 1
+        history[t] = y
+
+def interrupt():
+    while not history[-1, 0]:
+        time.sleep(0.01)
+    signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+history = np.zeros((200_000, 32))
+threading.Thread(target=interrupt, daemon=True).start()
+try:
+    remainders(np.repeat([0, 1e308], 16), history)
+except KeyboardInterrupt:
+    print("stopped", history[-1, -1])
+"""
+    path = tmp_path / "script.py"  # loops are rolled only where there is source
+    path.write_text(PRELUDE + script)
+    assert (
+        run_python(f"import runpy; runpy.run_path({str(path)!r})", MATFUSE_THREADS="2")
+        == "stopped 0.0\n"
+    )
+
+
 @pytest.mark.parametrize("place", [0, 400_000, -1])
 def test_an_error_on_any_thread_reaches_the_caller(place):
     take = mf.fuse(lambda x, indices: mf.take(x, indices), device="cpu")

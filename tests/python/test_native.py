@@ -151,3 +151,17 @@ def test_small_powers(dtype, exponent):
     np.testing.assert_array_max_ulp(actual[usual], expected[usual], 4)
     assert_array_equal(actual[~usual], expected[~usual])
     assert_array_equal(np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0]))
+
+
+@pytest.mark.parametrize("native", ["0", "1"])
+def test_a_power_reads_what_an_update_in_place_replaces(native, monkeypatch):
+    @mf.fuse(device="cpu")
+    def cubes(x):
+        y = x**3
+        x **= 2
+        return y
+
+    monkeypatch.setenv("MATFUSE_NATIVE", native)
+    x = np.arange(4096.0)
+    assert_array_equal(cubes(x), np.arange(4096) ** 3)
+    assert_array_equal(x, np.arange(4096) ** 2)

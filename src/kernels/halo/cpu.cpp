@@ -69,6 +69,7 @@ class Runner {
                   bottom = grid_.rows * (band + 1) / cut_.bands;
         i64 margin = 0;
         for (i64 t = first_step; t < end_step; ++t) {
+          pieces.checkpoint();
           bindings.enter_step(control_, t);
           for (std::size_t i = 0; i < workers.size(); ++i, margin += grid_.reach) {
             const auto on_rows = [&](i64 first, i64 end) {

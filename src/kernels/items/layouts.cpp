@@ -61,6 +61,11 @@ std::optional<ir::Affine> Layouts::within_item(ir::Affine element, const Shape& 
   return rest + block * layout.rest;
 }
 
+bool Layouts::stays_inside(const Access& load, const Shape& domain) const {
+  return load.element.lowest(domain) >= 0 &&
+         load.element.highest(domain) < layouts_.at(load.buffer).elements * element_count(items_);
+}
+
 // A number that divides every value of an instruction, if that value does not overflow.
 i64 Layouts::known_factor(const Formula& formula, int position) const {
   constexpr i64 kLargest = i64{1} << 40;

@@ -23,6 +23,9 @@ class Layouts {
   bool localize_loads(plan::Formula& formula) const;
   bool localize_stores(plan::Formula& formula);
 
+  // Whether a load from one of the group's buffers would stay in it with no guards.
+  bool stays_inside(const plan::Access& load, const Shape& domain) const;
+
   // `current` has its first contents, and a loop will give it others through `next`.
   void add_state(plan::BufferId current, plan::BufferId next);
 

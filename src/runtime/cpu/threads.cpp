@@ -47,7 +47,7 @@ class Pool {
   static Pool& instance();
 
   bool try_open(Job& job, int helpers);
-  void close();
+  void close(const std::function<void()>& now_and_then);
 
  private:
   void hire(int helpers);
@@ -92,11 +92,7 @@ class Job {
   void take_part(int seat) noexcept {
     Pieces pieces(*this, seat);
     if (seats() > 1) shared_work = &pieces;
-    try {
-      work_(pieces);
-    } catch (...) {
-      if (!failed.exchange(true)) error_ = std::current_exception();
-    }
+    attempt([&] { work_(pieces); });
     if (seats() > 1) shared_work = nullptr;
   }
 
@@ -106,8 +102,12 @@ class Job {
     if (Pool& pool = Pool::instance(); pool.try_open(*this, seats() - 1)) pool_ = &pool;
   }
 
+  // Only the caller hears of an interrupt, and a helper's last piece may have hours to go.
   void finish() {
-    if (pool_) pool_->close();
+    const auto listen = [this] {
+      if (!failed) attempt(poll_interrupt);
+    };
+    if (pool_) pool_->close(listen);
     if (error_) std::rethrow_exception(error_);
   }
 
@@ -116,6 +116,15 @@ class Job {
   std::atomic<bool> failed = false;
 
  private:
+  template <class Action>
+  void attempt(const Action& action) noexcept {
+    try {
+      action();
+    } catch (...) {
+      if (!failed.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
   const std::function<void(Pieces&)>& work_;
   std::exception_ptr error_;
   Pool* pool_ = nullptr;
@@ -141,12 +150,14 @@ bool Pool::try_open(Job& job, int helpers) {
   return true;
 }
 
-void Pool::close() {
+void Pool::close(const std::function<void()>& now_and_then) {
+  constexpr auto kNap = std::chrono::milliseconds(20);
   job_ = nullptr;
   const auto is_empty = [&] { return inside_ == 0; };
-  if (!spin_until(is_empty)) {
+  for (bool has_emptied = spin_until(is_empty); !has_emptied;) {
+    now_and_then();
     std::unique_lock lock(mutex_);
-    emptied_.wait(lock, is_empty);
+    has_emptied = emptied_.wait_for(lock, kNap, is_empty);
   }
   taken_ = false;
 }

@@ -36,7 +36,10 @@ double instructions_in(const Formula& step) {
 // The way to cut it that takes the fewest instructions.
 std::optional<std::pair<Group, WrittenOut>> best_cut(const plan::Task& loop) {
   std::optional<std::pair<Group, WrittenOut>> best;
+  const auto steps = static_cast<double>(loop.as<plan::LoopControl>()->count);
   for (Group& group : groups_of_loop(loop)) {
+    // The steps become an axis, and no shape holds those of a loop that is meant to run for ever.
+    if (steps * static_cast<double>(element_count(group.items)) >= 0x1p56) continue;
     std::optional<WrittenOut> code = write_out(group, group.items.empty() ? Shape{1} : group.items);
     // Threads could not agree on when to store what all items share.
     if (!code || (!group.items.empty() && std::ranges::any_of(code->step.destinations, is_common)))
@@ -99,8 +102,8 @@ class Stepper {
       blocks::Evaluator evaluator(routine_, bindings);
       for (const i64 piece : pieces) {
         const blocks::Box items = items_[piece];
-        for (i64 t = 0, runs = 0; t < steps; t += steps_at_once_) {
-          if (++runs % 16 == 0) pieces.checkpoint();
+        for (i64 t = 0; t < steps; t += steps_at_once_) {
+          if (steps_at_once_ > 1 || t % 16 == 15) pieces.checkpoint();
           evaluator.run(items.with(0, {t, std::min(steps_at_once_, steps - t)}));
         }
       }

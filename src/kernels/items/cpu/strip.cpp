@@ -104,7 +104,9 @@ bool localize_loads(Formula& formula, const std::vector<int>& axes, const Layout
   const bool has_items = std::ranges::count(axes, kAbsent) == 0;
   for (const Instruction& it : formula.code) {
     const bool is_ours = it.reads_memory() && layouts.knows(it.access.buffer);
-    if (is_ours ? !has_items || it.kind == Kind::gather : has_own_guards(it, axes)) return false;
+    if (is_ours && (!has_items || it.kind == Kind::gather)) return false;
+    if (has_own_guards(it, axes) && !(is_ours && layouts.stays_inside(it.access, formula.domain)))
+      return false;
   }
   return !has_items ||
          by_items(formula, axes, [&](Formula& moved) { return layouts.localize_loads(moved); });
