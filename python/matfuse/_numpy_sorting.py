@@ -42,7 +42,9 @@ def _ordered(
     if not is_known or (jax_options and current.recording.dialect.is_mutable):
         raise TypeError("its arguments are unusual")
     a, axis = (real(a).reshape(-1), 0) if axis is None else (real(a), axis)
-    is_quicksort = is_numpy() and name == "sort" and kind in (None, "quicksort") and not stable
+    is_quicksort = is_numpy() and kind in (None, "quicksort") and not stable
+    if is_quicksort and name == "argsort" and not current.recording.options.whole:
+        raise TypeError('NumPy puts ties in an order of its own, unless kind="stable"')
     if is_quicksort and a.itemsize > 2 and a.size >= _LONG_SORT and a.shape[axis] > 64:
         prefer_library("NumPy sorts a long array with vector instructions")
     return TRACED[name](a, axis, **jax_options)

@@ -83,6 +83,25 @@ def test_numpys_sorts(a, b):
     return np.sort(a, axis=None), a.argsort(kind="stable"), np.argsort(b, stable=True), np.sort(b)
 
 
+DEFAULT_ARGSORTS = {
+    "function": lambda x: np.argsort(x + 1),
+    "method": lambda x: (x + 1).argsort(),
+    "quicksort": lambda x: np.argsort(x + 1, None, "quicksort"),
+    "not stable": lambda x: x.argsort(stable=False),
+}
+
+
+@pytest.mark.parametrize("name", DEFAULT_ARGSORTS)
+def test_ties_come_in_numpys_order_unless_no_break_is_allowed(name):
+    function, x = DEFAULT_ARGSORTS[name], mixed(500)
+    assert breaks(function, x)
+    assert_same_as_plain(HOST, function, x)
+    assert_array_equal(mf.fuse(function, whole=True)(x), np.argsort(x, stable=True))
+    weights = np.arange(500.0)
+    slopes = mf.grad(lambda x: x[function(x)] @ weights)(x)
+    assert_array_equal(slopes[function(x)], weights)
+
+
 @whole(mixed(4, 9))
 def test_a_sort_in_a_loop_leaves_the_state_that_it_read(x):
     total = np.zeros_like(x)
@@ -188,7 +207,7 @@ def test_distinct_values(way):
 def test_a_gpu_gets_the_definition_or_keeps_its_own_library():
     x = mf.ArraySpec((100, 1000))
     assert len(calls_in(lambda x: mf.sort(x * 2), x)) == 1
-    assert breaks(lambda x: np.argsort(x), x, target="sm_90")
-    assert not breaks(lambda x: np.argsort(x), x, target="cpu")
+    assert breaks(lambda x: np.argsort(x, stable=True), x, target="sm_90")
+    assert not breaks(lambda x: np.argsort(x, stable=True), x, target="cpu")
     assert_compiles_cleanly(mf.argsort.explain(x, target="sm_90"))
     assert any("device: the CPU" in note for note in mf.sort.explain(x).notes)

@@ -77,6 +77,14 @@ def real(value: Any, cause: str = "") -> Any:
     return lifting.real(value, cause) if isinstance(value, Value) else value
 
 
+# They give text or positions, so no derivative is lost in them.
+_WITHOUT_DERIVATIVE = {
+    *(f"builtins.{name}" for name in ("print", "str", "repr", "format")),
+    "numpy.argsort",
+    "numpy.ndarray.argsort",
+}
+
+
 @functools.cache
 def method(name: str) -> Function:
     def called(array: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -93,9 +101,9 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
         args, kwargs = replace_leaves(real, (tuple(args), kwargs))
         return function(*args, **kwargs)
 
-    if recording.tapes and any(function is shows for shows in (print, str, repr, format)):
-        args = map_leaves(recording.tapes.detached, tuple(args))
     name = _name(function)
+    if recording.tapes and name in _WITHOUT_DERIVATIVE:
+        args = map_leaves(recording.tapes.detached, tuple(args))
     cause = f"`{name.removeprefix('builtins.')}` needs real arrays" + (f" ({lack})" if lack else "")
     given = leaves((args, kwargs, getattr(function, "__self__", None)))
     values = [item for item in given if isinstance(item, Value)]
