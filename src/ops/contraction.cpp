@@ -123,8 +123,10 @@ class Contraction {
     const Labels batch = both(shared, kept), inner = without(shared, kept);
     const Labels rows = without(a.labels, shared), columns = without(b.labels, shared);
     const Labels result = joined(joined(batch, rows), columns);
-    // A stack of dot products is a reduction, which fuses with more than a product does.
-    const bool is_dots = !batch.empty() && result == batch && is_native(a.array.dtype());
+    // A stack of a few dot products each is a reduction, which fuses with more than a product does.
+    constexpr double kMostDots = 4;
+    const bool is_dots = !batch.empty() && count_of(joined(rows, columns)) <= kMostDots &&
+                         is_native(a.array.dtype());
     if (inner.empty() || is_dots) {
       const Labels all = joined(result, inner);
       return summed({arranged(a, all) * arranged(b, all), all}, kept);
