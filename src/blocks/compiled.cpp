@@ -77,7 +77,8 @@ class Splitter {
 
   // Short rows would leave lanes idle, so the interpreter lays them end to end.
   void choose_axes() {
-    constexpr i64 kShortestRow = 16;
+    constexpr int kCheap = 32;
+    const i64 shortest_row = formula_.cost() <= kCheap ? 8 : 16;
     const Shape& domain = formula_.domain;
     std::vector<int> axes;
     for (int axis = 0; axis < formula_.rank(); ++axis) {
@@ -86,7 +87,7 @@ class Splitter {
     const bool moves = !std::ranges::all_of(formula_.affines(), &ir::Affine::is_fixed);
     if (order_ == Order::steps) {
       axes = {0, formula_.rank() - 1};
-    } else if (!moves || axes.empty() || (axes.size() > 1 && domain[axes.back()] < kShortestRow)) {
+    } else if (!moves || axes.empty() || (axes.size() > 1 && domain[axes.back()] < shortest_row)) {
       return;
     }
     compiled_.lane_axis_ = axes.back();

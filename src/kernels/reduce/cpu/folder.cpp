@@ -16,7 +16,8 @@ class HalvingFolder : public Folder {
  public:
   HalvingFolder(ir::Function function, DType dtype, i64 most_lanes)
       : loop_(blocks::function_loop(function, dtype)),
-        run_loop_(run_loop(function, dtype)),
+        function_(function),
+        dtype_(dtype),
         bytes_(size_of(dtype)),
         most_lanes_(most_lanes) {}
 
@@ -26,8 +27,8 @@ class HalvingFolder : public Folder {
   void fold(std::byte* state, const std::byte* block, blocks::Extents extents, i64 /*position*/,
             std::array<std::byte*, 2> work) const override {
     const auto [segments, whole_length, width] = extents;
-    if (run_loop_ && width == 1 && kShortestRun <= whole_length && whole_length <= kLongestRun) {
-      return run_loop_(state, block, segments, whole_length);
+    if (const RunLoop runs = width == 1 ? run_loop(function_, dtype_, whole_length) : nullptr) {
+      return runs(state, block, segments, whole_length);
     }
     i64 pitch = whole_length * width;
     for (i64 length = whole_length; length > 1; length = (length + 1) / 2) {
@@ -76,7 +77,8 @@ class HalvingFolder : public Folder {
 
  private:
   blocks::Loop loop_;
-  RunLoop run_loop_;
+  ir::Function function_;
+  DType dtype_;
   int bytes_;
   i64 most_lanes_;
 };

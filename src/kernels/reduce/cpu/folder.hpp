@@ -31,10 +31,9 @@ class Folder {
                     i64 lanes) const = 0;
 };
 
-// Folds each of `runs` neighbouring runs, of a length between these two. Null if there is none.
-inline constexpr i64 kShortestRun = 48, kLongestRun = 2048;
+// Folds each of `runs` neighbouring runs. Null if none suits their type and length.
 using RunLoop = void (*)(std::byte* results, const std::byte* block, i64 runs, i64 length);
-RunLoop run_loop(ir::Function function, DType dtype);
+RunLoop run_loop(ir::Function function, DType dtype, i64 length);
 
 // For prod of floats.
 std::unique_ptr<Folder> make_product_folder(DType input, i64 most_lanes);

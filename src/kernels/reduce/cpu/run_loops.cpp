@@ -6,6 +6,8 @@
 namespace matfuse::kernels::reduce {
 namespace {
 
+constexpr i64 kLongestRun = 2048;
+
 // Pairwise: eight vectors at a time in registers, then what those come to, and then the lanes.
 template <class T, auto kJoin>
 inline void fold_runs(std::byte* results, const std::byte* block, i64 runs, i64 length) {
@@ -43,6 +45,23 @@ inline void fold_runs(std::byte* results, const std::byte* block, i64 runs, i64 
   }
 }
 
+// A short run is summed in four interleaved parts, as NumPy sums one in eight.
+template <class T>
+void sum_short_runs(std::byte* results, const std::byte* block, i64 runs, i64 length) {
+  const T* in = reinterpret_cast<const T*>(block);
+  for (i64 run = 0; run < runs; ++run, in += length) {
+    T parts[4] = {};
+    i64 done = 0;
+    for (; done + 4 <= length; done += 4) {
+#pragma omp simd
+      for (int i = 0; i < 4; ++i) parts[i] += in[done + i];
+    }
+    T rest = 0;
+    for (; done < length; ++done) rest += in[done];
+    reinterpret_cast<T*>(results)[run] = (parts[0] + parts[2]) + (parts[1] + parts[3]) + rest;
+  }
+}
+
 // As scalar::maximum and minimum, whose branches a tree of them would keep.
 template <class T, bool kLargest>
 inline T extreme(T x, T y) {
@@ -51,9 +70,12 @@ inline T extreme(T x, T y) {
 }
 
 template <class T>
-RunLoop loop_for(ir::Function function) {
+RunLoop loop_for(ir::Function function, i64 length) {
   using runtime::cpu::vectorised;
-  if (function == ir::Function::add) return vectorised<&fold_runs<T, &scalar::add<T>>>();
+  constexpr i64 kShortestSum = 5, kShortestRun = 48;
+  const bool is_sum = function == ir::Function::add;
+  if (length < kShortestRun) return is_sum && length >= kShortestSum ? &sum_short_runs<T> : nullptr;
+  if (is_sum) return vectorised<&fold_runs<T, &scalar::add<T>>>();
   if (function == ir::Function::maximum) return vectorised<&fold_runs<T, &extreme<T, true>>>();
   if (function == ir::Function::minimum) return vectorised<&fold_runs<T, &extreme<T, false>>>();
   return nullptr;
@@ -61,9 +83,10 @@ RunLoop loop_for(ir::Function function) {
 
 }  // namespace
 
-RunLoop run_loop(ir::Function function, DType dtype) {
-  if (!is_float(dtype)) return nullptr;
-  return dtype == DType::float32 ? loop_for<float>(function) : loop_for<double>(function);
+RunLoop run_loop(ir::Function function, DType dtype, i64 length) {
+  if (!is_float(dtype) || length > kLongestRun) return nullptr;
+  return dtype == DType::float32 ? loop_for<float>(function, length)
+                                 : loop_for<double>(function, length);
 }
 
 }  // namespace matfuse::kernels::reduce
