@@ -291,6 +291,25 @@ def test_a_loop_may_have_more_steps_than_an_array_has_elements():
     assert len(mf.fuse(for_ever, device="cpu").explain(np.ones(5)).steps) < 5
 
 
+@pytest.mark.parametrize("native", ["0", "1"])
+@pytest.mark.parametrize(("start", "limit"), [(1, 50), (6, 50), (27, 50), (27, 111), (27, 10**12)])
+def test_a_small_loop_ends_at_its_condition(start, limit, native, monkeypatch):
+    monkeypatch.setenv("MATFUSE_NATIVE", native)
+
+    def step(state):
+        n, peaks, steps = state
+        return np.where(n % 2, 3 * n + 1, n // 2), np.maximum(peaks, n * np.arange(3.0)), steps + 1
+
+    expected = first = np.array(start), np.zeros(3), np.array(0)
+    while expected[0] != 1 and expected[2] < limit:
+        expected = step(expected)
+    fused = mf.fuse(
+        lambda *state: mf.iterate(limit, step, state, until=lambda it: it[0] == 1), device="cpu"
+    )
+    assert "items" in str(fused.explain(*first))
+    assert [x.tolist() for x in fused(*first)] == [x.tolist() for x in expected]
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("name", JOBS)
 def test_the_benchmarks_jobs(name):

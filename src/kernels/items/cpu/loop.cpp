@@ -80,8 +80,9 @@ void lower_map(const Formula& map, plan::Lowering& lowering) {
 
 class Stepper {
  public:
-  Stepper(const Formula& step, i64 state_bytes, int threads)
-      : items_(tiles_of(step, state_bytes, threads)),
+  Stepper(const Formula& step, i64 state_bytes, bool may_end, int threads)
+      : may_end_(may_end),
+        items_(tiles_of(step, state_bytes, threads)),
         routine_(step, std::max(items_.tile_size(), blocks::block_capacity(step)),
                  blocks::Order::steps),
         nanoseconds_(blocks::nanoseconds_each(step) *
@@ -102,9 +103,13 @@ class Stepper {
       blocks::Evaluator evaluator(routine_, bindings);
       for (const i64 piece : pieces) {
         const blocks::Box items = items_[piece];
-        for (i64 t = 0; t < steps; t += steps_at_once_) {
+        for (i64 t = 0, count = 0; t < steps; t += count) {
           if (steps_at_once_ > 1 || t % 16 == 15) pieces.checkpoint();
-          evaluator.run(items.with(0, {t, std::min(steps_at_once_, steps - t)}));
+          // Steps past the end change nothing, and no more than a quarter are wasted so.
+          count = std::min({steps_at_once_, steps - t, may_end_ ? 4 + t / 4 : steps});
+          evaluator.run(items.with(0, {t, count}));
+          if (may_end_ && *bindings.origin(routine_.formula().destinations.back()) != std::byte{0})
+            break;
         }
       }
     };
@@ -123,6 +128,7 @@ class Stepper {
                        items, std::min(fitting, round_up(ceil_div(count, threads), kLanes)))};
   }
 
+  bool may_end_;
   blocks::Tiling items_;
   blocks::Routine routine_;
   double nanoseconds_;  // for one step of one tile
@@ -134,7 +140,7 @@ class Stepper {
 
 bool item_loop_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   const auto* control = task.as<plan::LoopControl>();
-  if (!control || control->is_conditional() || control->count == 0) return false;
+  if (!control || control->count == 0) return false;
   auto cut = items::best_cut(task);
   if (!cut) return false;
   auto& [group, code] = *cut;
@@ -144,7 +150,8 @@ bool item_loop_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   if (!code.step.results.empty()) {
     i64 state_bytes = 0;
     for (const i64 bytes : code.bytes) state_bytes += bytes;
-    const items::Stepper stepper(code.step, state_bytes, lowering.target().processors);
+    const items::Stepper stepper(code.step, state_bytes, control->is_conditional(),
+                                 lowering.target().processors);
     plan::Step step = {
         .kind = "items",
         .detail = fmt::format("{}, {} at a time through {} steps{}",

@@ -102,12 +102,29 @@ class Phase {
     return counters;
   }
 
+  // The step of a loop with a condition. Once that holds, the step is still worked out, but changes
+  // nothing. So it may do nothing but arithmetic on its cells.
+  bool add_unless(std::span<const Stage> test, const Access& stop, std::span<const Stage> body) {
+    add(test);
+    const int is_done = read({value_in(stop), stop.element.constant});
+    add(body);
+    done_ = is_done;
+    return is_possible_ && places_.empty();
+  }
+
   // It also stores the cells that are `wanted` later.
   Formula finish(const std::set<Cell>& wanted) {
     for (const auto& [cell, value] : cells_) {
       if (!wanted.contains(cell)) continue;
-      stored_.push_back(value);
       places_.push_back(homes_.of(cell, group_.values[cell.value].dtype));
+      const Instruction old = {
+          .kind = Kind::load, .dtype = places_.back().dtype, .access = places_.back()};
+      stored_.push_back(done_ ? code_.on(ir::Function::where, {*done_, code_.add(old), value})
+                              : value);
+    }
+    if (done_) {
+      stored_.push_back(*done_);
+      places_.push_back(homes_.of({-1, 0}, DType::boolean));
     }
     return code_.finish(stored_, places_);
   }
@@ -238,6 +255,7 @@ class Phase {
   std::set<Cell> loaded_;      // that it read before it wrote them
   std::vector<int> stored_;
   std::vector<Access> places_;
+  std::optional<int> done_;
   bool is_possible_ = true;
 };
 
@@ -260,10 +278,14 @@ bool is_short(const Group& group, std::span<const Stage> stages) {
 std::optional<WrittenOut> write_out(const Group& group, const Shape& items) {
   const auto place =
       std::ranges::find_if(group.stages, [](const Stage& it) { return it.loop.has_value(); });
-  const std::span first(group.stages.begin(), place), last(place + 1, group.stages.end());
+  const std::span<const Stage> first(group.stages.begin(), place),
+      last(place + 1, group.stages.end());
   const Loop& loop = *place->loop;
-  if (loop.stop || !is_short(group, first) || !is_short(group, loop.body) || !is_short(group, last))
-    return {};
+  for (const std::span<const Stage> stages :
+       {first, std::span(loop.test), std::span(loop.body), last}) {
+    if (!is_short(group, stages)) return {};
+  }
+  if (loop.stop && !group.items.empty()) return {};
 
   Shape once = items;
   once.insert(once.begin(), 1);
@@ -277,15 +299,21 @@ std::optional<WrittenOut> write_out(const Group& group, const Shape& items) {
   // Addresses that depend on a counter become affine once it is known, which takes a trial.
   Phase trial(group, each, trial_homes, counters, &loop);
   trial.add(loop.body);
-  counters = before.counters_in(trial);
+  if (!loop.stop) counters = before.counters_in(trial);
   for (const auto& [cell, counter] : counters)
     at_end[cell] = {counter.first + counter.step * loop.count, 0};
   Phase step(group, each, homes, counters, &loop), after(group, once, homes, at_end, nullptr);
-  if (!step.add(loop.body) || !after.add(last)) return {};
+  if (!(loop.stop ? step.add_unless(loop.test, *loop.stop, loop.body) : step.add(loop.body)) ||
+      !after.add(last))
+    return {};
   std::set<Cell> wanted = step.loaded();
   wanted.insert(after.loaded().begin(), after.loaded().end());
   WrittenOut written = {before.finish(wanted), step.finish(wanted), after.finish({})};
   written.bytes = homes.bytes;
+  if (loop.stop && std::ranges::any_of(written.step.code, [](const Instruction& it) {
+        return it.kind == Kind::check || it.kind == Kind::gather;
+      }))
+    return {};
   return written;
 }
 

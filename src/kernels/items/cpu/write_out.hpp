@@ -6,7 +6,8 @@
 
 namespace matfuse::kernels::items {
 
-// Each formula is over the steps and then the items. `before` and `after` have one step.
+// Each formula is over the steps and then the items. `before` and `after` have one step. In a loop
+// with a condition, the last result of `step` says that it has changed nothing.
 struct WrittenOut {
   plan::Formula before, step, after;
 
