@@ -27,25 +27,39 @@ Formula flattened(const Formula& step) {
   return plan::reshape(step, {steps, element_count(step.domain) / steps}).value_or(step);
 }
 
-double instructions_in(const Formula& step) {
+double work_in(const Formula& step) {
   const i64 row = step.domain.back();
   return static_cast<double>(element_count(step.domain) / row * ceil_div(row, kLanes / 2)) *
          step.cost();
 }
 
+// With too few items to fill a vector, all that is gained is the start of each task. That must
+// repay the scalar code and, within a hundred calls, the writing of it.
+bool repays(const Group& group, const plan::Task& loop, double runs) {
+  constexpr double kNanosecondsToStart = 500, kForInstruction = 0.25, kToWriteOne = 50;
+  if (element_count(group.items) >= kLanes) return true;
+  const double instructions = instructions_in(group, loop_in(group).loop->body);
+  const auto tasks = static_cast<double>(loop.body.size() + loop.test.size());
+  const double steps = runs * static_cast<double>(loop.as<plan::LoopControl>()->count);
+  return steps * (kNanosecondsToStart * tasks - kForInstruction * instructions) >
+         kToWriteOne * instructions;
+}
+
 // The way to cut it that takes the fewest instructions.
-std::optional<std::pair<Group, WrittenOut>> best_cut(const plan::Task& loop) {
+std::optional<std::pair<Group, WrittenOut>> best_cut(const plan::Task& loop, double runs) {
   std::optional<std::pair<Group, WrittenOut>> best;
   const auto steps = static_cast<double>(loop.as<plan::LoopControl>()->count);
   for (Group& group : groups_of_loop(loop)) {
     // The steps become an axis, and no shape holds those of a loop that is meant to run for ever.
-    if (steps * static_cast<double>(element_count(group.items)) >= 0x1p56) continue;
+    if (steps * static_cast<double>(element_count(group.items)) >= 0x1p56 ||
+        !repays(group, loop, runs))
+      continue;
     std::optional<WrittenOut> code = write_out(group, group.items.empty() ? Shape{1} : group.items);
     // Threads could not agree on when to store what all items share.
     if (!code || (!group.items.empty() && std::ranges::any_of(code->step.destinations, is_common)))
       continue;
     code->step = flattened(code->step);
-    if (!best || instructions_in(code->step) < instructions_in(best->second.step)) {
+    if (!best || work_in(code->step) < work_in(best->second.step)) {
       best = {std::move(group), std::move(*code)};
     }
   }
@@ -141,7 +155,7 @@ class Stepper {
 bool item_loop_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   const auto* control = task.as<plan::LoopControl>();
   if (!control || control->count == 0) return false;
-  auto cut = items::best_cut(task);
+  auto cut = items::best_cut(task, lowering.runs());
   if (!cut) return false;
   auto& [group, code] = *cut;
   items::give_buffers(code, lowering);

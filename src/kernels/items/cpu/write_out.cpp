@@ -1,6 +1,7 @@
 #include "kernels/items/cpu/write_out.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -259,31 +260,34 @@ class Phase {
   bool is_possible_ = true;
 };
 
-bool is_short(const Group& group, std::span<const Stage> stages) {
-  constexpr i64 kMostInstructions = 6000;
-  double instructions = 0;
-  for (const Stage& stage : stages) {
-    if (stage.loop) return false;
-    const auto terms = static_cast<double>(group.terms(stage));
-    const double each =
-        static_cast<double>(stage.store.code.size()) +
-        (stage.fold ? terms * static_cast<double>(stage.fold->terms.code.size() + 1) : 0);
-    instructions += each * static_cast<double>(group.elements(stage));
-  }
-  return instructions <= kMostInstructions;
-}
-
 }  // namespace
 
+double instructions_in(const Group& group, std::span<const Stage> stages) {
+  double instructions = 0;
+  for (const Stage& stage : stages) {
+    if (stage.loop) return std::numeric_limits<double>::infinity();
+    auto each = static_cast<double>(stage.store.code.size());
+    if (stage.fold)
+      each += static_cast<double>(group.terms(stage)) *
+              static_cast<double>(stage.fold->terms.code.size() + 1);
+    instructions += each * static_cast<double>(group.elements(stage));
+  }
+  return instructions;
+}
+
+const Stage& loop_in(const Group& group) {
+  return *std::ranges::find_if(group.stages, [](const Stage& it) { return it.loop.has_value(); });
+}
+
 std::optional<WrittenOut> write_out(const Group& group, const Shape& items) {
-  const auto place =
-      std::ranges::find_if(group.stages, [](const Stage& it) { return it.loop.has_value(); });
+  constexpr double kMostInstructions = 6000;
+  const auto place = group.stages.begin() + (&loop_in(group) - group.stages.data());
   const std::span<const Stage> first(group.stages.begin(), place),
       last(place + 1, group.stages.end());
   const Loop& loop = *place->loop;
   for (const std::span<const Stage> stages :
        {first, std::span(loop.test), std::span(loop.body), last}) {
-    if (!is_short(group, stages)) return {};
+    if (instructions_in(group, stages) > kMostInstructions) return {};
   }
   if (loop.stop && !group.items.empty()) return {};
 
