@@ -80,7 +80,14 @@ __all__ = [
 __all__.extend(_namespace._OPERATIONS)
 
 # NumPy's spellings are written in terms of all that.
-from matfuse import _numpy_creation, _numpy_functions, _numpy_linalg, _numpy_sorting, fft  # noqa: E402, F401
+from matfuse import (  # noqa: E402, F401
+    _numpy_creation,
+    _numpy_einsum,
+    _numpy_functions,
+    _numpy_linalg,
+    _numpy_sorting,
+    fft,
+)
 
 
 def __getattr__(name: str) -> object:

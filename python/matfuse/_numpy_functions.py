@@ -11,14 +11,19 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from matfuse import _inspection
-from matfuse._arguments import Array, Ints, integer
+from matfuse._arguments import Array, Ints, integer, integers
+from matfuse._python.handlers import refuse_if_awaited
 from matfuse._registry import TRACED
+from matfuse._tracing import current
 from matfuse._values import operations, spellings
 from matfuse._values.expr import Expr, mf
+from matfuse._values.routines import is_numpy, prefer_library
 from matfuse._values.spellings import FUNCTIONS
 from matfuse._values.value import Value, as_expr
 
 Function = Callable[..., Any]
+
+_MOST_DECIMALS = 37  # whose power of ten is a normal float32
 
 FUNCTIONS |= {
     name: getattr(mf, name)._function for name in ("astype", "broadcast_arrays", "ravel", "take")
@@ -59,13 +64,21 @@ def _viewing(function: Function) -> Function:
     return traced
 
 
-FUNCTIONS |= {
-    name: _viewing(getattr(np, name))
-    for name in "fliplr flipud rollaxis rot90 atleast_1d atleast_2d".split()
-}
+FUNCTIONS |= {name: _viewing(getattr(np, name)) for name in "fliplr flipud rollaxis rot90".split()}
 FUNCTIONS["lib.stride_tricks.sliding_window_view"] = _viewing(
     np.lib.stride_tricks.sliding_window_view
 )
+
+
+def _of_each(traced: Function) -> Function:
+    def function(*arrays: Array) -> Any:
+        results = tuple(map(traced, arrays))
+        return results[0] if len(results) == 1 else results
+
+    return function
+
+
+FUNCTIONS |= {name: _of_each(_viewing(getattr(np, name))) for name in ("atleast_1d", "atleast_2d")}
 
 
 @_spells
@@ -84,7 +97,12 @@ def _reshape(a: Array, /, shape: Ints, order: str = "C") -> Array:
 def _split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     ary = as_expr(ary)
     before = (slice(None),) * normalize_axis_index(axis, ary.ndim)
-    sizes = [len(part) for part in np.split(np.empty((ary.shape[axis], 0)), indices_or_sections)]
+    is_count = (
+        not isinstance(indices_or_sections, (list, tuple, range))
+        and not as_expr(indices_or_sections).ndim
+    )
+    cuts = (integer if is_count else integers)("split: indices", indices_or_sections)
+    sizes = [len(part) for part in np.split(np.empty((ary.shape[axis], 0)), cuts)]
     if sum(sizes) != ary.shape[axis]:
         raise TypeError("the parts overlap")
     ends = np.cumsum(sizes).tolist()
@@ -126,18 +144,56 @@ def _linspace(*args: Any, **kwargs: Any) -> Array:
 
 
 @_spells
-def _einsum(subscripts: str, /, *operands: Array, optimize: Any = False) -> Array:
-    result = mf.einsum(subscripts, *operands, optimize=optimize)
-    inputs, arrow, output = subscripts.partition("->")
-    letters = list(filter(str.isalpha, inputs))
-    sums = set(letters) - set(output) if arrow else len(set(letters)) < len(letters)
-    if len(operands) > 1 or sums or result.ndim == 0:
-        return result
-    return as_expr(operands[0])._view(_rearranged, subscripts)
+def _allclose(*args: Any, **kwargs: Any) -> Array:
+    if is_numpy():
+        prefer_library("NumPy gives a Python bool")
+    return mf.allclose(*args, **kwargs)
 
 
-def _rearranged(array: Array, subscripts: str) -> Array:
-    return np.einsum(subscripts, array)
+def _is_jax() -> bool:
+    return bool(current.recording.dialect.has_own_types)
+
+
+def _may_fail() -> None:
+    """For a function in which NumPy raises on some values, for which the others have a result."""
+    refuse_if_awaited()
+    if not is_numpy():
+        prefer_library("the library has a result where NumPy has an error")
+
+
+@_spells
+def _average(a: Array, axis: Ints | None = None, weights: Array = None, **kwargs: Any) -> Array:
+    if weights is not None:
+        _may_fail()
+    return mf.average(a, axis, weights, **kwargs)
+
+
+def _position_of_number(name: str, *args: Any, **kwargs: Any) -> Array:
+    _may_fail()
+    return TRACED[name](*args, **kwargs)
+
+
+def _spread(name: str, *args: Any, **kwargs: Any) -> Array:
+    lost = [*args[4:], kwargs.get("ddof"), kwargs.get("correction")]
+    if _is_jax() and any(count and count > 1 for count in lost):
+        prefer_library("JAX has results of its own when no degree of freedom is left")
+    return TRACED[name](*args, **kwargs)
+
+
+for _name in "nanargmax", "nanargmin":
+    FUNCTIONS[_name] = functools.partial(_position_of_number, _name)
+for _name in "cov", "nanstd", "nanvar", "std", "var":
+    FUNCTIONS[_name] = functools.partial(_spread, _name)
+
+
+@_spells
+def _round(a: Array, decimals: int = 0) -> Array:
+    if _is_jax() and abs(decimals) > (0 if as_expr(a).itemsize == 2 else _MOST_DECIMALS):
+        raise TypeError("JAX scales such numbers in another way")
+    return TRACED["round"](a, decimals)
+
+
+FUNCTIONS["around"] = _round
 
 
 @_spells

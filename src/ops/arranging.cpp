@@ -50,7 +50,11 @@ void require_indices(Name op, const Expr& indices) {
 Expr linspace(const Expr& start, const Expr& stop, std::int64_t num, bool endpoint,
               std::optional<DType> dtype) {
   require_count("linspace", "num", num);
-  const Expr first = start * 1.0 + zeros_like(stop * 1.0), last = cast(stop, first.dtype());
+  // The ends are promoted before they become floats, so that int8 and float32 give float32.
+  const Type common = common_type({start, stop});
+  const bool is_float = is_inexact(common.dtype) && !common.weak;
+  const auto real = [&](const Expr& end) { return is_float ? cast(end, common.dtype) : end * 1.0; };
+  const Expr first = real(start) + zeros_like(real(stop)), last = cast(stop, first.dtype());
   const Expr index = along_axis(arange(num), 0, first.ndim() + 1);
   const Expr count = along_axis(arange(0.0, static_cast<double>(num)), 0, first.ndim() + 1);
   const Expr delta = last - first;

@@ -27,6 +27,10 @@ _MOST_RESTARTS = 64
 _HIGHEST_CHEAP_POWER = 16  # the core may multiply it out, if it is a constant
 
 
+class Objection(TypeError):
+    """The core finds a call wrong. The library may accept it, or have another error for it."""
+
+
 def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[str, Any]) -> Any:
     """`traced` raises TypeError for what the graph cannot hold. Then `plain` gets real arrays."""
     recording = current.recording
@@ -38,7 +42,7 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
             recording.pause()
     if current.recording is None:
         return foreign.call(plain or traced, args, kwargs)
-    lack = None
+    lack, is_objection = None, False
     for _ in range(_MOST_RESTARTS):
         recording.is_building = True
         try:
@@ -51,6 +55,7 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
             if plain is None:
                 raise
             lack, result = str(error), None  # or the break would compute it
+            is_objection = type(error) is Objection
             break
         finally:
             recording.is_building = False
@@ -61,7 +66,12 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
                 arrays = [x for x in leaves(result) if isinstance(x, expr.Expr)]
                 mark_results(recording.dask, arrays, operands, getattr(plain, "__name__", ""))
         return result
-    return foreign.call(plain or traced, args, kwargs, lack)
+    try:
+        return foreign.call(plain or traced, args, kwargs, lack)
+    except Exception as error:
+        if is_objection:
+            error.add_note(str(lack))
+        raise
 
 
 def _adjust(recording: Recording, result: Any, operands: list[Any], follows_library: bool) -> None:

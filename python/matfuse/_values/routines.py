@@ -6,7 +6,7 @@ from typing import Any
 
 from matfuse._libraries import HOST, ArraySpec
 from matfuse._tracing import current
-from matfuse._values import spellings
+from matfuse._values import conventions, spellings
 from matfuse._values.dialects import NUMPY, Dialect
 from matfuse._values.value import as_expr
 
@@ -67,7 +67,7 @@ def in_plan(traced: Function, *libraries: str) -> Function:
 
 def spells(name: str, libraries: str = "numpy") -> Callable[[Function], Function]:
     def register(traced: Function) -> Function:
-        spellings.CREATORS[name] = in_plan(traced, *libraries.split())
+        spellings.CREATORS[name] = in_plan(conventions.following(name, traced), *libraries.split())
         return traced
 
     return register

@@ -9,7 +9,7 @@ from typing import Any
 
 from matfuse import _core
 from matfuse._tracing import current
-from matfuse._values import accumulating, foreign, jax_types, numbers, operations
+from matfuse._values import accumulating, conventions, foreign, jax_types, numbers, operations
 from matfuse._values.dialects import NUMPY, Dialect, dialect_of
 from matfuse._values.expr import quick
 from matfuse._values.value import Value, as_expr, holds_arrays
@@ -121,6 +121,10 @@ def _members(module: Any, names: Iterable[str], prefix: str = "") -> Iterator[tu
                 yield name, operator.attrgetter(name.removeprefix(prefix))(module)
 
 
+def _function(name: str) -> Function:
+    return conventions.following(name, FUNCTIONS[name])
+
+
 def _register(module: Any) -> None:
     dialect: Any = dialect_of(module.ndarray)
     for own, arity in _ARITIES.items():
@@ -133,7 +137,7 @@ def _register(module: Any) -> None:
     for name, plain in _members(module, CREATORS):
         TABLE.setdefault(id(plain), _creator(plain, CREATORS[name], dialect))
     for name, plain in _members(module, FUNCTIONS):
-        TABLE.setdefault(id(plain), _spelled(plain, _with_out(FUNCTIONS[name])))
+        TABLE.setdefault(id(plain), _spelled(plain, _with_out(_function(name))))
 
 
 def _of_floats(traced: Function) -> Function:
@@ -149,7 +153,7 @@ def _of_floats(traced: Function) -> Function:
 def _register_scipy(module: Any) -> None:
     for name, plain in _members(module, FUNCTIONS, f"{module.__name__}."):
         is_special = name.startswith("scipy.special")
-        traced = _with_out(_of_floats(FUNCTIONS[name])) if is_special else FUNCTIONS[name]
+        traced = _with_out(_of_floats(_function(name))) if is_special else _function(name)
         TABLE[id(plain)] = _spelled(plain, traced)
 
 
@@ -169,6 +173,8 @@ def find(function: Any) -> Function | None:
 
 
 def _outer(name: str, x: Any, y: Any) -> Any:
+    if not current.recording.dialect.keeps_float32:
+        x, y = conventions.as_in_array(x), conventions.as_in_array(y)
     x, y = as_expr(x), as_expr(y)
     return operations.elementwise(name, x.reshape(*x.shape, *[1] * y.ndim) if x.ndim else x, y)
 
@@ -180,7 +186,7 @@ def _at(name: str, x: Any, subscripts: Any, values: Any, /) -> None:
 
 
 def _along_axis(name: str, x: Any, axis: Any = 0, **kwargs: Any) -> Any:
-    return _with_out(FUNCTIONS[name])(x, axis, **kwargs)
+    return _with_out(_function(name))(x, axis, **kwargs)
 
 
 def call(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -190,7 +196,7 @@ def call(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
 
 
 def method(name: str, traced: Function) -> Function:
-    plain, traced = foreign.method(name), _with_out(traced)
+    plain, traced = foreign.method(name), _with_out(conventions.following(name, traced))
     as_in_jax = jax_types.following(plain, traced)
 
     def function(x: Any, /, *args: Any, **kwargs: Any) -> Any:

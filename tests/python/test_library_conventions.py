@@ -1,0 +1,98 @@
+"""Calls at the edge of what the plan holds, where the library's conventions decide."""
+
+import numpy as np
+import pytest
+import scipy.fft
+
+import matfuse as mf
+from plain_oracle import HOST, assert_same_as_plain, counting
+
+
+def each(*functions):
+    return pytest.mark.parametrize("function", functions, ids=range(len(functions)))
+
+
+@each(
+    lambda v: np.append(v, 0.1),
+    lambda v: (np.outer(v, 0.1), np.kron(0.1, v), np.dot(v, 0.1), v.dot(1j), np.add.outer(v, 2)),
+    lambda v: (np.hstack([v, 0.1]), np.stack([v[0], 100]), np.diff(v, prepend=0.1)),
+    lambda v: (np.polyval(v, 0.5), np.convolve(v, 0.1), np.einsum("i,", v, 0.1)),
+    lambda v: (np.sum([v[0], 0.1]), np.round([v[0], 300]), np.meshgrid(v, 0.1)[1] * v),
+    lambda v: (np.median([v[0], 100]), np.broadcast_arrays(v, 100)[1] * v, np.sort([v[0], 0.1])),
+    lambda v: (np.searchsorted(v / 10, 0.1, "right"), np.digitize(0.1, v / 10)),
+    lambda v: (np.concatenate([v, 0.5], axis=None), np.select([v > 1], [v], 0.5)),
+    lambda v: [x * v for x in (*np.atleast_1d(v, 0.1), *np.atleast_2d(0.1, v))],
+    lambda v: (np.linspace(v, v[0].astype(np.float32) + 4, 5), np.linspace(v[0], 301, 5)),
+)
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_numbers_count_as_they_do_in_numpy(function, dtype):
+    assert_same_as_plain(HOST, function, counting(3, dtype=dtype), whole=True)
+
+
+def test_a_list_with_a_counter_is_an_array_of_int64():
+    def turn(v):
+        for k in range(6):
+            v = np.cross(v, [k, 1, 0])
+        return v
+
+    assert_same_as_plain(HOST, turn, counting(3, dtype="int8"))
+
+
+@each(
+    lambda v: (np.nansum(v[0], axis=0), v[0].max(-1), np.squeeze(v[0], 0)),
+    lambda v: np.fft.fftshift(v, axes=(0, 0)),
+    lambda v: scipy.fft.irfftn(v[:1]),
+    lambda v: np.isclose(v, v, rtol=-1),
+    lambda v: np.pad(v.astype(np.uint32), 1, constant_values=-1),
+    lambda v: np.allclose(v, v),
+    lambda v: (np.split(v, v[:2].astype(int)), np.split(v, v[1].astype(int))),
+)
+def test_what_the_library_accepts(function):
+    assert_same_as_plain(HOST, function, counting(4))
+
+
+def test_a_wrong_call_has_the_error_of_the_library_and_our_remedy():
+    with pytest.raises(np.exceptions.AxisError) as caught:
+        mf.fuse(lambda v: np.moveaxis(v, 0, 2))(counting(2, 2))
+    assert "Use -2 to 1" in caught.value.__notes__[0]
+
+
+def test_errors_of_values_come_in_time_to_be_caught():
+    def summary(v):
+        try:
+            mean = np.average(v, weights=v - v)
+        except ZeroDivisionError:
+            mean = v[0]
+        try:
+            return mean, np.nanargmax(v * np.nan)
+        except ValueError:
+            return mean, None
+
+    assert_same_as_plain(HOST, summary, counting(4))
+
+
+@pytest.mark.parametrize("subscripts", ["i,j,ij", "i, j, ij -> j", "...i,j,...ij"])
+def test_einsum_multiplies_from_left_to_right(subscripts):
+    large = counting(3, dtype="float32") * 2.0**100
+    operands = large, counting(2, dtype="float32") / 2.0**100, np.stack([large, large], 1)
+    assert_same_as_plain(HOST, lambda *x: np.einsum(subscripts, *x), *operands, whole=True)
+
+
+@pytest.mark.parametrize("subscripts", ["i,j->", "i,i,j->"])
+def test_einsum_sums_whole_products_if_it_may_not_reorder(subscripts):
+    large, small = np.full(4, 2.0**127, np.float32), np.full(4, 2.0**-10, np.float32)
+    operands = large, *[np.ones(4, np.float32)] * (subscripts.count(",") - 1), small
+    fused = mf.fuse(lambda *x: np.einsum(subscripts, *x), reorder=False, whole=True)
+    assert fused(*operands) == 2.0**121
+
+
+@each(
+    lambda jnp, m: (jnp.cov(m, ddof=9), jnp.var(m, ddof=9), m.std(ddof=9), jnp.nanvar(m, ddof=9)),
+    lambda jnp, m: (jnp.round(m, 400), jnp.round(m.astype("float16") * 999, 2)),
+    lambda jnp, m: (jnp.average(m, weights=m - m), jnp.nanargmin(m * np.nan)),
+)
+def test_jax_has_results_of_its_own(function):
+    jnp = pytest.importorskip("jax.numpy")
+    m = jnp.asarray(counting(2, 3, dtype="float32"))
+    for found, wanted in zip(mf.fuse(function)(jnp, m), function(jnp, m), strict=True):
+        np.testing.assert_array_equal(np.asarray(found), np.asarray(wanted), strict=True)
