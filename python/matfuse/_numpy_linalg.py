@@ -29,6 +29,7 @@ from matfuse._values.value import as_expr, as_node
 
 _LARGEST_FUSED = 6  # kLargestWrittenOut
 _LARGEST_ON_ONE_THREAD = 256
+_LARGEST_UNDIVIDED = 25  # beyond which LAPACK divides and conquers
 
 
 def _operand(x: Array) -> Any:
@@ -119,6 +120,8 @@ def _svd(
     a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
     x = _for_lapack(a, hermitian=hermitian)
+    if compute_uv and min(x.shape[-2:], default=0) > _LARGEST_UNDIVIDED:
+        prefer_library("another build of LAPACK may give such vectors other signs")
     return _typed(mf.linalg.svd(x, full_matrices=full_matrices), a) if compute_uv else _svdvals(a)
 
 

@@ -71,6 +71,12 @@ def test_errors_of_values_come_in_time_to_be_caught():
     assert_same_as_plain(HOST, summary, counting(4))
 
 
+def test_singular_vectors_have_numpys_signs():
+    stack = np.random.default_rng(0).normal(size=(30, 64, 64))
+    found = mf.fuse(lambda a: np.linalg.svd(a).U)(stack)
+    np.testing.assert_allclose(found, np.linalg.svd(stack).U, atol=1e-9)
+
+
 @pytest.mark.parametrize("subscripts", ["i,j,ij", "i, j, ij -> j", "...i,j,...ij"])
 def test_einsum_multiplies_from_left_to_right(subscripts):
     large = counting(3, dtype="float32") * 2.0**100
