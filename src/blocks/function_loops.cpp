@@ -47,16 +47,16 @@ Loop loop_for(ir::Function function) {
 
 // These each take one type.
 Loop packing_loop(ir::Function function) {
-#define MATFUSE_CASE(name, Operand) \
-  case ir::Function::name: return runtime::cpu::vectorised<&each_element<&scalar::name, Operand>>();
+  using enum ir::Function;
   switch (function) {
-    MATFUSE_CASE(pack_float16, float)
-    MATFUSE_CASE(pack_bfloat16, float)
-    MATFUSE_CASE(unpack_float16, std::uint16_t)
-    MATFUSE_CASE(unpack_bfloat16, std::uint16_t)
+    case pack_float16: return best_version<pack_float16, &scalar::pack_float16, float>();
+    case pack_bfloat16: return best_version<pack_bfloat16, &scalar::pack_bfloat16, float>();
+    case unpack_float16:
+      return best_version<unpack_float16, &scalar::unpack_float16, std::uint16_t>();
+    case unpack_bfloat16:
+      return best_version<unpack_bfloat16, &scalar::unpack_bfloat16, std::uint16_t>();
     default: return nullptr;
   }
-#undef MATFUSE_CASE
 }
 
 }  // namespace

@@ -108,6 +108,11 @@ def test_a_million_points_by_a_million_need_little_memory(function):
     assert first.explain(points, points, points, target="cpu").workspace_bytes < 512 << 20
 
 
+def test_totals_down_the_columns_of_pairs_keep_a_part_for_each_strip():
+    x, y, v = (mf.ArraySpec((10**5, 16), "float32") for _ in range(3))
+    assert mf.fuse(kernel_sums).explain(x, y, v, target="cpu").workspace_bytes < 4 * 10**10 / 12
+
+
 # Grids
 
 

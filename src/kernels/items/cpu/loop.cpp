@@ -29,8 +29,8 @@ Formula flattened(const Formula& step) {
 
 double work_in(const Formula& step) {
   const i64 row = step.domain.back();
-  return static_cast<double>(element_count(step.domain) / row * ceil_div(row, kLanes / 2)) *
-         step.cost();
+  const i64 vectors = element_count(step.domain) / row * ceil_div(row, kLanes / 2);
+  return static_cast<double>(vectors) * step.cost();
 }
 
 // With too few items to fill a vector, all that is gained is the start of each task. That must
@@ -68,6 +68,7 @@ std::optional<std::pair<Group, WrittenOut>> best_cut(const plan::Task& loop, dou
 
 void give_buffers(WrittenOut& code, plan::Lowering& lowering) {
   std::vector<plan::BufferId> buffers;
+  buffers.reserve(code.bytes.size());
   for (const i64 bytes : code.bytes) buffers.push_back(lowering.temporary(bytes));
   const auto give = [&](plan::Access& access) {
     if (is_on_chip(access)) access.buffer = buffers[value_in(access)];

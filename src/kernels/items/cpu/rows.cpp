@@ -7,7 +7,7 @@
 
 #include "base/check.hpp"
 #include "blocks/box.hpp"
-#include "kernels/items/cpu/strip.hpp"
+#include "kernels/items/cpu/strip_size.hpp"
 #include "kernels/methods.hpp"
 #include "plan/fold.hpp"
 #include "runtime/cpu/blas.hpp"
@@ -21,107 +21,6 @@ using plan::BufferId;
 using plan::Formula;
 using plan::Task;
 using Window = Strips::Window;
-
-constexpr double kMiB = 1 << 20;
-
-double part_bytes(const Task& total) {
-  return static_cast<double>(element_count(total.store.domain) * size_of(total_of(total).dtype));
-}
-
-// What decides the time of some tasks, in bytes and in seconds on one thread.
-struct Work {
-  double seconds = 0;
-  double moved = 0;    // if each task makes its own pass
-  double needed = 0;   // by the items, with each buffer counted once
-  double spared = 0;   // of memory
-  double packing = 0;  // the seconds that BLAS spends on operands which all strips share
-  double totals = 0;   // for each strip
-
-  Work(const Strips& strips, std::span<const Task> tasks) {
-    constexpr double kSecondsPerMultiplyAdd = 0.03e-9, kSecondsToPack = 0.5e-9;
-    const plan::Rates rates = plan::Rates::of_cpu(1);
-    const auto items = static_cast<double>(element_count(strips.items()));
-    std::map<BufferId, double> bytes;
-    for (std::size_t number = 0; number < strips.tasks(); ++number) {
-      const Task& task = tasks[number];
-      const Strips::Member& member = strips.members()[number];
-      for (std::size_t i = 0; i < member.axes.size(); ++i) {
-        const Formula& formula = i < task.operands.size() ? task.operands[i] : task.store;
-        const auto size = static_cast<double>(element_count(formula.domain));
-        const int last = member.axes[i].back();
-        seconds += rates.seconds_to_compute(size * formula.cost());
-        if (last < 0 && task.as<ir::Product>() && i < 2)
-          packing += kSecondsToPack * size * last_share(member.axes[i], formula);
-        for (const plan::Access* access : blocks::accesses_of(formula)) {
-          if (last < 0 || access->element.coefficients[last] == 0) continue;
-          const double touched = Formula::loading(formula.domain, *access).bytes();
-          bytes[access->buffer] = std::max(bytes[access->buffer], touched);
-        }
-        if (last >= 0) moved += formula.bytes();
-      }
-      if (task.as<ir::Product>()) {
-        seconds += kSecondsPerMultiplyAdd * static_cast<double>(element_count(task.store.domain)) *
-                   static_cast<double>(task.operands[0].domain.back());
-      }
-      if (member.is_total) totals += part_bytes(task);
-    }
-    for (const auto& [buffer, touched] : bytes) needed += touched;
-    for (const Value& value : strips.values())
-      spared += items * static_cast<double>(value.elements * size_of(value.dtype));
-  }
-
-  // Of an operand with a batch, the part that one strip needs.
-  static double last_share(const std::vector<int>& axes, const Formula& operand) {
-    double share = 1;
-    for (const int axis : axes) share /= axis < 0 ? 1 : static_cast<double>(operand.domain[axis]);
-    return share;
-  }
-};
-
-// Whole along the later axes, and as near as may be to an even part of the one before.
-Shape strip_of(const Shape& items, i64 count, int threads) {
-  Shape strip(items.size(), 1);
-  for (auto axis = items.size(); axis-- > 0 && count > 1; count /= items[axis]) {
-    i64 parts = ceil_div(items[axis], count);
-    if (axis == 0 && parts > 1) parts = round_up(parts, threads);
-    strip[axis] = ceil_div(items[axis], parts);
-  }
-  return strip;
-}
-
-struct Bid {
-  Shape strip;
-  double gain = 0;  // in seconds
-};
-
-Bid best_strip(const Strips& strips, std::span<const Task> tasks, int threads) {
-  constexpr double kSecondsToStart = 1.5e-6, kRowsInTile = 768, kMostMemory = 256 * kMiB;
-  const plan::Rates rates = plan::Rates::of_cpu(1);
-  const Work work(strips, tasks);
-  const auto items = static_cast<double>(element_count(strips.items()));
-  const double apart = (work.seconds + rates.seconds_to_move(work.moved) +
-                        work.packing * std::max<double>(items / kRowsInTile, threads)) /
-                       threads;
-  // Memory that large comes fresh from the system at each call, if it can be had at all.
-  const double limit = work.spared > kMostMemory ? 100 * apart : 0.95 * apart;
-  Bid best;
-  for (i64 count = 1; count < element_count(strips.items()); count *= 2) {
-    const blocks::Tiling tiling(strips.items(), strip_of(strips.items(), count, threads));
-    const auto pieces = static_cast<double>(tiling.count());
-    const double share = static_cast<double>(tiling.tile_size()) / items;
-    if (count > 1 && work.spared * share * threads > kMostMemory) break;
-    if (work.totals * pieces > std::min(work.needed / 4, kMostMemory / 4)) continue;
-    const double held = work.needed * share;
-    const double in_cache = held <= 0.6 * kMiB ? 1 : held <= 8 * kMiB ? 0.5 : 0;
-    const double moved = work.moved - in_cache * (work.moved - work.needed + work.spared);
-    const double each = share * (work.seconds + rates.seconds_to_move(moved)) +
-                        rates.seconds_to_move(2 * work.totals) + work.packing +
-                        kSecondsToStart * static_cast<double>(strips.tasks());
-    const double gain = limit - each * static_cast<double>(ceil_div(tiling.count(), threads));
-    if (gain > best.gain) best = {tiling.tile(), gain};
-  }
-  return best;
-}
 
 struct Runner {
   blocks::Tiling tiling;
@@ -172,7 +71,7 @@ struct Runner {
 };
 
 Task joining(const Task& total, BufferId parts, i64 count) {
-  const auto [reduction, dtype] = total_of(total);
+  const auto [reduction, dtype, bytes] = total_of(total);
   Shape domain = total.store.domain;
   domain.insert(domain.begin(), 1);
   Task task = {.op = ir::Reduce{reduction, {0}}, .store = *plan::reshape(total.store, domain)};
@@ -218,7 +117,7 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   for (int number = 0; number < static_cast<int>(strips.tasks()); ++number) {
     Task task = strips.members()[number].task;
     if (strips.members()[number].is_total) {
-      const auto bytes = static_cast<i64>(part_bytes(task));
+      const i64 bytes = total_of(task).bytes;
       runner.totals[number] = {step.writes.emplace_back(lowering.temporary(count * bytes)), bytes};
       task.store = {};
     }
@@ -266,6 +165,7 @@ std::size_t rows_on_cpu(std::span<const plan::Task> all, plan::Lowering& lowerin
   if (all.size() < 2 || items::bytes_of(all[0]) < kFewestBytes) return 0;
   const std::vector<std::size_t> line = items::main_line(all);
   std::vector<plan::Task> tasks;
+  tasks.reserve(line.size());
   for (const std::size_t at : line) tasks.push_back(all[at]);
   if (tasks.size() < 2) return 0;
 

@@ -162,8 +162,8 @@ class Cutter {
       }
       return value;
     });
-    std::vector<Access> places;
-    for (const Access& to : formula.destinations) places.push_back(place(to, axes));
+    std::vector<Access> places = formula.destinations;
+    for (Access& to : places) to = place(to, axes);
     return code.finish(results, std::move(places));
   }
 
@@ -208,7 +208,9 @@ class Cutter {
 
 Total total_of(const Task& task) {
   const auto* reduce = task.as<ir::Reduce>();
-  return {reduce ? reduce->reduction : ir::Reduction::sum, task.operands[0].result_dtype()};
+  const DType dtype = task.operands[0].result_dtype();
+  return {reduce ? reduce->reduction : ir::Reduction::sum, dtype,
+          element_count(task.store.domain) * size_of(dtype)};
 }
 
 Strips::Strips(std::span<const Task> tasks, Shape items, const plan::Lowering& lowering)

@@ -52,6 +52,7 @@ class Strips {
 struct Total {
   ir::Reduction reduction;
   DType dtype;
+  i64 bytes;  // of one part
 };
 Total total_of(const plan::Task& task);
 

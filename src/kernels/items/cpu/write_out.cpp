@@ -60,7 +60,10 @@ void for_each_index(const Shape& shape, const Visit& visit) {
   std::vector<i64> index(shape.size());
   for (i64 left = element_count(shape); left > 0; --left) {
     visit(index);
-    for (auto axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (auto axis = shape.size(); axis-- > 0;) {
+      index[axis] = (index[axis] + 1) % shape[axis];
+      if (index[axis] != 0) break;
+    }
   }
 }
 

@@ -66,7 +66,7 @@ void sum_short_runs(std::byte* results, const std::byte* block, i64 runs, i64 le
 template <class T, bool kLargest>
 inline T extreme(T x, T y) {
   const T picked = (kLargest ? x > y : x < y) ? x : y;
-  return x != x ? x : picked;
+  return scalar::isnan(x) ? x : picked;
 }
 
 template <class T>

@@ -19,9 +19,10 @@ int rooms_per_member(const Operator& op) { return 7 + 2 * op.levels; }
 
 }  // namespace
 
-Operator::Operator(const plan::Formula& rule, plan::Formula identities, i64 capacity, i64 length)
+Operator::Operator(const plan::Formula& rule, const plan::Formula& identities, i64 capacity,
+                   i64 length)
     : rule(plan::reindex(rule, {capacity}, {.rank = 1}), capacity),
-      identities(std::move(identities), 1),
+      identities(identities, 1),
       grouping(grouping_for(rule)) {
   for (const int result : rule.results) bytes.push_back(size_of(rule.code[result].dtype));
   const std::optional<ir::Function> function = sole_function(rule);

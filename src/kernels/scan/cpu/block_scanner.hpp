@@ -12,7 +12,7 @@ namespace matfuse::kernels::scan {
 using Tuple = std::vector<std::byte*>;
 
 struct Operator {
-  Operator(const plan::Formula& rule, plan::Formula identities, i64 capacity, i64 length);
+  Operator(const plan::Formula& rule, const plan::Formula& identities, i64 capacity, i64 length);
 
   blocks::Routine rule;  // over one axis
   blocks::Routine identities;

@@ -1,0 +1,27 @@
+// How many items a strip should have, by an estimate of the time that each choice would take.
+#pragma once
+
+#include "kernels/items/cpu/strip.hpp"
+
+namespace matfuse::kernels::items {
+
+// What decides the time of the tasks in strips, in bytes and in seconds on one thread.
+struct Work {
+  Work(const Strips& strips, std::span<const plan::Task> tasks);
+
+  double seconds = 0;  // of arithmetic
+  double moved = 0;    // if each task makes its own pass
+  double needed = 0;   // by the items, with each buffer counted once
+  double spared = 0;   // of that, what never leaves a strip
+  double packing = 0;  // seconds for each strip, on the operands of products that they all share
+  double totals = 0;   // bytes for each strip
+};
+
+struct Bid {
+  Shape strip;
+  double gain = 0;  // in seconds over the tasks one by one, or 0 if strips are no better
+};
+
+Bid best_strip(const Strips& strips, std::span<const plan::Task> tasks, int threads);
+
+}  // namespace matfuse::kernels::items
