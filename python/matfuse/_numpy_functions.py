@@ -16,10 +16,12 @@ from matfuse._python.handlers import refuse_if_awaited
 from matfuse._registry import TRACED
 from matfuse._tracing import current
 from matfuse._values import operations, spellings
+from matfuse._values.bounds import Bounds
 from matfuse._values.expr import Expr, mf
+from matfuse._values.numbers import Number
 from matfuse._values.routines import is_numpy, prefer_library
 from matfuse._values.spellings import FUNCTIONS
-from matfuse._values.value import Value, as_expr
+from matfuse._values.value import Value, as_expr, as_node
 
 Function = Callable[..., Any]
 
@@ -145,6 +147,8 @@ def _linspace(*args: Any, **kwargs: Any) -> Array:
 
 @_spells
 def _allclose(*args: Any, **kwargs: Any) -> Array:
+    if is_numpy() and current.recording.trials:  # a break would unroll the loop
+        return Number(as_node(mf.allclose(*args, **kwargs)), Bounds(0, 1))
     if is_numpy():
         prefer_library("NumPy gives a Python bool")
     return mf.allclose(*args, **kwargs)

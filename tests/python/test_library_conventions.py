@@ -6,6 +6,7 @@ import scipy.fft
 
 import matfuse as mf
 from plain_oracle import HOST, assert_same_as_plain, counting
+from routines import breaks
 
 
 def each(*functions):
@@ -49,6 +50,24 @@ def test_a_list_with_a_counter_is_an_array_of_int64():
 )
 def test_what_the_library_accepts(function):
     assert_same_as_plain(HOST, function, counting(4))
+
+
+def root_until_close(x, steps):
+    return mf.iterate(steps, lambda r: (r + x / r) / 2, x, until=lambda r: np.allclose(r * r, x))
+
+
+def root_unless_close(x, steps):
+    r, idle = x, 0
+    for _ in range(steps):
+        is_close = np.allclose(r * r, x)
+        r, idle = np.where(is_close, r, (r + x / r) / 2), idle + (is_close + is_close)
+    return r, idle, is_close
+
+
+@each(root_until_close, root_unless_close)
+def test_allclose_makes_no_break_in_a_loop(function):
+    assert_same_as_plain(HOST, function, counting(4), 50)
+    assert not breaks(function, counting(4), 50)
 
 
 def test_a_wrong_call_has_the_error_of_the_library_and_our_remedy():
