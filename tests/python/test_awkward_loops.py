@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from plain_oracle import (
-    counting,
-    whole,
-)
+from plain_oracle import counting, same, whole
 
 
 @whole(counting(7, 7), np)
@@ -190,3 +187,16 @@ def test_a_new_array_may_be_the_first_that_is_handed_on(x, total):
         total = total + last
     x -= 1
     return last, total
+
+
+@same(counting(2), gpu=False)
+def test_the_identity_of_a_bool_depends_on_its_value(x):
+    for t in range(9):
+        x = x + ((t > 3) is True)
+    for t in range(9):
+        x = x * (1 + ((t > 3) is not (t > 5)))
+    for t in range(9):
+        match t > 3:
+            case False:
+                x = x + 100
+    return x, (x[0] > 0) is np.True_

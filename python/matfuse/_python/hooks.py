@@ -184,6 +184,18 @@ def shown(value: Any, to: str) -> Any:
     return map_leaves(lambda leaf: foreign.real(leaf, f"{to} needs a value"), value)
 
 
+def identical(x: Any, y: Any) -> bool:
+    """`x is y`, which for bools and small ints depends on their values."""
+    if x is not y and _may_be_interned(x) and _may_be_interned(y):
+        return foreign.real(x, "`is` needs a value") is foreign.real(y, "`is` needs a value")
+    return x is y
+
+
+def _may_be_interned(x: Any) -> bool:
+    is_numpys_bool = type(x) is Expr and x._is_scalar and x.dtype == bool
+    return is_numpys_bool or type(x) in (bool, int, np.bool_, Number)
+
+
 def imports(module: str | None) -> None:
     if current.recording is not None and (module is None or is_users(module)):
         current.recording.effect("it imports a name")

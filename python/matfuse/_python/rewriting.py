@@ -127,6 +127,15 @@ class _Rewriter(ast.NodeTransformer):
         node.keywords = list(map(self.visit, node.keywords))
         return _hook("see", node, node)
 
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        kind, right = type(node.ops[-1]), node.comparators[-1]
+        is_none = isinstance(right, ast.Constant) and right.value is None
+        if kind not in (ast.Is, ast.IsNot) or len(node.ops) > 1 or is_none:
+            return node
+        test = _hook("identical", node, node.left, right)
+        return test if kind is ast.Is else ast.copy_location(ast.UnaryOp(ast.Not(), test), node)
+
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
         self.generic_visit(node)
         node.value = _hook("shown", node, node.value, ast.Constant("formatting"))
@@ -150,7 +159,10 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Match(self, node: ast.Match) -> ast.Match:
         self.generic_visit(node)
         if any(
-            isinstance(x, ast.MatchClass) for case in node.cases for x in ast.walk(case.pattern)
+            isinstance(x, ast.MatchClass)
+            or (isinstance(x, ast.MatchSingleton) and x.value is not None)
+            for case in node.cases
+            for x in ast.walk(case.pattern)
         ):
             node.subject = _hook("shown", node, node.subject, ast.Constant("`match`"))
         return node
