@@ -12,7 +12,7 @@ from matfuse._arguments import Array, dtype_name, integer, integers
 from matfuse._core import Form, Kind, Parameter, Row, Style
 from matfuse._operation import Operation
 from matfuse._tracing import build, current, literal
-from matfuse._values import operations, windows
+from matfuse._values import lifting, operations, windows
 from matfuse._values.expr import Expr
 from matfuse._values.selections import Selection, keep
 from matfuse._values.spellings import FUNCTIONS
@@ -27,6 +27,12 @@ def _tolerance(value: Array) -> _core.Node:
     current.recording.floats_steer = True
     is_wrong = isinstance(value, (float, np.floating)) and not value >= 0
     return literal(float(value)) if is_wrong else as_node(value)
+
+
+def _literal(what: str, value: Any) -> _core.Node:
+    if isinstance(value, Value):
+        value = lifting.elements(value, f"{what} needs a value")
+    return literal(value.item() if hasattr(value, "item") else value)
 
 
 def _nested(what: str, value: Any) -> Hashable:
@@ -50,7 +56,7 @@ def converter(row: Row, parameter: Parameter) -> Function:
     what, choices = f"{row.name}: {parameter.name}", parameter.choices
     by_kind: dict[Kind, Function] = {
         Kind.array: as_node,
-        Kind.literal: lambda x: literal(x.item() if hasattr(x, "item") else x),
+        Kind.literal: lambda x: _literal(what, x),
         Kind.tolerance: _tolerance,
         Kind.arrays: lambda arrays: tuple(map(as_node, arrays)),
         Kind.flag: bool,

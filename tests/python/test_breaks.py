@@ -298,3 +298,13 @@ def test_a_break_under_graph_capture_names_the_line():
         finally:
             stream.end_capture()
         assert fused(x).tolist() == [0, 3, 6, 9]
+
+
+def test_an_operation_of_ours_may_need_the_value_of_an_argument(backend):
+    def build(n):
+        return mf.roll(mf.arange(n) + mf.ones(n, int) * n, n - 2)
+
+    fused = mf.fuse(build)
+    assert [fused(backend.array(n)).tolist() for n in (3, 4)] == [[5, 3, 4], [6, 7, 4, 5]]
+    with pytest.raises(TypeError, match="arange: start needs a value"):
+        mf.fuse(build, whole=True)(backend.array(3))

@@ -221,13 +221,13 @@ def elements(value: Any, cause: str, *, is_discrete: bool = False) -> Array:
     found = known(value)
     if found is not None:
         return found
-    cell = value._cell
-    if cell.recording.tapes and not is_discrete:
-        cell.recording.tapes.require_constant(cell, cause)
-    if cell.recording is current.recording:
-        cell.recording.stop(cause)
-    else:
+    cell, recording = value._cell, value._cell.recording
+    if recording.tapes and not is_discrete:
+        recording.tapes.require_constant(cell, cause)
+    if recording is not current.recording:
         _catch_up_from_outside(cell)
+    elif cell.is_dirty or not (recording.is_building and recording.has_waited):
+        recording.stop(cause)
     array = view_of(value)
     if value._dialect.is_lazy:
         return np.asarray(array)

@@ -42,7 +42,7 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
             recording.pause()
     if current.recording is None:
         return foreign.call(plain or traced, args, kwargs)
-    lack, is_objection = None, False
+    lack, is_objection, recording.has_waited = None, False, False
     for _ in range(_MOST_RESTARTS):
         recording.is_building = True
         try:
@@ -50,6 +50,7 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
             if plain is not None:
                 narrow_types.require_same_as_library(recording, plain, args, kwargs, result)
         except Stale:
+            recording.has_waited &= plain is None  # a library needs no plan for each new value
             continue
         except TypeError as error:
             if plain is None:

@@ -71,6 +71,7 @@ class Recording:
         "has_transposed_input",
         "has_unseen_code",
         "has_unseen_generator",
+        "has_waited",
         "is_building",
         "is_open",
         "is_pure",
@@ -119,6 +120,7 @@ class Recording:
         self.needs_tracing = False  # it uses matfuse's operations, whose types differ outside one
 
         self.is_building = False  # in an operation, which holds nodes
+        self.has_waited = False  # that operation has made a break, and started again
         self.is_open = True
         self.epoch = 0  # how many graphs have been computed
         self.literals: set[int] = set()  # the numbers that are written in the code, by identity
@@ -259,6 +261,7 @@ class Recording:
                 f"fuse: a graph is being captured, so no value can be read, but at "
                 f"{line or callers_line()} {cause}. Write that with `where` or the like."
             )
+        self.has_waited = True
         self.flush()
 
     def is_captured(self) -> bool:
