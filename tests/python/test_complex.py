@@ -121,17 +121,13 @@ def test_parts_are_views(z, w, x, rows):
     part[part > 0] = 0.5
     fresh = z + 1
     np.real(fresh)[0] = 0
-    return (
-        before,
-        z.imag,
-        part,
-        np.imag(w)[0],
-        fresh,
-        fresh.real,
-        z.real.ravel(),
-        x.imag,
-        z[1, 2].imag,
-    )
+    return before, z.imag, part, np.imag(w)[0], fresh, fresh.real, z.real.ravel()
+
+
+@whole(gaussian(4), counting(4), gpu=False)
+def test_parts_that_are_not_views_in_numpy(z, x):
+    z *= 2j
+    return x.imag, z[2].imag
 
 
 @whole(gaussian(1500, 2), np.array([4, 0, 4]), gaussian(*[2] * 6))

@@ -111,12 +111,12 @@ CASES = {
         (2,),
     ),
     "a sweep that forgets": (lambda x: mf.sweep(lambda p, x, n: x * n, x), (5,)),
-    "sorts": (lambda x: np.sort(x, 0) * np.median(x, 1, keepdims=True), (4, 5)),
+    "sorts": (lambda x: np.sort(x, 0) * mf.median(x, 1, keepdims=True), (4, 5)),
     "add.at": (lambda x, v: combined(np.add, x, v) * combined(np.maximum, x, v), (5, 2), (4, 2)),
     "partition": (lambda x: mf.partition(x, 2)[:, 2], (2, 6)),
     "solve": (np.linalg.solve, (8, 8), (2, 8, 3)),
     "inverses": (lambda a: np.linalg.inv(a + 2 * np.eye(3)), (2, 3, 3)),
-    "determinants": (lambda a: np.linalg.det(a) + np.linalg.slogdet(a)[1], (2, 3, 3)),
+    "determinants": (lambda a: np.linalg.det(a) + mf.linalg.slogdet(a)[1], (2, 3, 3)),
     "cholesky": (lambda a, b: np.linalg.cholesky(positive(a) + b / 4), (2, 7, 7), (7, 7)),
     "qr": (lambda a: squares([*mf.linalg.qr(a), *mf.linalg.qr(a.T)]), (4, 3)),
 }
@@ -188,7 +188,7 @@ UNTAKEN = {
     "a zero beside an overflow": (np.prod, [0, 1, 1e200, 1e200], [INF, 0, 0, 0]),
     "powers of zero": (lambda x: x ** np.array([0.0, 1, 2]) + x**0 + x**3, [0, 0, 0], [0, 1, 0]),
     "an item": (
-        lambda x: np.linalg.slogdet(x)[1][1],
+        lambda x: mf.linalg.slogdet(x)[1][1],
         [[[0, 0], [0, 0]], [[2, 0], [0, 4]]],
         [[[0, 0], [0, 0]], [[0.5, 0], [0, 0.25]]],
     ),
@@ -228,7 +228,7 @@ def test_the_determinant_of_a_singular_matrix(backend):
         [[[4, -2], [-2, 1]], [[0, 0], [0, 0]], [[3, 0], [0, 0]]],
         atol=1e-14,
     )
-    logarithm = lambda a: np.linalg.slogdet(a)[1]
+    logarithm = lambda a: mf.linalg.slogdet(a)[1]
     assert not np.isfinite(gradient(backend, logarithm, [[1, 2], [2, 4]])).any()
 
 

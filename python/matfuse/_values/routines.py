@@ -8,7 +8,7 @@ from matfuse._libraries import HOST, ArraySpec
 from matfuse._tracing import current
 from matfuse._values import conventions, spellings
 from matfuse._values.dialects import NUMPY, Dialect
-from matfuse._values.value import as_expr
+from matfuse._values.value import Value, as_expr
 
 Function = Callable[..., Any]
 
@@ -46,6 +46,11 @@ def real(x: Any) -> Any:
     return x
 
 
+def _goes_to_cupy(x: Any) -> bool:
+    """NumPy hands a call on such an array to CuPy's function of the same name."""
+    return isinstance(x, Value) and x._dialect.module.__name__ == "cupy" and not x._cell.is_on_host
+
+
 def in_plan(traced: Function, *libraries: str) -> Function:
     """`traced`, for the functions of those libraries on their own arrays. It takes a dialect first.
 
@@ -55,6 +60,8 @@ def in_plan(traced: Function, *libraries: str) -> Function:
     @functools.wraps(traced)
     def function(dialect: Dialect, /, *args: Any, **kwargs: Any) -> Any:
         own = NUMPY if is_numpy() else current.recording.dialect
+        if args and _goes_to_cupy(args[0]):
+            dialect = own
         if dialect is not own or own.array_type.__module__.partition(".")[0] not in libraries:
             raise TypeError("its library has rules of its own")
         try:
