@@ -92,7 +92,10 @@ def table() -> str:
     listed = {spelling for row in _core.rows.values() for spelling in row.spellings}
     ours = [name for name in mf.__all__ if isinstance(getattr(mf, name), mf.Operation)]
     for title, names in [
-        ("Only in Python", [f"`{name}`" for name in ours if name not in _core.rows]),
+        (
+            "Loops, sets and others in Python",
+            [f"`{name}`" for name in ours if name not in _core.rows],
+        ),
         (
             "Only in NumPy's spelling",
             spelled(sorted({*spellings.FUNCTIONS, *spellings.CREATORS} - listed)).split(),
