@@ -3,6 +3,10 @@
 
 #include <nanobind/stl/map.h>
 
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
 #include "bindings.hpp"
 #include "gradient/pass.hpp"
 #include "gradient/substitute.hpp"
@@ -55,6 +59,31 @@ Exprs rebind(const Exprs& values, ir::Scope trace, const Exprs& arrays, const Ex
   });
 }
 
+// Whether each value is made from one of `sources` other than itself.
+std::vector<bool> are_made_from(const Exprs& values, const Exprs& sources) {
+  std::unordered_set<ir::NodePtr> reached, later;
+  for (const Expr& source : sources) reached.insert(source.node());
+  for (const ir::NodePtr& node : ir::in_order(ops::nodes_of(values))) {
+    if (std::ranges::none_of(node->inputs, [&](auto& x) { return reached.contains(x); })) continue;
+    reached.insert(node);
+    later.insert(node);
+  }
+  std::vector<bool> found;
+  for (const Expr& value : values) found.push_back(later.contains(value.node()));
+  return found;
+}
+
+// The same values, with the second of each pair in place of the first.
+Exprs replaced(const Exprs& values, ir::Scope trace,
+               const std::vector<std::pair<Expr, Expr>>& pairs) {
+  std::unordered_map<ir::NodePtr, Expr> by_node;
+  for (const auto& [old, fresh] : pairs) by_node.emplace(old.node(), fresh);
+  return gradient::substitute(values, trace, [&](const ir::NodePtr& node) {
+    const auto found = by_node.find(node);
+    return found == by_node.end() ? std::nullopt : std::optional(found->second);
+  });
+}
+
 }  // namespace
 
 void bind_gradients(nb::module_& module) {
@@ -66,6 +95,8 @@ void bind_gradients(nb::module_& module) {
   module.def("are_active", &are_active);
   module.def("inputs_of", &inputs_of);
   module.def("rebind", &rebind);
+  module.def("are_made_from", &are_made_from);
+  module.def("replaced", &replaced);
 }
 
 }  // namespace matfuse::python

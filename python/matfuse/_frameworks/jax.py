@@ -12,6 +12,7 @@ from matfuse._libraries import HOST
 from matfuse._tracing import build
 
 NAME = "JAX"
+TRACKS_RESULTS = False
 _TARGET = "matfuse"
 
 jax.ffi.register_ffi_target(_TARGET, _core.xla_handler(False), platform="cpu")

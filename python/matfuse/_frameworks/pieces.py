@@ -92,7 +92,8 @@ def compute(recording: Recording, dirty: list[Cell], framework: str) -> None:
                 "it cannot follow. Return the value instead."
             )
     nodes: Any = tuple(side.representable(cell.node) for cell in cells)
-    results = _computed(recording, side, nodes, dirty) if cells else ()
+    is_staged = side.TRACKS_RESULTS and not is_all and len(cells) > 1
+    results = (_staged if is_staged else _computed)(recording, side, nodes, dirty) if cells else ()
 
     # The others stay what they would have been, such as NumPy's arrays under `jax.jit`.
     if others := [cell for cell in dirty if cell not in cells]:
@@ -109,6 +110,35 @@ def compute(recording: Recording, dirty: list[Cell], framework: str) -> None:
             cell.array.copy_(result)
         else:
             cell.array, cell.strides, cell.is_on_host = result, None, False
+
+
+def _staged(recording: Recording, side: Any, nodes: tapes.Nodes, dirty: list[Cell]) -> Arrays:
+    """A result that is made from another comes from a later operation, which reads that one. The
+    framework may be asked for the derivative of the second by the first."""
+    arrays, scope = recording.arrays, recording.programs.scope
+    tracked = [x for slot, x in _core.inputs_of(nodes).items() if is_tracked(arrays[slot])]
+    pairs = zip(nodes, _core.are_active(nodes, tracked), strict=True)
+    sources = {i for i, (node, is_active) in enumerate(pairs) if is_active and node not in tracked}
+    pending = dict(enumerate(nodes))
+    found: dict[int, Array] = {}
+    recording.arrays = list(arrays)
+    try:
+        while pending:
+            earlier = [node for i, node in pending.items() if i in sources]
+            must_wait = _core.are_made_from(list(pending.values()), earlier)
+            due = [i for i, waits in zip(pending, must_wait, strict=True) if not waits]
+            stage, inputs = tuple(map(pending.pop, due)), []
+            found.update(zip(due, _computed(recording, side, stage, dirty), strict=True))
+            for i, node in zip(due, stage, strict=True):
+                if pending and i in sources:
+                    slot = len(recording.arrays)
+                    inputs.append((node, _core.input(scope, slot, node.dtype, node.shape)))
+                    recording.arrays.append(side.operand(found[i], found[i], is_overwritten=True))
+            rest = _core.replaced(list(pending.values()), scope, inputs)
+            pending = dict(zip(pending, rest, strict=True))
+    finally:
+        recording.arrays = arrays
+    return tuple(found[i] for i in range(len(nodes)))
 
 
 def _computed(recording: Recording, side: Any, nodes: tapes.Nodes, dirty: list[Cell]) -> Arrays:

@@ -13,6 +13,7 @@ from matfuse._frameworks.pieces import Arrays, Floats, Piece
 from matfuse._libraries import is_fake
 
 NAME = "PyTorch"
+TRACKS_RESULTS = True  # each has a gradient of its own, for hooks and `autograd.grad`
 
 
 def takes_all(model: Array) -> bool:
@@ -32,7 +33,8 @@ def operand(array: Array, model: Array, *, is_overwritten: bool) -> Array:
     """The backward pass needs it as it is now."""
     if not isinstance(array, torch.Tensor):
         return torch.tensor(array.copy(), device=model.device)
-    return array.clone() if is_overwritten else array
+    is_unsavable = not is_fake(type(array)) and array.is_inference()
+    return array.clone() if is_overwritten or is_unsavable else array
 
 
 class _Function(torch.autograd.Function):  # type: ignore[misc]

@@ -75,6 +75,10 @@ class Dialect:
         """Other elements of the same memory, if the library can show them."""
         return None
 
+    def is_frozen(self, array: Array) -> bool:
+        """Whether it has a gradient, which its library is not following at present."""
+        return False
+
     def means_otherwise(self, method: str, args: Any, kwargs: dict[str, Any]) -> bool:
         """Whether this call of a method that NumPy has too gives something else."""
         return False
@@ -133,6 +137,9 @@ class _PyTorch(Dialect):
 
     def is_addressable(self, array: Array) -> bool:
         return not (array.is_neg() or array.is_conj())
+
+    def is_frozen(self, array: Array) -> bool:
+        return getattr(array, "requires_grad", False) and not self.module.is_grad_enabled()
 
     def means_otherwise(self, method: str, args: Any, kwargs: dict[str, Any]) -> bool:
         if kwargs.keys() & {"axis", "ddof", "keepdims"}:

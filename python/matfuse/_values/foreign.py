@@ -104,6 +104,8 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
     name = _name(function)
     if recording.tapes and name in _WITHOUT_DERIVATIVE:
         args = map_leaves(recording.tapes.detached, tuple(args))
+    if recording.tapes and name.startswith("torch.autograd.grad_mode."):
+        recording.tapes.refuse_switch()
     cause = f"`{name.removeprefix('builtins.')}` needs real arrays" + (f" ({lack})" if lack else "")
     given = leaves((args, kwargs, getattr(function, "__self__", None)))
     values = [item for item in given if isinstance(item, Value)]

@@ -134,6 +134,13 @@ class Tapes:
                 "Write that with operations that matfuse has, or pass `mf.stop_gradient(x)`.",
             )
 
+    def refuse_switch(self) -> None:
+        if self._open():
+            raise TypeError(
+                f"grad: at {callers_line()} PyTorch's autograd is switched on or off, which this "
+                "derivative does not follow. Make constants with `mf.stop_gradient(x)`."
+            )
+
     def cut(self, cells: list[Cell]) -> Callable[[], None]:
         """Before the graph of these cells is computed. Returns what is to be done afterwards."""
         cells = [cell for cell in dict.fromkeys(cells) if cell.node]

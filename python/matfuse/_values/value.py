@@ -35,6 +35,8 @@ class Value:
 
     @classmethod
     def _of(cls, cell: Cell, window: Window | None = None, shift: Any = None) -> Self:
+        if window and not window.part and _is_frozen(cell) and cell.dtype not in _PARTS:
+            window = window._replace(part=windows.FROZEN)
         value = cls.__new__(cls)
         value._cell, value._window, value._shift = cell, window, shift
         return value
@@ -113,7 +115,8 @@ class Value:
         if window is None:
             return node
         if window.part:
-            node = build(_core.rows[window.part], node)
+            is_frozen = window.part == windows.FROZEN
+            node = build(_core.stop_gradient if is_frozen else _core.rows[window.part], node)
         if self._shift is not None:
             return numbers.read_shifted(node, window, self._shift)  # type: ignore[no-any-return]
         return build(_core.extract, node, *window[:3], None)  # type: ignore[no-any-return]
@@ -122,6 +125,8 @@ class Value:
         """`shift` is a node that moves each element further."""
         cell, window, recording = self._cell, self._extent(), current.recording
         self._require_writeable()
+        if window.part == windows.FROZEN:
+            window = window._replace(part="")
         if self._shift is not None:
             own = as_node(self._shift)
             shift = build(_core.binary, "add", shift, own) if shift else own
@@ -144,6 +149,15 @@ class Value:
             raise ValueError("assignment: the destination is read-only. Assign to a copy.")
         if cell.is_shared and not dialect.is_addressable(cell.array):
             raise TypeError("its bytes are swapped, or its strides are not whole elements")
+        if self._extent().part == windows.FROZEN and not _is_frozen(cell):
+            raise RuntimeError(
+                "assignment: a view was made under `torch.no_grad()`, and is changed outside it. "
+                "Do both inside the block, or both outside."
+            )
+        if not cell.is_shared and _is_frozen(cell):  # a new tensor would not have its history
+            cell.dialect, cell.is_shared = dialect, True
+            cell.recording.lifted[id(cell.array)] = weakref.ref(cell)
+            lifting.lift(cell.array)
         if any(twin() for twin in cell.twins):
             raise ValueError(
                 "assignment: an array and its reshaped form are both in use, and whether they "
@@ -195,6 +209,12 @@ class Value:
             cell.twins = (*(twin for twin in cell.twins if twin()), weakref.ref(copy._cell))
             copy._cell.twins = (weakref.ref(cell),)
         return copy
+
+
+def _is_frozen(cell: Cell) -> bool:
+    """To switch autograd off ends a graph, so in the first one there is nothing to tell apart."""
+    recording = cell.recording
+    return recording.epoch > 0 and recording.dialect.is_frozen(cell.array)
 
 
 def _with_part(whole: _core.Node, part: str, values: _core.Node) -> Any:

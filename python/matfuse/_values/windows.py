@@ -13,6 +13,9 @@ Sizes = tuple[int, ...]
 _ORIGIN = 1 << 61  # any address will do, since no element has a byte to read
 MOST_AXES = 6
 
+# In place of a part, for a view that was made while autograd was off, and so is a constant.
+FROZEN = "frozen"
+
 
 class Window(NamedTuple):
     offset: int  # with `strides`, in the cell's row-major order
@@ -96,6 +99,8 @@ def shown(array: Any, laid_out: Sizes | None, window: Window, dialect: Any) -> A
     """A window on a real array, whose strides are `laid_out` unless it is row-major."""
     if window.part:
         view = shown(array, laid_out, window._replace(part=""), dialect)
+        if window.part == FROZEN:
+            return view.detach()
         return view.conj() if window.part == "conj" else getattr(view, window.part)
     offset = window.offset if 0 not in window.shape else 0
     start = offset
