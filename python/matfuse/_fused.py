@@ -49,11 +49,21 @@ def _is_compiling() -> bool:
     return sys.modules["torch"].compiler.is_dynamo_compiling()  # type: ignore[no-any-return]
 
 
+class _Method(functools.partial[Any]):
+    """A bound method of a PyTorch module. Like a real one, it has its function's attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__wrapped__":  # its signature would have `self`
+            raise AttributeError(name)
+        return self.args[0] if name == "__self__" else getattr(self.func, name)
+
+
 class Fused(Generic[P]):
     """A function whose array operations are planned and compiled together. See `fuse`."""
 
     __name__: str
     __qualname__: str
+    _is_method = False
 
     def __init__(
         self, function: Callable[P, Any], options: Options, *, is_operation: bool = False
@@ -95,7 +105,7 @@ class Fused(Generic[P]):
     def _in_graph(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         from matfuse._frameworks import dynamo  # late, since it imports PyTorch
 
-        return dynamo.call(id(self), args, kwargs)
+        return dynamo.call(id(self), args, kwargs, self._is_method)
 
     @functools.cached_property
     def _may_take_out(self) -> bool:
@@ -179,8 +189,18 @@ class Fused(Generic[P]):
             recording.options = dataclasses.replace(recording.options, whole=was_whole)
         return result if out is None else write_out(result, out)
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._is_method = True
+
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else types.MethodType(self, instance)
+        if instance is None:
+            return self
+        if "torch._dynamo" in sys.modules:  # which expects a plain function in every method
+            if _is_compiling():
+                return functools.partial(self, instance)
+            if isinstance(instance, sys.modules["torch"].nn.Module):
+                return _Method(self, instance)
+        return types.MethodType(self, instance)
 
     def __repr__(self) -> str:
         return f"<fused function {getattr(self, '__name__', self._function)}>"

@@ -68,9 +68,52 @@ def viewing(w, x):
     return (x @ w).T[1:]
 
 
-@pytest.mark.parametrize("function", [layers, updating, breaking, switching, viewing])
+def freezing(w, x):
+    y = x * 2
+    with torch.no_grad():
+        y[:] = y @ w
+        y[0] += 1
+        turned, row = w.T, y[1]
+    return y @ turned[[0, 2, 1]] * row + w[0]
+
+
+def penalising(w, x):
+    y = x @ w
+    (slope,) = torch.autograd.grad((y * y * x).sum(), y, create_graph=True)
+    return slope * y
+
+
+def inferring(w, x):
+    with torch.inference_mode():
+        y = x @ w
+    return y + x
+
+
+@pytest.mark.parametrize(
+    "function", [layers, updating, breaking, switching, viewing, freezing, penalising, inferring]
+)
 def test_backward(normal, function):
     assert_same(mf.fuse(function), function, *normal((3, 3), (4, 3)))
+
+
+def test_one_result_has_a_derivative_by_another(normal):
+    def stages(w, x):
+        features = x @ w
+        scores = features * features * x
+        return (scores * features).sum(), scores, features
+
+    def outcome(function):
+        loss, *inner = function(*tensors)
+        return torch.autograd.grad(loss + inner[1].sum(), [*inner, *tensors])
+
+    tensors = normal((3, 3), (4, 3))
+    assert_close(outcome(mf.fuse(stages)), outcome(stages))
+
+
+def test_our_gradient_refuses_to_ignore_no_grad(normal):
+    w, x = (tensor.detach() for tensor in normal((3, 3), (4, 3)))
+    with pytest.raises(TypeError, match="stop_gradient"):
+        mf.grad(lambda w: switching(w, x).sum())(w)
 
 
 def test_double_backward(normal):
@@ -188,6 +231,46 @@ def test_new_shapes_numbers_and_operations(normal, compiled):
         w, x = normal((3, 3), (rows, 3))
         plain = lambda w, x: (layers(w, x, rate) * torch.arange(3.0).to(x)).tanh()  # noqa: B023
         assert_same(lambda w, x: model(w, x, rate), plain, w, x)  # noqa: B023
+
+
+class Layer(torch.nn.Module):
+    def __init__(self, w):
+        super().__init__()
+        self.w, self.rate, self.calls = torch.nn.Parameter(w.detach()), 0.5, 0
+        self.inner = torch.nn.Linear(3, 3).to(w)
+
+    def plain(self, x):
+        bias = self.inner.bias if isinstance(self.inner, torch.nn.Linear) else 0
+        return x @ self.w * (self.rate if self.training else 1) + bias
+
+    forward = mf.fuse(plain)
+
+    @mf.fuse
+    def calling(self, x):
+        return self.inner(x)
+
+    @mf.fuse
+    def helped(self, x):
+        return self.plain(x)
+
+    @mf.fuse
+    def counting(self, x):
+        self.calls += 1
+        return x + 1
+
+
+@pytest.mark.heavy
+def test_a_fused_method_is_compiled(normal, compiled):
+    w, x = normal((3, 3), (4, 3))
+    layer = Layer(w)
+    for model in compiled(layer), compiled(lambda x: layer(x)):
+        for layer.training, layer.rate in (True, 0.5), (False, 0.5), (True, 0.25):
+            ours = lambda x, *_: model(x)  # noqa: B023
+            assert_same(ours, lambda x, *_: layer.plain(x), x, layer.w, layer.inner.bias)
+    refused = {"calls a module": "calling", "reads `plain`": "helped", "more than": "counting"}
+    for message, name in refused.items():
+        with pytest.raises(Exception, match=message):
+            compiled(lambda x: getattr(layer, name)(x))(x)  # noqa: B023
 
 
 @pytest.mark.heavy

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from matfuse._frameworks import pytorch
+from matfuse._frameworks import owners, pytorch
 from matfuse._fused import fused_with_identity
 from matfuse._libraries import is_fake
 from matfuse._replay import Witness
@@ -21,8 +21,10 @@ from matfuse._trees import leaves
 _last = threading.local()
 
 
-def call(identity: int, args: Any, kwargs: dict[str, Any]) -> Any:
+def call(identity: int, args: Any, kwargs: dict[str, Any], is_method: bool) -> Any:
     """Dynamo reads this. A recorded call can give only tensors, so their form comes apart."""
+    if is_method and args:
+        args = owners.recorded(args[0]), *args[1:]
     tensors = _tensors(identity, args, kwargs)
     return _dressed(_last_form(), tensors)
 
@@ -76,9 +78,12 @@ def _result(identity: int, args: Any, kwargs: dict[str, Any]) -> Any:
     fused = fused_with_identity(identity)
     args, kwargs = _settled((args, kwargs))
     given = {id(leaf) for leaf in leaves((args, kwargs)) if is_fake(type(leaf))}
+    args = tuple(map(owners.stand_in, args))
     if not given:
         return fused(*args, **kwargs)
     witness = Witness(fused._function, args, kwargs, fused._is_operation)
+    if args and type(args[0]) is owners.Attributes:
+        witness.watch.add_shallow([[args[0]]])  # a guard fails if its object dies
     options = dataclasses.replace(fused._options, whole=True)
     run = Run(fused._programs, options, fused._is_operation, witness, None)
 
