@@ -130,3 +130,11 @@ def test_halves_and_complex_numbers():
     total = mf.fuse(lambda x: (x * x).sum())
     assert jax.jit(jax.grad(total))(jnp.ones(3, jnp.bfloat16)).tolist() == [2, 2, 2]
     assert jax.jit(total)(jnp.array([1j])) == -1
+
+
+def test_a_traced_number_takes_the_type_of_the_array():
+    halves = jnp.arange(4, dtype=jnp.float16)
+    scaled = lambda rate, x: (x * rate + x * (rate * rate + 1)).sum()
+    assert_same(jax.jit, scaled, 2.0, halves)
+    assert_same(lambda f: jax.value_and_grad(f, (0, 1)), scaled, 2.0, halves)
+    assert_same(jax.jit, lambda count, x: x * count, 3, halves.astype(jnp.int8))

@@ -75,6 +75,10 @@ class Dialect:
         """Other elements of the same memory, if the library can show them."""
         return None
 
+    def is_weak(self, array: Array) -> bool:
+        """Whether it stands for a Python number, and so takes the type of what it meets."""
+        return False
+
     def is_frozen(self, array: Array) -> bool:
         """Whether it has a gradient, which its library is not following at present."""
         return False
@@ -162,6 +166,9 @@ class _Jax(Dialect):
             return super().describe(array)
         device = HOST if self.module.default_backend() == "cpu" else 0  # XLA will choose
         return (array.shape, _name_of(array.dtype)), (), device
+
+    def is_weak(self, array: Array) -> bool:
+        return self.library.tracks(array) and array.weak_type
 
     @property
     def widest_bytes(self) -> int:  # type: ignore[override]

@@ -50,6 +50,7 @@ def _new_stand_in(recording: Recording, array: Array, is_constant: bool) -> Any:
     whole = _core.new_expr(recording)
     cell = whole._cell
     cell.array, cell.spec, cell.dialect, cell.is_dirty = array, spec, dialect, False
+    cell.is_weak = dialect.is_weak(array)
     if strides and strides != windows.dense_strides(spec[0]):
         cell.strides = strides
         recording.has_transposed_input |= windows.is_transposed(strides)
@@ -77,6 +78,7 @@ def lift_argument(recording: Recording, array: Array, dialect: Dialect, is_stric
         spec, _, device = description = dialect.describe(array)
         key = description, dialect, recording.dialect, recording.device, slot
         is_new = identity not in recording.lifted and recording.is_usual and not recording.epoch
+        is_new = is_new and not (dialect.has_own_types and dialect.is_weak(array))
         node = recording.memo.get(key) if is_new and not recording.watch else None
         if node is None:
             whole = lift(array)

@@ -399,4 +399,7 @@ def _input(
 ) -> _core.Node:
     """Each dialect has nodes of its own, since what was made of them may differ."""
     node = _core.input(scope, slot, spec[1], spec[0])
-    return _core.weakened(node, spec[1]) if is_weak else node
+    if not is_weak:
+        return node
+    # JAX traces a float in 32 bits, but only what is made of Python's 64 stays untyped.
+    return _core.weakened(node, "float64" if spec == ((), "float32") else spec[1])
