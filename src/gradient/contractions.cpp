@@ -120,8 +120,8 @@ void pull_reduction(Pass& pass, const Expr& y, const ir::Reduce& reduce, const C
     case ir::Reduction::max:
     case ir::Reduction::min: {
       const Expr is_taken = x == y || isnan(x);
-      const Expr ties = sum(astype(is_taken, x.dtype()), reduce.axes, true);
-      return pass.add(x, to_each(g.value / ties).only_where(is_taken));
+      const Expr ties = sum(astype(is_taken, computed_in(x.dtype())), reduce.axes, true);
+      return pass.add(x, to_each(astype(g.value / ties, x.dtype())).only_where(is_taken));
     }
     case ir::Reduction::all:
     case ir::Reduction::any:

@@ -220,3 +220,21 @@ MISUSES = {
 def test_misuse(message):
     with pytest.raises((TypeError, ValueError), match=message):
         MISUSES[message]()
+
+
+def test_more_ties_than_a_half_can_count(backend):
+    found = mf.grad(np.max)(backend.array(np.zeros(1 << 16, np.float16)))
+    np.testing.assert_array_equal(backend.numpy(found), np.float16(2**-16))
+
+
+def test_a_break_keeps_the_sign_of_each_zero(backend):
+    def loss(x, zero):
+        first = x * np.copysign(1, zero)
+        if first.sum() > 0:
+            zero *= -1
+        if first.sum() > 0:
+            second = x * np.copysign(3, zero)
+        return (first + second).sum() if second.sum() < 0 else x.sum()
+
+    found = mf.grad(loss)(backend.array(np.ones(2)), backend.array(np.zeros(2)))
+    assert backend.numpy(found).tolist() == [-2, -2]

@@ -196,7 +196,14 @@ class Tapes:
 
 def _equal(copy: Array, array: Array) -> bool:
     is_plain = type(copy) is type(array) and not getattr(array, "requires_grad", False)
-    return is_plain and bool((copy == array).all())
+    if not (is_plain and (copy == array).all()):
+        return False
+    dialect: Any = dialect_of(type(array))
+    (_, dtype), _, _ = dialect.describe(array)
+    if "float" not in dtype:
+        return "complex" not in dtype
+    signs = dialect.module.signbit  # since -0.0 == 0.0
+    return bool((signs(copy) == signs(array)).all())
 
 
 def _resumed(cell: Cell) -> _core.Node:
