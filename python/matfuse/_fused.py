@@ -16,6 +16,7 @@ from matfuse._python import callees, kinds
 from matfuse._replay import Replay, Witness
 from matfuse._run import Run, write_out
 from matfuse._tracing import Options, current
+from matfuse._trees import leaves
 from matfuse._values.dialects import kind_of
 from matfuse._values.programs import MAX_PROGRAMS, Programs, Recent
 
@@ -47,6 +48,13 @@ def fused_with_identity(identity: int) -> "Fused[...]":
 def _is_compiling() -> bool:
     """Whether `torch.compile` is reading this code, and not running it."""
     return sys.modules["torch"].compiler.is_dynamo_compiling()  # type: ignore[no-any-return]
+
+
+def _is_autocasting(arguments: Any) -> bool:
+    torch = sys.modules["torch"]
+    if not torch._C._is_any_autocast_enabled():
+        return False
+    return any(isinstance(leaf, torch.Tensor) for leaf in leaves(arguments))
 
 
 class _Method(functools.partial[Any]):
@@ -120,6 +128,12 @@ class Fused(Generic[P]):
             return self._in_graph(args, kwargs)
         if current.recording is not None:
             return self._inline(args, kwargs, out)
+        if (
+            "torch.amp" in sys.modules
+            and not self._is_operation
+            and _is_autocasting((args, kwargs))
+        ):
+            return self._autocast(args, kwargs, out)
         if not (self._replays or self._is_due()):
             self._vain_runs += 1
             return self._run(args, kwargs).finish(out)
@@ -149,6 +163,15 @@ class Fused(Generic[P]):
             self._replays.add(key, made)
         self._vain_runs += replay is not None or not made
         return result
+
+    def _autocast(self, args: Any, kwargs: Any, out: Any) -> Any:
+        """PyTorch then chooses the type of each operation, so it must be the one to run them."""
+        if self._options.whole or out is not None:
+            raise TypeError(
+                "under `torch.autocast` a function runs unfused, which `whole=True` and `out=` "
+                "rule out. Call it inside `torch.autocast(device_type, enabled=False)`."
+            )
+        return self._function(*args, **kwargs)
 
     def _is_due(self) -> bool:
         runs = self._vain_runs

@@ -116,6 +116,24 @@ def test_our_gradient_refuses_to_ignore_no_grad(normal):
         mf.grad(lambda w: switching(w, x).sum())(w)
 
 
+def test_clip_passes_the_whole_gradient_at_a_bound(normal):
+    x = normal((40,))[0].detach().mul(2).round().requires_grad_()
+    function = lambda x: x.clip(-1, 1) * 3 + x.clip(min=0)
+    assert_same(mf.fuse(function, whole=True), function, x)
+
+
+def test_autocast_chooses_the_types_even_after_a_replay(normal):
+    w, x = (tensor.detach().float() for tensor in normal((3, 3), (4, 3)))
+    function = lambda w, x: x @ w * 2
+    fused = mf.fuse(function)
+    assert fused(w, x).dtype == fused(w, x).dtype == torch.float32
+    with torch.autocast(x.device.type):
+        assert fused(w, x).element_size() == 2
+        assert_close(fused(w, x), function(w, x))
+        with pytest.raises(TypeError, match="enabled=False"):
+            mf.fuse(function, whole=True)(w, x)
+
+
 def test_double_backward(normal):
     assert torch.autograd.gradgradcheck(mf.fuse(layers), normal((2, 2), (1, 2)), fast_mode=True)
 

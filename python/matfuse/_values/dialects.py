@@ -53,6 +53,7 @@ class Dialect:
     keeps_float32 = False  # when it meets integers
     divides_narrowly = False  # a quotient of integers of up to 32 bits is float32
     has_own_types = False  # for each function: see jax_types.py
+    clips_by_choice = False  # so that a value at a bound has the whole derivative
     default_float = "float64"  # for a quotient of integers, and the like
 
     def __init__(self, array_type: type, module: Any = np) -> None:
@@ -129,7 +130,7 @@ class _CuPy(Dialect):
 
 
 class _PyTorch(Dialect):
-    keeps_float32 = True
+    keeps_float32 = clips_by_choice = True
     default_float = "float32"
 
     def describe(self, array: Array) -> Description:
