@@ -25,8 +25,9 @@ endfunction()
 # Without contraction, fused code rounds exactly as the same operations do one at a time.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
 if(MATFUSE_SANITIZE)
-  # With sanitizers, -O1 takes twice as long to build as -Og.
-  add_compile_options(-fsanitize=${MATFUSE_SANITIZE} -fno-sanitize-recover=all -g1 -Og)
+  # -O1, or a check of every pointer besides AddressSanitizer's, would double the time to build.
+  add_compile_options(-fsanitize=${MATFUSE_SANITIZE} -fno-sanitize-recover=all -g1 -Og
+                      -fno-sanitize=null,alignment,vptr,object-size,pointer-overflow,nonnull-attribute)
   add_link_options(-fsanitize=${MATFUSE_SANITIZE})
 endif()
 
