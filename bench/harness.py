@@ -12,6 +12,7 @@ def matmul(trial: Trial, n: int) -> None:
 import functools
 import itertools
 import math
+import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +27,7 @@ MATFUSE = "matfuse"
 BEST = "best peer"  # the fastest one that is accurate
 COPY = "copy"
 MIB = 1 << 20
+SPINNING_SECONDS = 0.3  # for which the threads of the last library to run may keep the cores
 
 
 @dataclass
@@ -73,7 +75,7 @@ class Result:
             return timing.name == name
 
         times = [timing.microseconds for timing in self.timings if matches(timing)]
-        return min((time for time in times if time is not None), default=None)
+        return min((taken for taken in times if taken is not None), default=None)
 
     def fits_workspace(self) -> bool:
         return self.workspace_limit is None or (self.workspace_bytes or 0) <= self.workspace_limit
@@ -206,6 +208,8 @@ class Trial:
             self._check(timing, result)
         del result
         if self.timed:
+            if not self._gpu:
+                time.sleep(SPINNING_SECONDS)
             seconds = seconds_per_call(call, self._wait, host_only=host_only)
             timing.microseconds = seconds * 1e6 / (calls * self.result.steps)
         self.result.timings.append(timing)

@@ -1,6 +1,7 @@
 """The `backend` fixture, skipping what needs a GPU, and sharing one among processes."""
 
 import sys
+import zlib
 
 import pytest
 
@@ -14,6 +15,20 @@ def pytest_addoption(parser):
     group = parser.getgroup("matfuse")
     group.addoption("--programs", type=int, help="how many random programs to try on a back end")
     group.addoption("--seed", type=int, default=0, help="the number of the first random program")
+    group.addoption("--sample", type=int, default=1, help="run about one case in this many")
+
+
+def pytest_collection_modifyitems(config, items):
+    """`--sample N` keeps each test's first case, and about one in N of its others."""
+    every, seen = config.getoption("sample"), set()
+
+    def is_kept(item):
+        name, _, case = item.nodeid.partition("[")
+        is_first = name not in seen
+        seen.add(name)
+        return is_first or zlib.crc32(case.encode()) % every == 0
+
+    items[:] = filter(is_kept, items)
 
 
 def pytest_generate_tests(metafunc):

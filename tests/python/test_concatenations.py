@@ -80,6 +80,7 @@ def test_large_pieces_of_one_shape_share_a_kernel():
     assert_compiles_cleanly(plan)
 
 
+@pytest.mark.heavy
 def test_ten_thousand_pieces():
     arrays = whole_numbers((10_000, 5))
     fn = mf.fuse(lambda *arrays: mf.stack(arrays), device="cpu")

@@ -172,6 +172,7 @@ def test_a_sum_of_products_has_no_pass_of_its_own():
     assert {step.kind for step in plan.steps} == {"pack", "matmul"}
 
 
+@pytest.mark.heavy
 def test_ten_times_the_usual_graph():
     step = np.eye(96, k=1, dtype="int32") + np.eye(96, k=-95, dtype="int32")
 

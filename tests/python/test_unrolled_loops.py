@@ -28,6 +28,7 @@ def test_small_steps_are_handed_back_after_a_few():
     assert len(plan.steps) < 50
 
 
+@pytest.mark.heavy
 def test_large_steps_stay_fused():
     def shrink(x):
         for i in range(5000):
@@ -36,6 +37,7 @@ def test_large_steps_stay_fused():
     assert first_note(shrink, mf.ArraySpec((1 << 20,))).startswith("piece")
 
 
+@pytest.mark.heavy
 def test_the_packages_own_operations_and_whole_keep_a_loop_traced():
     def own(x):
         for i in range(3000):
