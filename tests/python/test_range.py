@@ -51,6 +51,7 @@ def test_a_chain_whose_cheap_product_leaves_the_range(backend, dtype, sign):
 # name: (function, shapes). The first factor is made small, and the other two large.
 CHAINS = {
     "vector": (chain, [(N, N), (N, N), (N,)]),
+    "row": (lambda a, b, c: c @ (b @ a), [(301, 257), (203, 301), (3, 203)]),
     "tiles": (chain, [(301, 200), (200, 257), (257, 70)]),
     "deep": (chain, [(9, 9), (9, 20000), (20000, 2)]),
     "batch": (chain, [(500, 3, 4, 4), (500, 1, 4, 4), (4, 1)]),
@@ -278,6 +279,12 @@ def test_mending_keeps_the_cheap_order_s_flops_and_workspace():
     plan = mf.fuse(chain).explain(*map(mf.ArraySpec, [(n, 4), (4, n), (n,)]), target="sm_90")
     assert plan.flops == pytest.approx(2 * (2 * 4 * n), rel=1e-3)
     assert plan.workspace_bytes < n
+
+
+@pytest.mark.parametrize("fn", [chain, lambda a, b, c: c.T @ (b.T @ a.T)], ids=["column", "row"])
+def test_products_with_a_vector_mend_themselves(fn):
+    specs = map(mf.ArraySpec, [(3000, 3000), (3000, 3000), (3000, 1)])
+    assert [step.kind for step in mf.fuse(fn).explain(*specs, target="sm_90").steps] == ["matmul"] * 2
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_90"])

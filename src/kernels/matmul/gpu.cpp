@@ -45,15 +45,12 @@ std::optional<matmul::Problem> stacked(matmul::Problem problem) {
   return problem;
 }
 
-// A kernel holds many copies of each operand's code, so one with hundreds of addresses and guards
-// would take minutes to compile. Beside those, a pass through memory costs little.
 void materialize_long_operands(matmul::Problem& problem, plan::Lowering& lowering) {
-  constexpr std::size_t kMostAffines = 64;
-  if (problem.left.affines().size() > kMostAffines) {
+  if (matmul::is_long(problem.left)) {
     problem.left = matmul::materialized(problem.left, lowering);
     if (problem.structure.symmetric) problem.right = problem.transposed().right;
   }
-  if (problem.right.affines().size() > kMostAffines) {
+  if (matmul::is_long(problem.right)) {
     problem.right = matmul::materialized(problem.right, lowering);
   }
 }

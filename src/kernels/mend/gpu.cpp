@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/axis_groups.hpp"
+#include "kernels/matmul/plain/common.hpp"
 #include "kernels/mend/problem.hpp"
 #include "kernels/methods.hpp"
 
@@ -37,59 +38,90 @@ bool runs_along_rows(const plan::Formula& operand) {
   return closest_axis(spacings(operand)) != operand.rank() - 2;
 }
 
-}  // namespace
+Sides sides_of(const Shape& domain) {
+  return {element_count({domain.begin(), domain.end() - 2}), domain.end()[-2], domain.back()};
+}
 
-bool mend_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  const auto problem = mend::Problem::begin(task, lowering);
-  if (!problem) return false;
-  const Shape& domain = task.store.domain;
-  const Shape batch(domain.begin(), domain.end() - 2);
-  const Sides shape = {element_count(batch), domain.end()[-2], domain.back()};
-  const i64 blocks = lowering.target().processors * kBlocksPerProcessor;
-  const std::vector<Sides> sets =
-      problem->looks_at_sums ? std::vector{grown({1, 1, 1}, shape, blocks)}
-                             : std::vector{grown({1, 1, shape[kColumns]}, shape, blocks / 2),
-                                           grown({1, shape[kRows], 1}, shape, blocks / 2)};
+// What mend.cuh needs and a product's kernel lacks.
+void add_mending(codegen::KernelBuilder& kernel, const mend::Problem& problem,
+                 const std::vector<Sides>& sets, int threads) {
+  const plan::Formula &left = problem.ordinary.operands[0], &right = problem.ordinary.operands[1];
+  const Shape& domain = problem.store.domain;
+  const Sides shape = sides_of(domain);
   std::vector<i64> sides, counts;
-  i64 most_tiles = 0;
   for (const Sides& tile : sets) {
     for (const Axis axis : {kBatches, kRows, kColumns}) {
       sides.push_back(tile[axis]);
       counts.push_back(ceil_div(shape[axis], tile[axis]));
     }
-    most_tiles = std::max(most_tiles, count_tiles(shape, tile));
   }
   const int cells = ceil_power_of_two(sets[0][kBatches] * sets[0][kRows] * sets[0][kColumns]);
-  const i64 largest = std::max({element_count(domain), element_count(task.operands[0].domain),
-                                element_count(task.operands[1].domain)});
+  const i64 largest =
+      std::max({element_count(domain), element_count(left.domain), element_count(right.domain)});
 
-  codegen::KernelBuilder kernel(lowering, "kernels/mend/mend.cuh", "mend");
-  kernel.type("Element", problem->dtype);
   kernel.type("Position", position_type(4 * largest));  // with the padding of two sides
-  kernel.constant("kThreads", kThreads);
-  kernel.constant("kTeam", std::clamp(kThreads / cells, 1, kWarpSize));
-  kernel.flag("kSpills", problem->spills);
-  kernel.flag("kLooksAtSums", problem->looks_at_sums);
-  kernel.flag("kAlwaysStores", problem->always_stores);
-  const ir::Product& structure = *task.as<ir::Product>();
-  kernel.flag("kBanded", !structure.left.is_full() || !structure.right.is_full());
-  kernel.flag("kLeftAlongRows", runs_along_rows(task.operands[0]));
-  kernel.flag("kRightAlongRows", runs_along_rows(task.operands[1]));
-  kernel.value("depth", problem->depth);
-  kernel.values("bands", problem->bands);
+  kernel.constant("kTeam", std::clamp(threads / cells, 1, kWarpSize));
+  kernel.flag("kSpills", problem.spills);
+  kernel.flag("kLooksAtSums", problem.looks_at_sums);
+  kernel.flag("kAlwaysStores", problem.always_stores);
+  kernel.flag("kLeftAlongRows", runs_along_rows(left));
+  kernel.flag("kRightAlongRows", runs_along_rows(right));
+  kernel.value("depth", problem.depth);
+  kernel.values("bands", problem.bands);
   kernel.values("shape", {shape.begin(), shape.end()});
   kernel.values("tile", sides);
   kernel.divisors("tiles", counts);
-  kernel.divisors("batch_shape", batch);
-  kernel.functor("sums", problem->sums);
-  kernel.functor("left_size", problem->left.size);
-  kernel.functor("right_size", problem->right.size);
-  kernel.functor("left", problem->left.parts);
-  kernel.functor("right", problem->right.parts);
-  kernel.functor("store", problem->store, {}, {problem->dtype, problem->dtype});
-  lowering.emit(std::move(kernel).finish(
-      problem->describe(), {.grid = {most_tiles, std::ssize(sets), 1}, .threads = kThreads}));
+  kernel.functor("sums", problem.sums);
+  kernel.functor("left_size", problem.left.size);
+  kernel.functor("right_size", problem.right.size);
+  kernel.functor("left_parts", problem.left.parts);
+  kernel.functor("right_parts", problem.right.parts);
+  kernel.functor("store_parts", problem.store, {}, {problem.dtype, problem.dtype});
+}
+
+bool mend_in_product(const mend::Problem& problem, plan::Lowering& lowering) {
+  const matmul::Problem product = *matmul::Problem::of(problem.ordinary);
+  if (!problem.looks_at_sums || problem.store.rank() > 2 || matmul::is_long(product.left) ||
+      matmul::is_long(product.right)) {
+    return false;
+  }
+  auto thin =
+      matmul::ThinKernel::of(product, lowering, "kernels/mend/direct.cuh", "mended_product");
+  if (!thin) return false;
+  add_mending(thin->builder, problem, {{1, thin->rows, thin->columns}}, thin->shape.threads);
+  thin->step.detail += ", mended";
+  lowering.emit(std::move(thin->builder).finish(std::move(thin->step), thin->shape));
   return true;
+}
+
+void mend_after_product(const mend::Problem& problem, plan::Lowering& lowering) {
+  lowering.lower(problem.ordinary);
+  const Shape& domain = problem.store.domain;
+  const Sides shape = sides_of(domain);
+  const i64 blocks = lowering.target().processors * kBlocksPerProcessor;
+  const std::vector<Sides> sets =
+      problem.looks_at_sums ? std::vector{grown({1, 1, 1}, shape, blocks)}
+                            : std::vector{grown({1, 1, shape[kColumns]}, shape, blocks / 2),
+                                          grown({1, shape[kRows], 1}, shape, blocks / 2)};
+  const i64 most_tiles = std::max(count_tiles(shape, sets[0]), count_tiles(shape, sets.back()));
+
+  codegen::KernelBuilder kernel(lowering, "kernels/mend/mend.cuh", "mend");
+  kernel.type("Element", problem.dtype);
+  kernel.constant("kThreads", kThreads);
+  const ir::Product& structure = *problem.ordinary.as<ir::Product>();
+  kernel.flag("kBanded", !structure.left.is_full() || !structure.right.is_full());
+  kernel.divisors("batch_shape", {domain.begin(), domain.end() - 2});
+  add_mending(kernel, problem, sets, kThreads);
+  lowering.emit(std::move(kernel).finish(
+      problem.describe(), {.grid = {most_tiles, std::ssize(sets), 1}, .threads = kThreads}));
+}
+
+}  // namespace
+
+bool mend_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
+  const auto problem = mend::Problem::of(task, lowering);
+  if (problem && !mend_in_product(*problem, lowering)) mend_after_product(*problem, lowering);
+  return problem.has_value();
 }
 
 }  // namespace matfuse::kernels

@@ -175,8 +175,9 @@ class MendedTile {
         if (again) sum.split(significand[0], exponent[0]);
       }
       if (!cell.exists || member != 0) continue;
-      const auto at = index<typename P::Store>(cell.batch, cell.row, cell.column);
-      p_.store.template store<1>(at, p_.store.template compute<1>(at, significand, exponent));
+      const auto at = index<typename P::StoreParts>(cell.batch, cell.row, cell.column);
+      p_.store_parts.template store<1>(
+          at, p_.store_parts.template compute<1>(at, significand, exponent));
     }
   }
 
@@ -184,8 +185,8 @@ class MendedTile {
     const mending::Depths depths = depths_of(cell);
 #pragma unroll 2
     for (i64 k = depths.first + member; k < depths.end; k += P::kTeam) {
-      const auto x = read(p_.left, cell.batch, cell.row, k);
-      const auto y = read(p_.right, cell.batch, k, cell.column);
+      const auto x = read(p_.left_parts, cell.batch, cell.row, k);
+      const auto y = read(p_.right_parts, cell.batch, k, cell.column);
       sum.add_product(get<0>(x)[0], get<1>(x)[0], get<0>(y)[0], get<1>(y)[0]);
     }
   }

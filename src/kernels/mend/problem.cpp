@@ -74,7 +74,7 @@ Formula store_of_parts(const Formula& store, DType dtype, bool spills) {
 
 }  // namespace
 
-std::optional<Problem> Problem::begin(const plan::Task& task, plan::Lowering& lowering) {
+std::optional<Problem> Problem::of(const plan::Task& task, plan::Lowering& lowering) {
   const auto* product = task.as<ir::Product>();
   if (!product || product->range == ir::Range::plain) return {};
   const Formula &left = task.operands[0], &right = task.operands[1];
@@ -83,6 +83,9 @@ std::optional<Problem> Problem::begin(const plan::Task& task, plan::Lowering& lo
   const bool spills = product->range == ir::Range::spilled;
   Code unknown(shape, dtype);
   Problem problem = {
+      .ordinary = {.op = ir::Product{product->left, product->right, product->symmetric},
+                   .operands = {left, right},
+                   .store = task.store},
       .dtype = dtype,
       .depth = left.domain.back(),
       .bands = {product->left.lowest, product->left.highest, product->right.lowest,
@@ -95,9 +98,6 @@ std::optional<Problem> Problem::begin(const plan::Task& task, plan::Lowering& lo
       .sums = unknown.finish({unknown.number(kNaN)}),
       .store = store_of_parts(task.store, dtype, spills)};
 
-  plan::Task ordinary = {.op = ir::Product{product->left, product->right, product->symmetric},
-                         .operands = {left, right},
-                         .store = task.store};
   if (problem.looks_at_sums) {
     plan::Access place = task.store.destinations[0];
     const bool is_in_place = task.store == Formula::storing(shape, task.store.destinations) &&
@@ -108,9 +108,8 @@ std::optional<Problem> Problem::begin(const plan::Task& task, plan::Lowering& lo
     }
     problem.always_stores = !is_in_place;
     problem.sums = Formula::loading(shape, place);
-    ordinary.store = Formula::storing(shape, {place});
+    problem.ordinary.store = Formula::storing(shape, {place});
   }
-  lowering.lower(ordinary);
   return problem;
 }
 

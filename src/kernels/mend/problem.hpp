@@ -18,9 +18,10 @@ struct Operand {
 };
 
 struct Problem {
-  // Emits the ordinary product. Nothing, if the task is not one to be mended.
-  static std::optional<Problem> begin(const plan::Task& task, plan::Lowering& lowering);
+  // Nothing, if the task is not one to be mended.
+  static std::optional<Problem> of(const plan::Task& task, plan::Lowering& lowering);
 
+  plan::Task ordinary;  // the product that runs first
   DType dtype;
   i64 depth;
   std::vector<i64> bands;  // as Depths takes them

@@ -50,9 +50,8 @@ i64 PlainKernel::blocks() const {
          ceil_div(problem.m, rows.span()) * ceil_div(problem.n, columns.span());
 }
 
-codegen::KernelBuilder PlainKernel::begin(const std::string& name) {
-  codegen::KernelBuilder kernel(lowering_, "kernels/matmul/plain/" + name + ".cuh",
-                                name + "_product");
+codegen::KernelBuilder PlainKernel::begin(std::string header, std::string name) {
+  codegen::KernelBuilder kernel(lowering_, std::move(header), std::move(name));
   Shape batch = problem.batch;
   kernel.flag("kSliced", slices() > 1);
   if (slices() > 1) {

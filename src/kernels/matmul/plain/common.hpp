@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <optional>
 #include <string>
 
 #include "codegen/kernel_builder.hpp"
@@ -15,10 +16,26 @@ bool direct_product(const Problem& problem, plan::Lowering& lowering);   // wher
 bool library_product(const Problem& problem, plan::Lowering& lowering);  // cuBLAS
 bool tiled_product(const Problem& problem, plan::Lowering& lowering);    // never declines
 
+// What `thin_product` would launch, for another kernel that starts as direct.cuh's does.
+struct ThinKernel {
+  codegen::KernelBuilder builder;
+  plan::Step step;
+  plan::LaunchShape shape;
+  i64 rows, columns;  // of a block's tile. Blocks take the tiles in row-major order.
+
+  // Nothing for a batch, or where several blocks share a sum.
+  static std::optional<ThinKernel> of(const Problem& problem, plan::Lowering& lowering,
+                                      std::string header, std::string name);
+};
+
 // The least power of two that is at least `wanted`, or `limit` if that is less.
 constexpr int power_of_two_for(i64 wanted, int limit) {
   return wanted >= limit ? limit : static_cast<int>(std::bit_ceil(static_cast<unsigned>(wanted)));
 }
+
+// A kernel holds many copies of each operand's code, so one with hundreds of addresses and guards
+// would take minutes to compile. Beside those, a pass through memory costs little.
+inline bool is_long(const plan::Formula& operand) { return operand.affines().size() > 64; }
 
 // The bytes of a register that holds an operand or a sum.
 constexpr int sum_bytes(DType dtype) { return size_of(dtype) == 8 ? 8 : 4; }
@@ -63,8 +80,8 @@ class PlainKernel {
   i64 slices() const { return ceil_div(problem.k, slice_depth); }
   i64 blocks() const;
 
-  // `name`.cuh holds the kernel. The caller adds its own constants between these two calls.
-  codegen::KernelBuilder begin(const std::string& name);
+  // The caller adds its own constants between these two calls.
+  codegen::KernelBuilder begin(std::string header, std::string name);
   void emit(codegen::KernelBuilder kernel, plan::Step step, int min_blocks_per_processor = 1);
 
  private:

@@ -59,12 +59,14 @@ double work_of(const Problem& problem) {
 
 // The kernel is arranged to stream the left operand, or to store whole rows if the result is
 // larger.
-Problem oriented(const Problem& problem, const plan::Lowering& lowering) {
+bool is_best_transposed(const Problem& problem, const plan::Lowering& lowering) {
   const bool is_result_largest = problem.k <= std::min(problem.m, problem.n);
-  const bool transpose = is_result_largest
-                             ? !Matrix(problem.store, problem.dtype, lowering).along_last
-                             : problem.m < problem.n;
-  return transpose ? problem.transposed() : problem;
+  return is_result_largest ? !Matrix(problem.store, problem.dtype, lowering).along_last
+                           : problem.m < problem.n;
+}
+
+Problem oriented(const Problem& problem, const plan::Lowering& lowering) {
+  return is_best_transposed(problem, lowering) ? problem.transposed() : problem;
 }
 
 bool Limits::cover(const Problem& problem, const plan::Lowering& lowering) const {
@@ -91,6 +93,20 @@ class DirectKernel : public PlainKernel {
         problem.m * bytes_ % (kRun / 2) != 0 && 4 * problem.bytes() > lowering.target().l2_bytes;
     if (!left.along_last && !is_little_ && (slices() > 1 || is_ragged)) share_depth(kLongRun);
     fill_block();
+  }
+
+  codegen::KernelBuilder begin(std::string header, std::string name) {
+    codegen::KernelBuilder kernel = PlainKernel::begin(std::move(header), std::move(name));
+    kernel.constant("kDepth", depths.count);
+    kernel.constant("kDepthWidth", depths.width);
+    kernel.constant("kDepthThreads", depths.threads);
+    kernel.flag("kManyChains", slice_depth > kChainLength * depths.threads);
+    return kernel;
+  }
+
+  std::string method() const {
+    return fmt::format("direct, {}x{}x{} threads of {}x{}x{}", rows.threads, depths.threads,
+                       columns.threads, rows.count, depths.count, columns.count);
   }
 
   Share depths;
@@ -192,25 +208,37 @@ class DirectKernel : public PlainKernel {
 
 void emit(const Problem& problem, plan::Lowering& lowering) {
   DirectKernel direct(problem, lowering);
-  const Share &rows = direct.rows, &depths = direct.depths, &columns = direct.columns;
-  codegen::KernelBuilder kernel = direct.begin("direct");
-  kernel.constant("kDepth", depths.count);
-  kernel.constant("kDepthWidth", depths.width);
-  kernel.constant("kDepthThreads", depths.threads);
-  kernel.flag("kManyChains", direct.slice_depth > kChainLength * depths.threads);
-  direct.emit(std::move(kernel),
-              problem.describe(fmt::format("direct, {}x{}x{} threads of {}x{}x{}", rows.threads,
-                                           depths.threads, columns.threads, rows.count,
-                                           depths.count, columns.count)));
+  direct.emit(direct.begin("kernels/matmul/plain/direct.cuh", "direct_product"),
+              problem.describe(direct.method()));
+}
+
+bool is_thin(const Problem& problem, const plan::Lowering& lowering) {
+  const Limits& limits = problem.dtype == DType::float64 ? kUnrivalledFloat64 : kUnrivalled;
+  return limits.cover(problem, lowering);
 }
 
 }  // namespace
 
 bool thin_product(const Problem& problem, plan::Lowering& lowering) {
-  const Limits& limits = problem.dtype == DType::float64 ? kUnrivalledFloat64 : kUnrivalled;
-  if (!limits.cover(problem, lowering)) return false;
+  if (!is_thin(problem, lowering)) return false;
   emit(problem, lowering);
   return true;
+}
+
+std::optional<ThinKernel> ThinKernel::of(const Problem& problem, plan::Lowering& lowering,
+                                         std::string header, std::string name) {
+  if (!problem.batch.empty() || problem.k == 0 || !is_thin(problem, lowering)) return {};
+  DirectKernel direct(problem, lowering);
+  i64 rows = direct.rows.span(), columns = direct.columns.span();
+  const bool is_transposed = is_best_transposed(problem, lowering);
+  if (is_transposed) std::swap(rows, columns);
+  const bool is_row_major = !is_transposed || rows >= problem.m || columns >= problem.n;
+  if (direct.slices() > 1 || !is_row_major) return {};
+  return ThinKernel{direct.begin(std::move(header), std::move(name)),
+                    problem.describe(direct.method()),
+                    {.grid = {direct.blocks(), 1, 1}, .threads = direct.threads},
+                    rows,
+                    columns};
 }
 
 bool direct_product(const Problem& problem, plan::Lowering& lowering) {

@@ -93,8 +93,9 @@ MATFUSE_INLINE void add_across_threads(Sum (&tile)[kRows][kColumns], int thread)
 
 }  // namespace plain
 
-template <class P>
-__device__ void direct_product(const P& p) {
+// `look` is shown each sum that this thread stores.
+template <class P, class Look>
+MATFUSE_INLINE void direct_product(const P& p, Look look) {
   using namespace plain;
   using Offset = typename P::Offset;
   using Rows = Share<Offset, P::kRows, P::kRowWidth, P::kRowThreads>;
@@ -135,8 +136,16 @@ __device__ void direct_product(const P& p) {
 
   add_across_threads<P::kDepthThreads, kDepthStride, P::kThreads>(sums.total, depth_thread);
   if (depth_thread == 0 && product < Offset(p.batch_count)) {
-    store_tile(p, batch, rows, columns, [&](int i, int j) { return sums.total[i][j]; });
+    store_tile(p, batch, rows, columns, [&](int i, int j) {
+      look(sums.total[i][j]);
+      return sums.total[i][j];
+    });
   }
+}
+
+template <class P>
+__device__ void direct_product(const P& p) {
+  direct_product(p, [](auto) {});
 }
 
 }  // namespace matfuse::device

@@ -65,7 +65,7 @@ bool tiled_product(const Problem& problem, plan::Lowering& lowering) {
     tiled.slice_depth = round_up(ceil_div(problem.k, 2 * processors / tiles), kLeastSliceDepth);
   }
 
-  codegen::KernelBuilder kernel = tiled.begin("tiled");
+  codegen::KernelBuilder kernel = tiled.begin("kernels/matmul/plain/tiled.cuh", "tiled_product");
   kernel.constant("kDepth", kStageBytes / bytes);
   kernel.flag("kSymmetric", problem.structure.symmetric);
   tiled.emit(std::move(kernel),

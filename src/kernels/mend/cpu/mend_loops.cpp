@@ -197,8 +197,9 @@ class Mender {
 }  // namespace
 
 bool mend_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
-  const auto problem = mend::Problem::begin(task, lowering);
+  const auto problem = mend::Problem::of(task, lowering);
   if (!problem) return false;
+  lowering.lower(problem->ordinary);
   plan::Step step = problem->describe();
   step.reads = task.reads();
   for (const plan::BufferId buffer : problem->sums.reads()) step.reads.push_back(buffer);

@@ -1,0 +1,17 @@
+// A thin product takes little longer than a launch, so each block mends its own tile.
+#pragma once
+
+#include "kernels/matmul/plain/direct.cuh"
+#include "kernels/mend/mend.cuh"
+
+namespace matfuse::device {
+
+template <class P>
+__device__ void mended_product(const P& p) {
+  using T = typename P::Element;
+  bool in_doubt = P::kAlwaysStores;
+  direct_product(p, [&](T sum) { in_doubt |= mending::is_in_doubt(sum, T(p.depth), P::kSpills); });
+  if (__syncthreads_or(in_doubt)) mend(p);
+}
+
+}  // namespace matfuse::device
