@@ -12,7 +12,6 @@
 #include "base/log.hpp"
 #include "plan/explain.hpp"
 #include "plan/native_types.hpp"
-#include "plan/passes.hpp"
 
 namespace matfuse {
 namespace {
@@ -70,17 +69,6 @@ bool api::fits(const ArraySpec& given, const ArraySpec& planned) {
     if (given.shape[axis] > 1 && given.strides[axis] != planned.strides[axis]) return false;
   }
   return given.alignment >= planned.alignment;
-}
-
-std::pair<plan::TaskList, std::vector<int>> api::Source::tasks_for(bool gpu) const {
-  plan::Rates rates = gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1);
-  rates.keeps_pairs = !is_gradient;  // which must fit in memory wherever its function does
-  plan::TaskList list = plan::form_tasks(plan::write_out_calls(graph, gpu), inputs, rates);
-  plan::order_tasks(list, updates);
-  plan::fuse_stores(list);
-  plan::gather_reductions(list, reorder);
-  std::vector<int> overwrites = plan::work_in_place(list, updates);
-  return {std::move(list), std::move(overwrites)};
 }
 
 Plan Program::State::explain(const plan::Target& target) const {

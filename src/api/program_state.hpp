@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "api/source.hpp"
 #include "api/streaming.hpp"
 #include "matfuse/program.hpp"
 #include "plan/task.hpp"
@@ -16,19 +17,6 @@ namespace matfuse {
 namespace api {
 // Whether an array can stand for one that a plan was made for.
 bool fits(const ArraySpec& given, const ArraySpec& planned);
-
-// A program before anything in it depends on the device.
-struct Source {
-  ir::Nodes graph;
-  std::vector<ArraySpec> inputs;
-  std::vector<int> updates;  // for each result, the input that it is meant for, or -1
-  bool reorder = true;
-  bool is_gradient = false;
-
-  // With the inputs that the results do overwrite. What goes to memory, and which routines are
-  // written out, is chosen for the one kind of device. The CPU can run a GPU's tasks too.
-  std::pair<plan::TaskList, std::vector<int>> tasks_for(bool gpu) const;
-};
 }  // namespace api
 
 struct Program::State {

@@ -6,7 +6,6 @@
 #include "api/backend.hpp"
 #include "api/copy.hpp"
 #include "base/check.hpp"
-#include "plan/passes.hpp"
 #include "runtime/cpu/threads.hpp"
 #include "runtime/cuda/staging.hpp"
 
@@ -68,13 +67,14 @@ void copy_on_host(const Array& from, const Array& to) {
 
 }  // namespace
 
-std::unique_ptr<Streaming> Streaming::plan(const ir::Nodes& results,
-                                           std::span<const ArraySpec> inputs,
-                                           const Options& options, Device device) {
+std::unique_ptr<Streaming> Streaming::plan(const Source& source, Precision precision,
+                                           Device device) {
+  const ir::Nodes& results = source.graph;
+  const std::vector<ArraySpec>& inputs = source.inputs;
   const std::optional<Cut> one_row = plan::cut_rows(results, 1);
   if (!one_row) return nullptr;
   auto self = std::make_unique<Streaming>();
-  self->precision_ = options.precision;
+  self->precision_ = precision;
   self->device_ = device;
   self->rows_ = results[0]->shape[0];
   self->chunk_rows_ = rows_per_chunk(*one_row, inputs);
@@ -102,10 +102,9 @@ std::unique_ptr<Streaming> Streaming::plan(const ir::Nodes& results,
   self->output_bytes_ = offset - self->input_bytes_;
   if (offset == 0) return nullptr;
 
-  self->tasks_ = plan::form_tasks(cut.results, specs, plan::Rates::of_gpu());
-  plan::order_tasks(self->tasks_);
-  plan::fuse_stores(self->tasks_);
-  plan::gather_reductions(self->tasks_, options.reorder);
+  const Source chunk = {cut.results, specs, std::vector(cut.results.size(), -1), source.reorder,
+                        source.is_gradient};
+  self->tasks_ = chunk.tasks_for(/*gpu=*/true).first;
   return self;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "api/source.hpp"
 #include "matfuse/program.hpp"
 #include "plan/cut_rows.hpp"
 #include "plan/task.hpp"
@@ -18,9 +19,7 @@ namespace matfuse::api {
 class Streaming {
  public:
   // Null if the rows depend on each other, or if the arrays would make only a chunk or two.
-  static std::unique_ptr<Streaming> plan(const ir::Nodes& results,
-                                         std::span<const ArraySpec> inputs, const Options& options,
-                                         Device device);
+  static std::unique_ptr<Streaming> plan(const Source& source, Precision precision, Device device);
 
   std::string note() const;  // for explain
 

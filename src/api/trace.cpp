@@ -116,7 +116,7 @@ Program Trace::finish(const Exprs& results, const Options& options,
   }
   state->site = on_gpu ? Device::cuda(std::max(state->home.ordinal, 0)) : Device::cpu();
   if (on_gpu && !state->home.is_cuda()) {
-    state->streaming = api::Streaming::plan(graph, inputs, options, state->site);
+    state->streaming = api::Streaming::plan(state->source, options.precision, state->site);
     if (state->streaming) state->notes.push_back(state->streaming->note());
   }
 

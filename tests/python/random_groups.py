@@ -75,7 +75,7 @@ def random_group(seed):
     text = (
         "def program(x, y, w, m, feed):\n"
         "    x, y, z = x.copy(), y.copy(), x - y\n"
-        f"    history = np.zeros(({steps}, {items}, {columns}), x.dtype)\n"
+        f"    history = np.zeros_like(x, shape=({steps}, {items}, {columns}))\n"
         f"    for t in range({steps}):\n{body}"
         f"    return {results}\n"
     )

@@ -1,0 +1,18 @@
+#include "api/source.hpp"
+
+#include "plan/passes.hpp"
+
+namespace matfuse::api {
+
+std::pair<plan::TaskList, std::vector<int>> Source::tasks_for(bool gpu) const {
+  plan::Rates rates = gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1);
+  rates.keeps_pairs = !is_gradient;  // which must fit in memory wherever its function does
+  plan::TaskList list = plan::form_tasks(plan::write_out_calls(graph, gpu), inputs, rates);
+  plan::order_tasks(list, updates);
+  plan::fuse_stores(list);
+  plan::gather_reductions(list, reorder);
+  std::vector<int> overwrites = plan::work_in_place(list, updates);
+  return {std::move(list), std::move(overwrites)};
+}
+
+}  // namespace matfuse::api
