@@ -25,7 +25,7 @@ bool map_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
 bool matmul_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering);
-bool resident_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
+bool narrow_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 bool split_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
 // A product whose range is not plain: an ordinary one, and a step that checks it and mends it.
@@ -63,7 +63,7 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
   };
   static constexpr plan::JointMethod kJointOnGpu[] = {row_chain_on_gpu, item_chain_on_gpu,
                                                       fold_on_gpu};
-  static constexpr plan::Method kLoopsOnGpu[] = {resident_loop_on_gpu, split_loop_on_gpu,
+  static constexpr plan::Method kLoopsOnGpu[] = {narrow_loop_on_gpu, split_loop_on_gpu,
                                                  item_loop_on_gpu};
   static constexpr plan::Method kGpu[] = {
       matmul_on_gpu,  mend_on_gpu,   plan::long_map_in_pieces,

@@ -82,7 +82,7 @@ def test_each_stage_takes_its_own_slices(until):
 ENDLESS = {
     "looping map": ("loop(n, lambda x: mf.sin(x) ** 1.5, x.astype(np.float64))", (3, 1)),
     "wide looping map": ("loop(n, mf.sin, x)", (20_000_000, 1)),
-    "resident": ("loop(n, lambda x: mf.tanh(x @ a), x)", (8, 64)),
+    "narrow": ("loop(n, lambda x: mf.tanh(x @ a), x)", (8, 64)),
     "split": ("loop(n, lambda x: mf.tanh(x @ a), x)", (1024, 1024)),
     "split, overflowing": ("loop(n, lambda x: x @ a, x)", (1024, 1024)),
     "sweeps": ("loop(n, lambda x: mf.sweep(mean, x, axis=0), x)", (3000, 40)),

@@ -225,6 +225,24 @@ std::vector<Group> groups_of_loop(const Task& loop) {
   return groups;
 }
 
+std::optional<Group> group_of(std::span<const Task> tasks, const Shape& items,
+                              const plan::Lowering& lowering) {
+  Builder builder(items, false);
+  std::vector<Stage> stages;
+  const auto add = [&](const Task& task) {
+    const auto leave = [&](const Access& to) {
+      const Formula copy = Formula::loading(task.store.domain, to).into({to});
+      return !lowering.is_needed_beyond(tasks, to.buffer) ||
+             builder.place({.store = copy}, stages, Builder::Edge::leaves);
+    };
+    return builder.add(task, stages) && std::ranges::all_of(task.store.destinations, leave);
+  };
+  if (!std::ranges::all_of(tasks, add)) return {};
+  Group group = std::move(builder).finish(std::move(stages));
+  group.tasks = tasks.size();
+  return group;
+}
+
 std::vector<Group> groups_at_front(std::span<const Task> tasks, i64 fewest_items,
                                    const plan::Lowering& lowering) {
   std::vector<Group> groups;
@@ -232,19 +250,7 @@ std::vector<Group> groups_at_front(std::span<const Task> tasks, i64 fewest_items
     if (element_count(items) < fewest_items) continue;
     const std::span<const Task> taken = tasks.first(count_at_front(tasks, items));
     if (taken.size() < 2) continue;
-    Builder builder(items, false);
-    std::vector<Stage> stages;
-    const auto add = [&](const Task& task) {
-      const auto leave = [&](const Access& to) {
-        const Formula copy = Formula::loading(task.store.domain, to).into({to});
-        return !lowering.is_needed_beyond(taken, to.buffer) ||
-               builder.place({.store = copy}, stages, Builder::Edge::leaves);
-      };
-      return builder.add(task, stages) && std::ranges::all_of(task.store.destinations, leave);
-    };
-    if (!std::ranges::all_of(taken, add)) continue;
-    groups.push_back(std::move(builder).finish(std::move(stages)));
-    groups.back().tasks = taken.size();
+    if (auto group = group_of(taken, items, lowering)) groups.push_back(std::move(*group));
   }
   return groups;
 }

@@ -77,7 +77,11 @@ struct Group {
 // Each way to cut a loop into items of which none touches another's data.
 std::vector<Group> groups_of_loop(const plan::Task& loop);
 
-// The same for the tasks at the front of a list, up to a loop or as far as the items stay apart.
+// Tasks that are not loops, cut into these items, if that keeps the items apart.
+std::optional<Group> group_of(std::span<const plan::Task> tasks, const Shape& items,
+                              const plan::Lowering& lowering);
+
+// Each way for the tasks at the front of a list, up to a loop or as far as the items stay apart.
 std::vector<Group> groups_at_front(std::span<const plan::Task> tasks, i64 fewest_items,
                                    const plan::Lowering& lowering);
 

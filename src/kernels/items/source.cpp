@@ -8,7 +8,6 @@
 #include <bit>
 #include <set>
 
-#include "codegen/functor.hpp"
 #include "kernels/items/symbols.hpp"
 #include "kernels/reduce/operators.hpp"
 
@@ -187,23 +186,10 @@ class Printer {
                   shift_of(group_, access, domain).value_or(0));
   }
 
-  // Where its guards fail, a load takes an element that is sure to exist.
   std::string load(const Instruction& load, const Formula& formula) {
     const bool is_near = is_on_chip(load.access);
-    std::string position = symbols_.affine(load.access.element, is_near);
-    if (walks(load)) {
-      position += format(" + step{} * {}", load.slot,
-                         is_near ? std::to_string(load.stride) : symbols_.word(load.stride));
-    } else if (load.kind == Kind::gather && load.extent == kAlwaysInRange) {
-      position += format(" + v{}", load.operands[0]);
-    } else if (load.kind == Kind::gather) {
-      const int index = load.operands[0];
-      position += is_near ? format(" + in_extent(v{}, {}) * {}", index, load.extent, load.stride)
-                          : format(" + i64(min(u64(v{}), u64({}))) * {}", index,
-                                   symbols_.word(load.extent - 1), symbols_.word(load.stride));
-    }
-    if (!load.guards.empty())
-      position = format("{} ? {} : 0", symbols_.all_hold(load.guards), position);
+    const std::string position =
+        symbols_.position(load, symbols_.affine(load.access.element, is_near));
     if (is_near) return from_chip(load.access, formula.domain, position);
     return format("{}[{}]", symbols_.source(load.access.buffer, load.dtype), position);
   }
@@ -221,33 +207,10 @@ class Printer {
   }
 
   std::string code(const Formula& formula, const Stage& stage) {
-    std::string text;
-    for (std::size_t i = 0; i < formula.code.size(); ++i) {
-      const Instruction& it = formula.code[i];
-      std::string value;
-      switch (it.kind) {
-        case Kind::constant: value = codegen::literal(it.constant, it.dtype); break;
-        case Kind::scalar: value = symbols_.scalar(it.slot); break;
-        case Kind::argument: value = "answer"; break;
-        case Kind::index: value = symbols_.affine(it.index); break;
-        case Kind::inside: value = symbols_.all_hold(it.guards); break;
-        case Kind::apply: value = codegen::application(it); break;
-        case Kind::load:
-        case Kind::gather:
-          value = team_.holds_invariants && depth_ > 0 && is_invariant(group_, it)
-                      ? held(it, formula, stage)
-                      : load(it, formula);
-          break;
-        case Kind::check:
-          text += format("verdict.note(team.is_real && is_live && !v{} && ({}), ", it.operands[1],
-                         symbols_.all_hold(it.guards));
-          text += format("{}, v{});\n", symbols_.check(formula.failure_of(it)), it.operands[2]);
-          value = format("v{} ? v{} : 0", it.operands[1], it.operands[0]);
-          break;
-      }
-      text += format("const {} v{} = {};\n", type_name(it.dtype), i, value);
-    }
-    return text;
+    return symbols_.code(formula, "team.is_real && is_live", [&](const Instruction& it) {
+      const bool is_held = team_.holds_invariants && depth_ > 0 && is_invariant(group_, it);
+      return is_held ? held(it, formula, stage) : load(it, formula);
+    });
   }
 
   // The code that folds the terms, and that which then gives a slot its answer.

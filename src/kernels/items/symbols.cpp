@@ -4,10 +4,14 @@
 
 #include <cstdlib>
 
+#include "codegen/functor.hpp"
+
 namespace matfuse::kernels::items {
 namespace {
 
 using fmt::format;
+using plan::Instruction;
+using Kind = Instruction::Kind;
 
 // Names a key by the order in which it was first seen, and calls `declare` then.
 template <class Key, class Declare>
@@ -53,6 +57,49 @@ std::string Symbols::all_hold(const ir::Guards& guards) {
     all += format("{}({} >= 0)", all.empty() ? "" : " & ", affine(guard));
   }
   return all.empty() ? "true" : all;
+}
+
+std::string Symbols::position(const Instruction& load, std::string start) {
+  const bool is_near = is_on_chip(load.access);
+  if (walks(load)) {
+    start += format(" + step{} * {}", load.slot,
+                    is_near ? std::to_string(load.stride) : word(load.stride));
+  } else if (load.kind == Kind::gather && load.extent == kAlwaysInRange) {
+    start += format(" + v{}", load.operands[0]);
+  } else if (load.kind == Kind::gather) {
+    const int index = load.operands[0];
+    start += is_near ? format(" + in_extent(v{}, {}) * {}", index, load.extent, load.stride)
+                     : format(" + i64(min(u64(v{}), u64({}))) * {}", index, word(load.extent - 1),
+                              word(load.stride));
+  }
+  return load.guards.empty() ? start : format("{} ? {} : 0", all_hold(load.guards), start);
+}
+
+std::string Symbols::code(const plan::Formula& formula, std::string_view is_live,
+                          const std::function<std::string(const Instruction&)>& load) {
+  std::string text;
+  for (std::size_t i = 0; i < formula.code.size(); ++i) {
+    const Instruction& it = formula.code[i];
+    std::string value;
+    switch (it.kind) {
+      case Kind::constant: value = codegen::literal(it.constant, it.dtype); break;
+      case Kind::scalar: value = scalar(it.slot); break;
+      case Kind::argument: value = "answer"; break;
+      case Kind::index: value = affine(it.index); break;
+      case Kind::inside: value = all_hold(it.guards); break;
+      case Kind::apply: value = codegen::application(it); break;
+      case Kind::load:
+      case Kind::gather: value = load(it); break;
+      case Kind::check:
+        text += format("verdict.note({} && !v{} && ({}), ", is_live, it.operands[1],
+                       all_hold(it.guards));
+        text += format("{}, v{});\n", check(formula.failure_of(it)), it.operands[2]);
+        value = format("v{} ? v{} : 0", it.operands[1], it.operands[0]);
+        break;
+    }
+    text += format("const {} v{} = {};\n", codegen::type_name(it.dtype), i, value);
+  }
+  return text;
 }
 
 std::string Symbols::source(plan::BufferId buffer, DType dtype) {

@@ -4,6 +4,7 @@
 // The number of items and the number of steps are not.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -23,6 +24,15 @@ class Symbols {
   // In the variables at0, at1, ... Only the first are the item's, and are 64 bits wide.
   std::string affine(const ir::Affine& function, bool is_small = false);
   std::string all_hold(const ir::Guards& guards);
+
+  // Where a load or a gather finds its element, given the text of its access's own function.
+  // Where its guards fail, it takes an element that is sure to exist.
+  std::string position(const plan::Instruction& load, std::string start);
+
+  // Declares v<i> for each instruction. The argument is `answer`, and a check that fails where
+  // `is_live` goes to `verdict`.
+  std::string code(const plan::Formula& formula, std::string_view is_live,
+                   const std::function<std::string(const plan::Instruction&)>& load);
 
   // A pointer to a buffer in memory, or to the slice that an alias has at this step.
   std::string source(plan::BufferId buffer, DType dtype);

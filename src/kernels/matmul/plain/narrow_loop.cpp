@@ -1,4 +1,5 @@
-// Keeps a small loop on the chip: decides when resident.cuh is the best way, and sizes its teams.
+// Keeps a small loop on the chip: decides when narrow_loop.cuh is the best way, and sizes its
+// teams.
 #include <algorithm>
 #include <numeric>
 
@@ -25,7 +26,7 @@ constexpr int kHeldBytes = 144 * 4;
 
 // Up to this width, ordinary multiply-adds are faster than a pass over memory at every step. Wider
 // rows are better off on tensor cores once a step has this many multiply-adds.
-constexpr i64 kAlwaysResident = 64;
+constexpr i64 kAlwaysTaken = 64;
 constexpr i64 kMostWork = i64{1} << 26;
 
 // Beyond this many warps for each multiprocessor, a team does better to take several rows at once.
@@ -79,7 +80,7 @@ double step_seconds(const matmul::RowLoop& loop, const Layout& layout, const pla
 
 void emit(const matmul::RowLoop& loop, const Layout& layout, plan::Lowering& lowering) {
   const matmul::Problem& product = loop.product;
-  codegen::KernelBuilder kernel(lowering, "kernels/matmul/plain/resident.cuh", "resident_loop");
+  codegen::KernelBuilder kernel(lowering, "kernels/matmul/plain/narrow_loop.cuh", "narrow_loop");
   kernel.type("Element", product.dtype);
   kernel.constant("kThreads", layout.threads);
   kernel.constant("kTeamThreads", layout.team_threads);
@@ -113,13 +114,13 @@ void emit(const matmul::RowLoop& loop, const Layout& layout, plan::Lowering& low
 
 }  // namespace
 
-bool resident_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
+bool narrow_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
   const auto loop = matmul::RowLoop::of(task);
   if (!loop) return false;
   const matmul::Problem& product = loop->product;
   if (product.n > kWidest) return false;
   const i64 work = product.batch_count() * product.m * product.n * product.k;
-  if (product.n > kAlwaysResident && work > kMostWork) return false;
+  if (product.n > kAlwaysTaken && work > kMostWork) return false;
 
   const Layout layout = lay_out(product, lowering.target());
   if (layout.shared_bytes > lowering.target().shared_bytes) return false;

@@ -23,7 +23,7 @@ def inputs(shape, n, dtype, w_batch=()):
     return [array.astype(dtype) for array in arrays]
 
 
-def is_resident(plan):
+def is_narrow_loop(plan):
     return "on the chip" in str(plan)
 
 
@@ -64,7 +64,7 @@ def pipeline(xp, x, w, c):
 )
 @on_cpu_and_gpu
 def test_sizes_and_types(backend, m, n, dtype):
-    assert is_resident(check(backend, pipeline, *inputs((m, n), n, dtype)))
+    assert is_narrow_loop(check(backend, pipeline, *inputs((m, n), n, dtype)))
 
 
 ROWS_APART = {
@@ -87,24 +87,24 @@ ROWS_MIXED = {
 @pytest.mark.parametrize("name", ROWS_APART)
 @on_cpu_and_gpu
 def test_loops_that_stay_on_the_chip(backend, name):
-    assert is_resident(check(backend, ROWS_APART[name], *inputs((40, 40), 40, "float32")))
+    assert is_narrow_loop(check(backend, ROWS_APART[name], *inputs((40, 40), 40, "float32")))
 
 
 @pytest.mark.parametrize("name", ROWS_MIXED)
 @on_cpu_and_gpu
 def test_loops_whose_rows_mix(backend, name):
-    assert not is_resident(check(backend, ROWS_MIXED[name], *inputs((40, 40), 40, "float32")))
+    assert not is_narrow_loop(check(backend, ROWS_MIXED[name], *inputs((40, 40), 40, "float32")))
 
 
 @on_cpu_and_gpu
 def test_a_vector(backend):
-    assert is_resident(check(backend, lambda xp, x, w, c: w @ x + c, *inputs((50,), 50, "float64")))
+    assert is_narrow_loop(check(backend, lambda xp, x, w, c: w @ x + c, *inputs((50,), 50, "float64")))
 
 
 @pytest.mark.parametrize("w_batch", [(), (7,)])
 @on_cpu_and_gpu
 def test_batches(backend, w_batch):
-    assert is_resident(check(backend, pipeline, *inputs((7, 3, 6), 6, "float32", w_batch)))
+    assert is_narrow_loop(check(backend, pipeline, *inputs((7, 3, 6), 6, "float32", w_batch)))
 
 
 def test_a_recurrent_network_with_two_states(backend):
@@ -124,7 +124,7 @@ def test_a_recurrent_network_with_two_states(backend):
         expected = cell(np, w)(expected, x)
     for result, value in zip(network(*map(backend.array, (h, w, xs))), expected, strict=True):
         assert_matches(backend.numpy(result), value)
-    assert is_resident(network.explain(h, w, xs, target="sm_90"))
+    assert is_narrow_loop(network.explain(h, w, xs, target="sm_90"))
 
 
 @on_cpu_and_gpu
@@ -150,7 +150,7 @@ def explain_pipeline(m, n, dtype, steps=100, target="sm_90"):
 )
 def test_kernels_compile(m, n, dtype, target):
     plan = explain_pipeline(m, n, dtype, target=target)
-    assert is_resident(plan)
+    assert is_narrow_loop(plan)
     assert plan.flops >= 100 * 2 * m * n * n
     assert_compiles_cleanly(plan)
 
@@ -161,5 +161,5 @@ def test_a_new_count_needs_no_new_kernel():
 
 
 def test_large_loops_are_left_to_tensor_cores():
-    assert not is_resident(explain_pipeline(1000, 1000, "float32"))
-    assert not is_resident(explain_pipeline(100_000, 128, "float32"))
+    assert not is_narrow_loop(explain_pipeline(1000, 1000, "float32"))
+    assert not is_narrow_loop(explain_pipeline(100_000, 128, "float32"))

@@ -129,7 +129,7 @@ MATFUSE_INLINE void run_rows(const P& p, const Batch<P>& batch, FixedPart<P>& fi
 }  // namespace plain
 
 template <class P>
-__device__ void resident_loop(const P& p) {
+__device__ void narrow_loop(const P& p) {
   using namespace plain;
   using Offset = typename P::Offset;
   struct Shared {
