@@ -18,9 +18,6 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Planning gains nothing from more than -O1, which builds far sooner. Loops over data ask for more.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1")
-function(matfuse_optimize)
-  set_property(SOURCE ${ARGN} TARGET_DIRECTORY matfuse APPEND PROPERTY COMPILE_OPTIONS -O3)
-endfunction()
 
 # Without contraction, fused code rounds exactly as the same operations do one at a time.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
@@ -49,3 +46,15 @@ file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
 foreach(part ${parts})
   include(${part})
 endforeach()
+
+# This saves a third of the time, but would keep ccache and clang-tidy from the ordinary build.
+if(MATFUSE_SANITIZE)
+  target_precompile_headers(matfuse PRIVATE <algorithm> <functional> <map> <memory> <optional>
+                            <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
+  foreach(source ${sources})
+    get_source_file_property(own_options ${source} COMPILE_OPTIONS)
+    if(own_options OR source MATCHES "/fmt\\.cpp$")
+      set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    endif()
+  endforeach()
+endif()
