@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import matfuse as mf
-from support import Backend, assert_compiles_cleanly
+from support import Backend, assert_compiles_cleanly, assert_equals_numpy, whole_numbers
 
 
 # The portable path has these same kernels.
@@ -151,3 +151,9 @@ def test_kernels_compile_cleanly(target):
     details = " ".join(step.detail for step in plan.steps)
     assert all(method in details for method in ("vectors", "transposed", "in registers"))
     assert_compiles_cleanly(plan)
+
+
+@pytest.mark.parametrize("narrow", ["int8", "int16"])
+def test_a_transpose_whose_loads_add_up_to_an_odd_width(backend, narrow):
+    x, y = whole_numbers((200, 150)), whole_numbers((200,), narrow)
+    assert_equals_numpy(backend, lambda xp, x, y: x.T + y, x, y)

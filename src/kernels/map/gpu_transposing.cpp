@@ -64,8 +64,9 @@ Tile tile_for(i64 rows, i64 columns, int loaded_bytes, int stored_bytes) {
   const i64 elements = loaded_bytes <= 8 ? 4096 : loaded_bytes <= 16 ? 2048 : kSmallestTile;
   const i64 tallest = std::bit_ceil<std::uint64_t>(rows);
   const i64 widest = std::bit_ceil<std::uint64_t>(columns);
-  const i64 preferred =
-      std::min(elements / kFewestRows, kRowBytes / std::clamp(loaded_bytes, stored_bytes, 8));
+  // The kernel needs both sides to be powers of two.
+  const i64 bytes = std::bit_ceil<unsigned>(std::clamp(loaded_bytes, stored_bytes, 8));
+  const i64 preferred = std::min(elements / kFewestRows, kRowBytes / bytes);
   const i64 width = std::min(widest, std::max(preferred, elements / tallest));
   return {static_cast<int>(std::min(tallest, elements / width)), static_cast<int>(width)};
 }
