@@ -1,5 +1,6 @@
 #include "api/source.hpp"
 
+#include "plan/halves.hpp"
 #include "plan/passes.hpp"
 
 namespace matfuse::api {
@@ -10,6 +11,7 @@ std::pair<plan::TaskList, std::vector<int>> Source::tasks_for(bool gpu) const {
   plan::TaskList list = plan::form_tasks(plan::write_out_calls(graph, gpu), inputs, rates);
   plan::order_tasks(list, updates);
   plan::fuse_stores(list);
+  if (gpu) plan::pack_between_products(list);
   plan::gather_reductions(list, reorder);
   std::vector<int> overwrites = plan::work_in_place(list, updates);
   return {std::move(list), std::move(overwrites)};

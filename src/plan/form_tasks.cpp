@@ -5,6 +5,7 @@
 #include "base/check.hpp"
 #include "plan/evaluation_order.hpp"
 #include "plan/fusion.hpp"
+#include "plan/halves.hpp"
 #include "plan/inliner.hpp"
 #include "plan/passes.hpp"
 
@@ -25,7 +26,7 @@ Value value_of(const Node& node) {
 class TaskFormer final : Memory {
  public:
   TaskFormer(const ir::Nodes& results, std::span<const ArraySpec> inputs, const Rates& rates)
-      : fusion_(results, rates), inputs_(inputs) {
+      : fusion_(results, rates), halves_(results), inputs_(inputs) {
     for (int slot = 0; slot < std::ssize(inputs); ++slot) {
       buffers_.push_back({Buffer::Kind::input, slot, 0, inputs[slot].alignment});
     }
@@ -143,6 +144,7 @@ class TaskFormer final : Memory {
     std::vector<const Node*> values = {&node};
     if (const auto* product = node.as<ir::Product>()) {
       task = {*product, {inline_inputs(node, 0, 1), inline_inputs(node, 1, 1)}};
+      task.half = halves_.of_product(node);
       for (std::size_t spill = 2; spill < node.inputs.size(); spill += 2) {
         task.operands.push_back(inline_inputs(node, spill, 2));
       }
@@ -263,6 +265,7 @@ class TaskFormer final : Memory {
   }
 
   Fusion fusion_;
+  Halves halves_;
   std::span<const ArraySpec> inputs_;
   std::vector<Buffer> buffers_;
   std::map<ir::Scope, Block> blocks_;

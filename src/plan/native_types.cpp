@@ -5,6 +5,7 @@
 
 #include "base/visit.hpp"
 #include "ops/complex/reductions.hpp"
+#include "plan/halves.hpp"
 
 namespace matfuse::plan {
 namespace {
@@ -14,29 +15,12 @@ using ir::Function;
 using ir::Node;
 using ir::NodePtr;
 
-struct HalfFunctions {
-  Function round, pack, unpack;
-};
-
-HalfFunctions functions_of(DType half) {
-  using enum Function;
-  return half == DType::float16 ? HalfFunctions{round_float16, pack_float16, unpack_float16}
-                                : HalfFunctions{round_bfloat16, pack_bfloat16, unpack_bfloat16};
-}
-
 Expr applied(Function function, DType gives, const Expr& x) {
   return make(ir::Apply{function}, {gives}, x.shape(), {x});
 }
 
 Expr rounded(const Expr& x, DType dtype) {
   return is_half(dtype) ? applied(functions_of(dtype).round, x.dtype(), x) : x;
-}
-
-// Whether a function of halves gives a half with no rounding.
-bool is_exact(Function function) {
-  using enum Function;
-  constexpr Function kExact[] = {where, maximum, minimum, negative, abs, sign, copysign};
-  return std::ranges::count(kExact, function) > 0;
 }
 
 int parts_in(DType dtype) { return is_complex(dtype) ? 2 : 1; }

@@ -1,6 +1,7 @@
 // A program after fusion: tasks that each make one pass over memory, on no particular device.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -102,9 +103,10 @@ struct Task {
   std::vector<Formula> operands;
   Formula rule;
   Formula store;
-  std::vector<Task> body;    // of a loop
-  std::vector<Task> test;    // of a conditional loop: writes `stop` from the state in `result`
-  bool may_reorder = false;  // a rule of fold.hpp may rewrite a reduction's terms
+  std::vector<Task> body;     // of a loop
+  std::vector<Task> test;     // of a conditional loop: writes `stop` from the state in `result`
+  bool may_reorder = false;   // a rule of fold.hpp may rewrite a reduction's terms
+  std::optional<DType> half;  // that a product's operands fit, and that its sums are rounded to
 
   static Task map(Formula store) { return {.op = Map{}, .store = std::move(store)}; }
 

@@ -13,6 +13,16 @@
 #include <cstddef>
 #include <type_traits>
 
+// C++ adds an inline overload for an older signature. This picks the one that the library exports.
+constexpr cublasStatus_t (&exported_mixed_gemm)(cublasHandle_t, cublasOperation_t,
+                                                cublasOperation_t, int, int, int, const void*,
+                                                const void*, cudaDataType, int, long long,
+                                                const void*, cudaDataType, int, long long,
+                                                const void*, void*, cudaDataType, int, long long,
+                                                int, cublasComputeType_t,
+                                                cublasGemmAlgo_t) = cublasGemmStridedBatchedEx;
+#define cublasGemmStridedBatchedEx exported_mixed_gemm
+
 // Values are compared in here, where a handle such as CU_STREAM_LEGACY is a constant too.
 namespace values {
 using CUstream = long long;

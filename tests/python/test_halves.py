@@ -132,16 +132,18 @@ def test_a_table_is_not_widened_for_a_few_rows():
 
 
 @pytest.mark.heavy
-def test_a_large_product_is_left_to_a_library_that_has_halves():
+def test_on_the_cpu_a_large_product_is_left_to_a_library_that_has_halves():
     jnp = pytest.importorskip("jax.numpy")
 
-    def breaks(rows, **options):
+    def breaks(rows, target="cpu", **options):
         a, b = jnp.ones((rows, 512), "float16"), jnp.ones((512, 512), "float16")
         f = mf.fuse(lambda a, b: a @ b + 1, **options)
-        return [f.explain(a, b).notes[0].startswith("break") for _ in range(2)]
+        return [
+            any("break" in note for note in f.explain(a, b, target=target).notes) for _ in range(2)
+        ]
 
     assert breaks(512) == [True, True]
-    assert breaks(512, whole=True) == breaks(2) == [False, False]
+    assert breaks(512, whole=True) == breaks(2) == breaks(512, "sm_90") == [False, False]
 
 
 def test_kernels_compile():

@@ -47,7 +47,9 @@ def require_same_as_library(
         _give_up(recording, node, "the library promotes these types by rules of its own")
     is_product = node.dtype in HALVES and getattr(plain, "__name__", "") in _PRODUCTS
     is_slow = is_product and dialect is not NUMPY and _is_dense_work(arrays, result)
-    if is_slow and not (recording.options.whole or recording.is_captured()):
+    if is_slow and not (
+        recording.runs_on_gpu() or recording.options.whole or recording.is_captured()
+    ):
         _give_up(recording, node, "the library multiplies large halves without widening them")
 
 

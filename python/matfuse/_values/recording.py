@@ -264,6 +264,12 @@ class Recording:
         self.has_waited = True
         self.flush()
 
+    def runs_on_gpu(self) -> bool:
+        if self.target:
+            return self.target != "cpu"
+        device = self.options.device
+        return device == "cuda" or (device == "auto" and self.device != HOST)
+
     def is_captured(self) -> bool:
         stream = None if self.device == HOST else self.dialect.library.stream(self.device)
         return stream is not None and _core.is_capturing(self.device, stream)

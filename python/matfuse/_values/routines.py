@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from matfuse._libraries import HOST, ArraySpec
+from matfuse._libraries import ArraySpec
 from matfuse._tracing import current
 from matfuse._values import conventions, spellings
 from matfuse._values.dialects import NUMPY, Dialect
@@ -20,11 +20,7 @@ def is_numpy() -> bool:
 
 
 def runs_on_gpu() -> bool:
-    recording = current.recording
-    if recording.target:
-        return recording.target != "cpu"
-    device = recording.options.device
-    return device == "cuda" or (device == "auto" and recording.device != HOST)
+    return current.recording.runs_on_gpu()
 
 
 def prefer_library(reason: str) -> None:

@@ -9,8 +9,8 @@ using Method = bool (*)(const matmul::Problem&, plan::Lowering&);
 
 // Shapes that no tile suits, then tensor cores, then what is left.
 constexpr Method kMethods[] = {
-    matmul::thin_product,    matmul::split_product,  matmul::digit_product, matmul::float64_product,
-    matmul::library_product, matmul::direct_product, matmul::tiled_product,
+    matmul::thin_product,    matmul::half_product,    matmul::split_product,  matmul::digit_product,
+    matmul::float64_product, matmul::library_product, matmul::direct_product, matmul::tiled_product,
 };
 
 plan::Task store_zeros(const matmul::Problem& problem) {

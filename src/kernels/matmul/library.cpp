@@ -1,9 +1,11 @@
-// Float products through cuBLAS. It fuses nothing, so fused code runs as maps before and after it.
+// Products of floats and halves through cuBLAS. It fuses nothing, so fused code runs as maps before
+// and after it.
 #include <algorithm>
 #include <climits>
 
 #include "base/check.hpp"
 #include "kernels/matmul/plain/common.hpp"
+#include "plan/halves.hpp"
 #include "runtime/cuda/cublas.hpp"
 
 namespace matfuse::kernels::matmul {
@@ -67,12 +69,34 @@ Formula mirrored(const Access& result, const Shape& domain) {
                      {is_lower, load(result, lower), load(transposed, ir::opposite(lower))})});
 }
 
+bool fits_int(const Problem& problem, i64 margin = 0) {
+  return std::max({problem.batch_count(), problem.m, problem.n, problem.k}) <= INT_MAX - margin;
+}
+
+// Gives the sums that cuBLAS has left in memory to the product's store.
+void store_sums(const Problem& problem, const Access& sums, plan::Lowering& lowering) {
+  const Shape& domain = problem.store.domain;
+  const Formula loaded =
+      problem.structure.symmetric ? mirrored(sums, domain) : Formula::loading(domain, sums);
+  lowering.lower(plan::Task::map(plan::chain(loaded, problem.store)));
+}
+
+Stored copy_of(const Formula& operand, plan::Lowering& lowering) {
+  return *in_place(lowering.materialize(operand), operand.domain, lowering);
+}
+
+Stored new_sums(const Shape& domain, DType dtype, plan::Lowering& lowering) {
+  const plan::BufferId buffer = lowering.temporary(element_count(domain) * size_of(dtype));
+  return *in_place(Access::dense(buffer, dtype, domain), domain, lowering);
+}
+
 // cuBLAS is column-major, so it is asked for result.T = right.T @ left.T.
 template <class T>
 struct Call {
   Stored left, right, result;
   int count, m, n, k;
   bool triangle;
+  std::optional<DType> half;  // of both operands. The result is of T all the same.
 
   void operator()(const plan::Bindings& bindings, const plan::LibraryCall::Context& context) const {
     using runtime::cuda::Operand;
@@ -92,7 +116,16 @@ struct Call {
     const Operand transpose_b = right.row_major ? Operand::as_is : Operand::transposed;
 
     int status = 0;
-    if (triangle) {
+    if (half) {
+      // With results as wide as the sums, no part of a split sum is rounded to a half.
+      using runtime::cuda::Element;
+      const Element type = half == DType::float16 ? Element::float16 : Element::bfloat16;
+      status = api.cublasGemmStridedBatchedEx(
+          context.cublas, transpose_b, transpose_a, n, m, k, &one, b, type, right.leading,
+          right.spacing, a, type, left.leading, left.spacing, &zero, c, Element::float32,
+          result.leading, result.spacing, count, runtime::cuda::Arithmetic::float32,
+          runtime::cuda::Algorithm::standard);
+    } else if (triangle) {
       status = syrk(context.cublas, runtime::cuda::Triangle::upper, transpose_b, n, k, &one, b,
                     right.leading, &zero, c, result.leading);
     } else if (count == 1) {
@@ -112,28 +145,87 @@ struct Call {
   }
 };
 
+template <class T>
+void emit(plan::Step step, const Call<T>& call, plan::Lowering& lowering) {
+  step.reads = {call.left.access.buffer, call.right.access.buffer};
+  step.writes = {call.result.access.buffer};
+  step.action = plan::LibraryCall{call};
+  lowering.emit(std::move(step));
+}
+
 void emit_call(const Problem& problem, const Stored& left, const Stored& right,
                const Stored& result, plan::Lowering& lowering) {
   const bool triangle =
       problem.structure.symmetric && problem.batch.empty() && problem.n >= kLeastTriangle;
-  plan::Step step = problem.describe(triangle ? "cuBLAS syrk" : "cuBLAS gemm");
-  step.reads = {left.access.buffer, right.access.buffer};
-  step.writes = {result.access.buffer};
-  const auto call = [&]<class T>(T) {
-    return plan::LibraryCall{Call<T>{left, right, result, static_cast<int>(problem.batch_count()),
-                                     static_cast<int>(problem.m), static_cast<int>(problem.n),
-                                     static_cast<int>(problem.k), triangle}};
+  const auto emit_for = [&]<class T>(T) {
+    emit(problem.describe(triangle ? "cuBLAS syrk" : "cuBLAS gemm"),
+         Call<T>{left, right, result, static_cast<int>(problem.batch_count()),
+                 static_cast<int>(problem.m), static_cast<int>(problem.n),
+                 static_cast<int>(problem.k), triangle},
+         lowering);
   };
-  step.action = problem.dtype == DType::float32 ? call(float{}) : call(double{});
-  lowering.emit(std::move(step));
+  problem.dtype == DType::float32 ? emit_for(float{}) : emit_for(double{});
+}
+
+// cuBLAS's best kernels for halves need each line of each matrix to be whole pieces of this size.
+constexpr int kPieceBytes = 16, kHalvesInPiece = kPieceBytes / 2;
+
+std::optional<Stored> in_pieces(const std::optional<Access>& access, const Shape& domain,
+                                const plan::Lowering& lowering) {
+  const std::optional<Stored> stored = in_place(access, domain, lowering);
+  if (!stored || lowering.alignment(*access) < kPieceBytes) return std::nullopt;
+  const i64 line = domain[domain.size() - (stored->row_major ? 1 : 2)];
+  const i64 piece = kPieceBytes / size_of(access->dtype);
+  const bool is_whole = (line | stored->leading | stored->spacing) % piece == 0;
+  return is_whole ? stored : std::nullopt;
+}
+
+// The formula over larger matrices, which are zero beyond its own.
+Formula padded(const Formula& formula, i64 rows, i64 columns) {
+  using Kind = plan::Instruction::Kind;
+  const int rank = formula.rank();
+  Shape domain = formula.domain;
+  ir::Guards inside;
+  for (const auto& [axis, size] : {std::pair(rank - 2, rows), std::pair(rank - 1, columns)}) {
+    inside.push_back(ir::Affine::fixed(rank, domain[axis] - 1) + ir::Affine::axis(rank, axis, -1));
+    domain[axis] = size;
+  }
+  plan::FormulaBuilder builder(domain);
+  const int value = plan::FormulaBuilder::replay(formula, [&](plan::Instruction instruction) {
+    if (instruction.reads_memory() || instruction.kind == Kind::check) {
+      instruction.guards.insert(instruction.guards.end(), inside.begin(), inside.end());
+    }
+    return builder.add(std::move(instruction));
+  })[0];
+  const DType dtype = formula.result_dtype();
+  const int is_own = builder.add({.kind = Kind::inside, .dtype = DType::boolean, .guards = inside});
+  const int zero = builder.add({.kind = Kind::constant, .dtype = dtype});
+  return builder.finish({builder.apply(ir::Function::where, dtype, {is_own, value, zero})});
+}
+
+// A shallow product does not repay sending its sums through memory, and nor do tiny matrices.
+bool beats_widening(const Problem& problem, std::initializer_list<double> detours,
+                    const plan::Target& target) {
+  // Estimates of each method's flops, in the time of one instruction of a formula.
+  const double tiled = 2, widened = target.is_hopper() ? 13 : 3;
+  const double halves = target.is_hopper() ? 40 : 10;
+
+  const plan::Rates rates = target.rates();
+  const double work = rates.seconds_to_compute(problem.flops());
+  const auto pass = [&](double bytes) {
+    return bytes > 0 ? rates.step_seconds + rates.seconds_to_move(bytes) : 0;
+  };
+  const i64 operands = element_count(problem.left.domain) + element_count(problem.right.domain);
+  double seconds = work / halves;
+  for (const double bytes : detours) seconds += pass(bytes);
+  return seconds < std::min(work / tiled, work / widened + pass(8 * static_cast<double>(operands)));
 }
 
 }  // namespace
 
 bool library_product(const Problem& problem, plan::Lowering& lowering) {
   // Its zeros would add terms, against Inf and NaN too.
-  if (!is_float(problem.dtype) || problem.is_banded()) return false;
-  if (std::max({problem.batch_count(), problem.m, problem.n, problem.k}) > INT_MAX) return false;
+  if (!is_float(problem.dtype) || problem.is_banded() || !fits_int(problem)) return false;
 
   const bool symmetric = problem.structure.symmetric;
   const Shape& domain = problem.store.domain;
@@ -151,22 +243,53 @@ bool library_product(const Problem& problem, plan::Lowering& lowering) {
                         cost_of_map(result.has_value(), problem.store);
   if (kWorkPerElement * detour > problem.flops() / 2) return false;
 
-  const auto materialized = [&](const Formula& formula) {
-    return in_place(lowering.materialize(formula), formula.domain, lowering);
-  };
-  if (!left) left = materialized(problem.left);
+  if (!left) left = copy_of(problem.left, lowering);
   if (symmetric) right = Stored{left->access, !left->row_major, left->leading, left->spacing};
-  if (!right) right = materialized(problem.right);
-  if (result) {
-    emit_call(problem, *left, *right, *result, lowering);
-    return true;
+  if (!right) right = copy_of(problem.right, lowering);
+  const Stored sums = result ? *result : new_sums(domain, problem.dtype, lowering);
+  emit_call(problem, *left, *right, sums, lowering);
+  if (!result) store_sums(problem, sums.access, lowering);
+  return true;
+}
+
+bool half_product(const Problem& problem, plan::Lowering& lowering) {
+  if (!problem.half || lowering.precision() == Precision::plain || problem.is_banded() ||
+      !fits_int(problem, kHalvesInPiece) ||
+      (problem.half == DType::bfloat16 && lowering.target().architecture < 80)) {
+    return false;
+  }
+  const i64 k = round_up(problem.k, kHalvesInPiece), n = round_up(problem.n, kHalvesInPiece);
+  const Formula left_bits = padded(plan::packed(problem.left, *problem.half), problem.m, k);
+  const Formula right_bits = padded(plan::packed(problem.right, *problem.half), k, n);
+  Shape domain = problem.store.domain;
+  domain.back() = n;
+  const auto left = in_pieces(left_bits.as_plain_load(), left_bits.domain, lowering);
+  const auto right = in_pieces(right_bits.as_plain_load(), right_bits.domain, lowering);
+  const auto result = in_pieces(problem.store.as_plain_store(), domain, lowering);
+  const bool is_direct =
+      result && result->row_major && n == problem.n && !problem.structure.symmetric;
+
+  const auto detour = [](bool is_spared, const Shape& shape, DType dtype) {
+    return is_spared ? 0 : 2 * static_cast<double>(element_count(shape) * size_of(dtype));
+  };
+  if (!beats_widening(problem,
+                      {detour(left.has_value(), left_bits.domain, DType::uint16),
+                       detour(right.has_value(), right_bits.domain, DType::uint16),
+                       detour(is_direct, domain, DType::float32)},
+                      lowering.target())) {
+    return false;
   }
 
-  const plan::BufferId buffer = lowering.temporary(element_count(domain) * size_of(problem.dtype));
-  const Access sums = Access::dense(buffer, problem.dtype, domain);
-  emit_call(problem, *left, *right, *in_place(sums, domain, lowering), lowering);
-  const Formula loaded = symmetric ? mirrored(sums, domain) : Formula::loading(domain, sums);
-  lowering.lower(plan::Task::map(plan::chain(loaded, problem.store)));
+  const Call<float> call{.left = left ? *left : copy_of(left_bits, lowering),
+                         .right = right ? *right : copy_of(right_bits, lowering),
+                         .result = is_direct ? *result : new_sums(domain, DType::float32, lowering),
+                         .count = static_cast<int>(problem.batch_count()),
+                         .m = static_cast<int>(problem.m),
+                         .n = static_cast<int>(n),
+                         .k = static_cast<int>(k),
+                         .half = problem.half};
+  emit(problem.describe("cuBLAS gemm of halves"), call, lowering);
+  if (!is_direct) store_sums(problem, call.result.access, lowering);
   return true;
 }
 

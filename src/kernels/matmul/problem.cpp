@@ -60,7 +60,8 @@ std::optional<Problem> Problem::of(const plan::Task& task) {
                  .structure = *product,
                  .left = with_batch(task.operands[0], batch),
                  .right = with_batch(task.operands[1], batch),
-                 .store = with_batch(task.store, batch)};
+                 .store = with_batch(task.store, batch),
+                 .half = task.half};
 }
 
 Problem Problem::transposed() const {
@@ -73,7 +74,8 @@ Problem Problem::transposed() const {
       .structure = {structure.right.transposed(), structure.left.transposed(), structure.symmetric},
       .left = transpose(right),
       .right = transpose(left),
-      .store = transpose(store)};
+      .store = transpose(store),
+      .half = half};
 }
 
 double Problem::flops() const {
@@ -95,13 +97,14 @@ double Problem::bytes() const {
 }
 
 plan::Step Problem::describe(const std::string& method) const {
-  return {.kind = "matmul",
-          .detail = fmt::format("{}{}x{} @ {}x{} {}{}{}: {}",
-                                batch.empty() ? "" : fmt::format("{} of ", batch_count()), m, k, k,
-                                n, name_of(dtype), structure.symmetric ? ", symmetric" : "",
-                                is_banded() ? ", triangular" : "", method),
-          .flops = flops(),
-          .bytes = bytes()};
+  return {
+      .kind = "matmul",
+      .detail = fmt::format("{}{}x{} @ {}x{} {}{}{}: {}",
+                            batch.empty() ? "" : fmt::format("{} of ", batch_count()), m, k, k, n,
+                            name_of(half.value_or(dtype)), structure.symmetric ? ", symmetric" : "",
+                            is_banded() ? ", triangular" : "", method),
+      .flops = flops(),
+      .bytes = bytes()};
 }
 
 Formula materialized(const Formula& operand, plan::Lowering& lowering) {

@@ -16,9 +16,10 @@ struct Problem {
   Shape batch;  // as few axes as the formulas allow; none for a single product
   i64 m, n, k;
   ir::Product structure;
-  plan::Formula left;   // over [batch..., m, k]
-  plan::Formula right;  // over [batch..., k, n]
-  plan::Formula store;  // over [batch..., m, n]; argument 0 is the sum
+  plan::Formula left;         // over [batch..., m, k]
+  plan::Formula right;        // over [batch..., k, n]
+  plan::Formula store;        // over [batch..., m, n]; argument 0 is the sum
+  std::optional<DType> half;  // as in plan::Task
 
   i64 batch_count() const { return element_count(batch); }
   bool is_banded() const { return !structure.left.is_full() || !structure.right.is_full(); }
@@ -37,6 +38,7 @@ struct Problem {
 plan::Formula materialized(const plan::Formula& operand, plan::Lowering& lowering);
 
 // The GPU's methods. Each emits the steps for a problem and returns true, or declines.
+bool half_product(const Problem& problem, plan::Lowering& lowering);     // cuBLAS, not widened
 bool split_product(const Problem& problem, plan::Lowering& lowering);    // float32 as fp16 pairs
 bool digit_product(const Problem& problem, plan::Lowering& lowering);    // integers as int8 digits
 bool float64_product(const Problem& problem, plan::Lowering& lowering);  // float64 tensor cores

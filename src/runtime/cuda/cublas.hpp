@@ -30,6 +30,20 @@ enum class Triangle {  // cublasFillMode_t
   upper = 1,           // CUBLAS_FILL_MODE_UPPER
 };
 
+enum class Element {  // cudaDataType
+  float32 = 0,        // CUDA_R_32F
+  float16 = 2,        // CUDA_R_16F
+  bfloat16 = 14,      // CUDA_R_16BF
+};
+
+enum class Arithmetic {  // cublasComputeType_t
+  float32 = 68,          // CUBLAS_COMPUTE_32F
+};
+
+enum class Algorithm {  // cublasGemmAlgo_t
+  standard = -1,        // CUBLAS_GEMM_DEFAULT
+};
+
 template <class T>
 using Gemm = CublasStatus(void* handle, Operand, Operand, int m, int n, int k, const T* alpha,
                           const T* a, int lda, const T* b, int ldb, const T* beta, T* c, int ldc);
@@ -41,6 +55,11 @@ using BatchedGemm = CublasStatus(void* handle, Operand, Operand, int m, int n, i
 template <class T>
 using Syrk = CublasStatus(void* handle, Triangle, Operand, int n, int k, const T* alpha, const T* a,
                           int lda, const T* beta, T* c, int ldc);
+using MixedGemm = CublasStatus(void* handle, Operand, Operand, int m, int n, int k,
+                               const void* alpha, const void* a, Element, int lda, i64 a_spacing,
+                               const void* b, Element, int ldb, i64 b_spacing, const void* beta,
+                               void* c, Element, int ldc, i64 c_spacing, int count, Arithmetic,
+                               Algorithm);
 
 struct CublasApi {
   SharedLibrary library;
@@ -52,6 +71,7 @@ struct CublasApi {
   MATFUSE_IMPORT(cublasDgemm_v2, Gemm<double>);
   MATFUSE_IMPORT(cublasSgemmStridedBatched, BatchedGemm<float>);
   MATFUSE_IMPORT(cublasDgemmStridedBatched, BatchedGemm<double>);
+  MATFUSE_IMPORT(cublasGemmStridedBatchedEx, MixedGemm);
   MATFUSE_IMPORT(cublasSsyrk_v2, Syrk<float>);
   MATFUSE_IMPORT(cublasDsyrk_v2, Syrk<double>);
 };
