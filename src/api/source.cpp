@@ -8,7 +8,8 @@ namespace matfuse::api {
 std::pair<plan::TaskList, std::vector<int>> Source::tasks_for(bool gpu) const {
   plan::Rates rates = gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1);
   rates.keeps_pairs = !is_gradient;  // which must fit in memory wherever its function does
-  plan::TaskList list = plan::form_tasks(plan::write_out_calls(graph, gpu), inputs, rates);
+  const ir::Nodes nodes = plan::write_out_calls(plan::hoist_products(graph), gpu);
+  plan::TaskList list = plan::form_tasks(nodes, inputs, rates);
   plan::order_tasks(list, updates);
   plan::fuse_stores(list);
   if (gpu) plan::pack_between_products(list);

@@ -38,6 +38,10 @@ ir::Nodes apply_algebra(const ir::Nodes& results, bool reorder, std::vector<std:
 // are made from, as the coordinates of all pairs of points are.
 ir::Nodes unroll_short_axes(const ir::Nodes& results);
 
+// A product of a step's slice and a fixed matrix becomes a slice of one product before the loop,
+// if that takes little enough memory.
+ir::Nodes hoist_products(const ir::Nodes& results);
+
 // Puts a routine's definition in place of each call that this kind of device has no library for.
 ir::Nodes write_out_calls(const ir::Nodes& results, bool gpu);
 bool has_calls(const ir::Nodes& results);
