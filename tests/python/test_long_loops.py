@@ -83,6 +83,8 @@ ENDLESS = {
     "looping map": ("loop(n, lambda x: mf.sin(x) ** 1.5, x.astype(np.float64))", (3, 1)),
     "wide looping map": ("loop(n, mf.sin, x)", (20_000_000, 1)),
     "narrow": ("loop(n, lambda x: mf.tanh(x @ a), x)", (8, 64)),
+    "resident": ("loop(n, lambda x: mf.tanh(x @ a), x)", (1, 1500)),
+    "resident, until": ("loop(n, lambda x: mf.tanh(x @ a), x, until=never)", (2, 1500)),
     "split": ("loop(n, lambda x: mf.tanh(x @ a), x)", (1024, 1024)),
     "split, overflowing": ("loop(n, lambda x: x @ a, x)", (1024, 1024)),
     "sweeps": ("loop(n, lambda x: mf.sweep(mean, x, axis=0), x)", (3000, 40)),

@@ -19,9 +19,9 @@ def load(text, path):
     return namespace["program"]
 
 
-def check(backend, seeds, folder, monkeypatch):
+def check(backend, seeds, folder, monkeypatch, make=random_group):
     for seed in seeds:
-        text, arrays = random_group(seed)
+        text, arrays = make(seed)
         program = load(text, folder / f"group{seed}.py")
         expected = program(*arrays)
         for setting in "01":

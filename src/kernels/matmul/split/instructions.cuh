@@ -1,6 +1,7 @@
 // The PTX that the split product needs.
 #pragma once
 
+#include "device/counters.cuh"
 #include "device/hopper.cuh"
 #include "kernels/matmul/split/format.cuh"
 
@@ -81,17 +82,6 @@ MATFUSE_INLINE void mma_float64(double (&d)[4], double a_upper, double a_lower, 
       "{%0,%1,%2,%3};"
       : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
       : "d"(a_upper), "d"(a_lower), "d"(b));
-}
-
-// A counter that blocks use to hand data to each other.
-MATFUSE_INLINE void release_increment(u32* counter) {
-  asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
-}
-
-MATFUSE_INLINE u32 acquire_load(const u32* counter) {
-  u32 value;
-  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
-  return value;
 }
 
 }  // namespace matfuse::device::split

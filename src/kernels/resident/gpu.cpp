@@ -1,0 +1,205 @@
+// Work around fixed matrices as one cooperative kernel, if that should clearly beat other plans.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "kernels/methods.hpp"
+#include "kernels/resident/estimate.hpp"
+#include "kernels/resident/schedule.hpp"
+#include "kernels/resident/source.hpp"
+#include "kernels/resident/storage.hpp"
+
+namespace matfuse::kernels {
+namespace resident {
+namespace {
+
+using plan::Task;
+using Rows = Choices::Rows;
+
+constexpr double kClearGain = 1.2;
+constexpr double kLaunchesSaved = 8;  // at the least, since most sizes cost a compilation
+constexpr int kMostTeams = 16;
+constexpr i64 kMostCopied[] = {8192, 1024, 64};
+constexpr int kRoundWords[] = {64, 32};
+constexpr i64 kLongestAxis = i64{1} << 30;  // indices are 32 bits wide
+
+struct Bid {
+  const items::Group* group;
+  Program program;
+  double seconds;
+};
+
+std::vector<Choices> choices_for(const items::Group& group) {
+  std::vector<Choices> all;
+  std::vector<std::vector<std::vector<int>>> tried;
+  for (const Rows rows : {Rows::outermost, Rows::longest, Rows::kept}) {
+    const std::optional<Jobs> jobs = Jobs::of(group, {.rows = rows});
+    if (!jobs) break;
+    std::vector<std::vector<int>> cuts;
+    for (const Job* fold : jobs->over_matrices()) {
+      if (std::ranges::max(fold->formula.domain) > kLongestAxis) return {};
+      cuts.push_back(fold->rows);
+    }
+    if (std::ranges::count(tried, cuts) > 0) continue;
+    tried.push_back(cuts);
+    for (int teams = 1; teams <= std::min<i64>(jobs->items, kMostTeams); teams *= 2) {
+      for (const i64 most_copied : kMostCopied) {
+        for (const i64 period : periods_of(*jobs))
+          all.push_back({teams, rows, period, most_copied});
+        for (const int words : kRoundWords) {
+          if (teams == 1) all.push_back({teams, rows, 0, most_copied, words});
+        }
+      }
+    }
+  }
+  return all;
+}
+
+std::optional<Bid> best_bid(std::span<const items::Group> groups, const plan::Target& target) {
+  std::optional<Bid> best;
+  for (const items::Group& group : groups) {
+    for (const Choices& choices : choices_for(group)) {
+      const std::optional<Jobs> jobs = Jobs::of(group, choices);
+      std::optional<Program> program =
+          jobs ? schedule(*jobs, choices, target.processors) : std::nullopt;
+      if (!program || !find_room(*program, target)) continue;
+      const std::optional<double> seconds = seconds_for(*program, target);
+      if (seconds && (!best || *seconds < best->seconds))
+        best = {&group, std::move(*program), *seconds};
+    }
+  }
+  return best;
+}
+
+// Only what does not come from the chip, or go to it.
+double bytes_in_memory(const Program& program) {
+  double total = 0;
+  const auto times = [&](bool is_repeated) {
+    return is_repeated ? static_cast<double>(program.steps) : 1;
+  };
+  for (const std::vector<Action>* actions : {&program.opening, &program.step, &program.closing}) {
+    for (const std::span<const Action> batch : in_batches(*actions)) {
+      std::vector<int> streamed;
+      for (const Action& action : batch) {
+        plan::Formula formula = action.pass.formula;
+        std::erase_if(formula.destinations, items::is_on_chip);
+        std::erase_if(formula.code, [&](const plan::Instruction& load) {
+          const std::optional<int> tile = program.find_tile(action.pass, load);
+          if (!tile) return items::is_on_chip(load.access);
+          const bool is_counted = program.tiles[*tile].life == Tile::Life::kernel ||
+                                  std::ranges::count(streamed, *tile) > 0;
+          streamed.push_back(*tile);
+          return is_counted;
+        });
+        total += times(actions == &program.step) * formula.bytes();
+      }
+    }
+  }
+  for (const Tile& tile : program.tiles) {
+    if (tile.life == Tile::Life::kernel) total += tile.pass.formula.bytes();
+  }
+  return total;
+}
+
+plan::Step describe(const Bid& bid) {
+  constexpr double kGenerous = 2;
+  const Program& program = bid.program;
+  const auto meetings = std::ranges::count(program.steps > 0 ? program.step : program.opening,
+                                           Action::Kind::meeting, &Action::kind);
+  plan::Step step{.kind = "resident",
+                  .bytes = bytes_in_memory(program),
+                  .seconds = kGenerous * bid.seconds,
+                  .reads = bid.group->updated};
+  step.detail = fmt::format(
+      "{} by {}{} blocks, with {} and {} grid barrier{}{}",
+      program.steps > 0 ? fmt::format("{} steps", program.steps)
+                        : fmt::format("{} stages", bid.group->tasks),
+      program.teams > 1 ? fmt::format("{} teams of ", program.teams) : "", program.blocks,
+      program.streamed_extent > 0 ? fmt::format("{} rows streamed", program.streamed_extent)
+                                  : "the matrices held",
+      meetings, meetings == 1 ? "" : "s", program.steps > 0 ? " a step" : "");
+  program.for_each_pass([&](const Pass& pass, bool is_in_loop) {
+    const i64 terms = element_count(pass.formula.domain) * std::ssize(pass.formula.results);
+    step.flops += (pass.formula.flops() + static_cast<double>(pass.reduction ? terms : 0)) *
+                  static_cast<double>(is_in_loop ? program.steps : 1);
+  });
+  return step;
+}
+
+bool take(std::span<const items::Group> groups, std::span<const Task> tasks,
+          plan::Lowering& lowering) {
+  const plan::Target& target = lowering.target();
+  const std::optional<Bid> bid = best_bid(groups, target);
+  if (!bid) return false;
+  const double otherwise = seconds_otherwise(tasks, lowering);
+  if (otherwise < kClearGain * bid->seconds ||
+      (otherwise - bid->seconds) * lowering.runs() < kLaunchesSaved * target.rates().step_seconds) {
+    return false;
+  }
+
+  const Program& program = bid->program;
+  for (const Task& map : bid->group->opening) lowering.lower(map);
+  codegen::KernelBuilder kernel(lowering, "kernels/resident/resident.cuh", "resident");
+  kernel.constant("kThreads", kThreads);
+  kernel.constant("kBoxBytes", static_cast<int>(program.exchange_bytes));
+  kernel.updates("arrivals", "u32", lowering.persistent(sizeof(std::uint32_t)));
+  kernel.writes("boxes", "char", lowering.temporary(2 * program.exchange_bytes * program.teams));
+  add_code(kernel, program, bid->seconds);
+  lowering.emit(std::move(kernel).finish(describe(*bid),
+                                         {.grid = {program.blocks, program.teams, 1},
+                                          .threads = kThreads,
+                                          .shared_bytes = static_cast<int>(program.shared_bytes),
+                                          .cooperative = true}));
+  return true;
+}
+
+// The input that a product or a reduction reads the most of, if that is too large for the cache.
+std::optional<plan::BufferId> streamed_by(const Task& task, const plan::Rates& rates) {
+  if (!task.as<ir::Product>() && !task.as<ir::Reduce>()) return {};
+  for (const plan::Formula& operand : task.operands) {
+    for (const plan::Instruction& load : operand.code) {
+      if (load.kind != plan::Instruction::Kind::load) continue;
+      const plan::Formula alone{operand.domain, {load}};
+      if (alone.bytes() > static_cast<double>(rates.cache_bytes)) return load.access.buffer;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace resident
+
+bool resident_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
+  return task.as<plan::LoopControl>() && lowering.target().cooperative &&
+         resident::take(items::groups_of_loop(task), {&task, 1}, lowering);
+}
+
+// From one pass over a large matrix to a later one. No task may overwrite what an earlier one
+// reads, since another block may not have got that far.
+std::size_t shared_pass_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+  constexpr std::size_t kMostTasks = 12;
+  const plan::Rates rates = lowering.target().rates();
+  const std::optional<plan::BufferId> matrix = resident::streamed_by(tasks.front(), rates);
+  if (!matrix || !lowering.target().cooperative) return 0;
+  std::vector<std::size_t> counts;
+  std::vector<plan::BufferId> read;
+  for (std::size_t i = 0; i < std::min(tasks.size(), kMostTasks); ++i) {
+    std::ranges::copy(tasks[i].reads(), std::back_inserter(read));
+    if (tasks[i].as<plan::LoopControl>() || plan::share_any(tasks[i].writes(), read)) break;
+    // Reductions alone have their own ways to share a pass.
+    const auto is_product = [](const plan::Task& task) {
+      return task.as<ir::Product>() != nullptr;
+    };
+    if (i > 0 && resident::streamed_by(tasks[i], rates) == matrix &&
+        std::ranges::any_of(tasks.first(i + 1), is_product)) {
+      counts.insert(counts.begin(), i + 1);
+    }
+  }
+  for (const std::size_t count : counts) {
+    const std::optional<items::Group> group = items::group_of(tasks.first(count), {}, lowering);
+    if (group && resident::take({&*group, 1}, tasks.first(count), lowering)) return count;
+  }
+  return 0;
+}
+
+}  // namespace matfuse::kernels
