@@ -6,6 +6,7 @@
 #include "base/check.hpp"
 #include "base/hash.hpp"
 #include "base/visit.hpp"
+#include "plan/algebra/matrices.hpp"
 #include "plan/closure.hpp"
 #include "plan/concatenation.hpp"
 #include "plan/evaluation_order.hpp"
@@ -26,6 +27,10 @@ enum class Role {
   elementwise,
   heavy,
 };
+
+bool multiplies_vector(const Node& node) {
+  return node.as<ir::Product>() && node.rank() == 2 && std::ranges::min(node.shape) == 1;
+}
 
 Role role_of(const Node& node) {
   using namespace ir;
@@ -176,9 +181,25 @@ void Fusion::store_epilogues() {
   }
 }
 
+// In `rate * x.T @ r` beside `x @ w`, a scaled copy of a large x would keep the two products from
+// sharing a pass over it.
+bool Fusion::scales_shared_matrix(const Node& source, const Node& reader) const {
+  const std::optional<int> scaled = algebra::scaled_input(source);
+  if (!scaled || !multiplies_vector(reader) ||
+      2 * bytes_in(source) <= static_cast<double>(rates_.cache_bytes)) {
+    return false;
+  }
+  const Node* matrix = &beneath_views(*source.inputs[*scaled]);
+  const auto is_matrix = [&](const NodePtr& input) { return &beneath_views(*input) == matrix; };
+  return std::ranges::any_of(order_, [&](const NodePtr& other) {
+    return multiplies_vector(*other) && home(*other) == home(reader) &&
+           std::ranges::any_of(other->inputs, is_matrix);
+  });
+}
+
 // What a loop or a rule reads from outside is computed once, unless it touches no memory, or is
 // sooner made from small arrays than read.
-void Fusion::hoist(const Node& node) {
+void Fusion::hoist(const Node& node, const Node& reader) {
   const Node& source = beneath_views(node);
   if (!can_store(source) || is_stored(source)) return;
   const Cost& cost = costs_.at(&source);
@@ -186,8 +207,8 @@ void Fusion::hoist(const Node& node) {
   const bool is_made_sooner =
       is_spread(source) &&
       seconds_to_compute(source, cost.work) < rates_.seconds_to_move(size_of(source.dtype));
-  if (!is_made_sooner) return store(source);
-  for (const NodePtr& input : source.inputs) hoist(*input);
+  if (!is_made_sooner && !scales_shared_matrix(source, reader)) return store(source);
+  for (const NodePtr& input : source.inputs) hoist(*input, reader);
 }
 
 // Stores what would make a formula too long, or would be computed again at too high a cost.
@@ -233,7 +254,7 @@ void Fusion::store_costly_values() {
     poll_interrupt();
     const ir::Nodes& inputs = node->inputs;
     for (const NodePtr& input : inputs) {
-      if (!is_view(*node) && home(*input) < home(*node)) hoist(*input);
+      if (!is_view(*node) && home(*input) < home(*node)) hoist(*input, *node);
     }
     if (role_of(*node) == Role::free || is_view(*node) || can_store(*node)) {
       Closure closure = gather(*node);

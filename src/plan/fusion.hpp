@@ -54,7 +54,8 @@ class Fusion {
   void store_results(const ir::Nodes& results);
   void store_epilogues();
   void store_costly_values();
-  void hoist(const ir::Node& node);
+  bool scales_shared_matrix(const ir::Node& source, const ir::Node& reader) const;
+  void hoist(const ir::Node& node, const ir::Node& reader);
   void store_reused_values(const ir::Nodes& results);
   void store_running_totals();  // in running_totals.cpp
 

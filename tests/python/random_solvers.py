@@ -39,6 +39,8 @@ OTHER_STATEMENTS = [
     "{x}[..., 0] = s",
     "{x}[..., 1:] = {x}[..., :-1]",
     "history[t] = v",
+    "history[t] = q",
+    "v = history[t // 2] - v % 3",
 ]
 
 # batch, m, n: in registers, with some in shared memory, tall, wide, batched, and streamed

@@ -88,7 +88,7 @@ def logistic_with_bias(x, y, w):
     bias = w[0] * 0
     for _ in range(STEPS):
         r = sigmoid(x @ w + bias) - y
-        w, bias = w - (x.T @ r) / len(y), bias - r.mean()
+        w, bias = w - 0.5 / len(y) * x.T @ r, bias - r.mean()
     return w, bias
 
 
@@ -127,6 +127,13 @@ def plain_cell(xs, wx, wh, h):
     for t in range(len(xs)):
         h = np.tanh(wx.T @ xs[t] + wh.T @ h)
     return h
+
+
+def remembered_states(a, v):
+    states = np.zeros((STEPS + 2, len(v)), v.dtype) + v
+    for t in range(STEPS):
+        states[t + 2] = np.tanh(a @ states[t + 1] - states[t])
+    return states
 
 
 def positive_definite(rng, n, *sides):

@@ -39,6 +39,14 @@ def test_a_loop_keeps_a_dear_table_or_a_small_one():
     assert plan_of(relaxed(gaps), (400,), (400,)).workspace_bytes >= 400 * 400 * 4
 
 
+@pytest.mark.parametrize("target", ["cpu", "sm_90"])
+def test_a_loop_does_not_copy_a_scaled_matrix_that_it_also_reads_as_it_is(target):
+    def descend(xp, x, w):
+        return mf.iterate(3, lambda w: w - 0.1 * x.T @ xp.tanh(x @ w), w)
+
+    assert plan_of(descend, (100_000, 200), (200,), target=target).workspace_bytes < 4 << 20
+
+
 def test_a_table_that_is_made_again_is_right(backend):
     x, y = whole_numbers((2, 3000))
     assert_equals_numpy(backend, relaxed(lambda xp, x, y: (2 * x)[:, None] - y), x, y)

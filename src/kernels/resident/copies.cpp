@@ -23,6 +23,10 @@ Cut cut_of(const Job& job, int axis, const Access& to) {
 
 }  // namespace
 
+bool Copies::Traffic::covers(const Traffic& other) const {
+  return std::ranges::includes(read, other.read) && std::ranges::includes(written, other.written);
+}
+
 Copies::Copies(const Jobs& jobs, Program frame)
     : values_(jobs.values), states_(jobs.values.size()), program_(std::move(frame)) {}
 
@@ -62,6 +66,13 @@ std::set<int> Copies::missing(const Job& job, int axis) const {
   return values;
 }
 
+bool Copies::would_race(const Job& job) const {
+  const auto is_written = [&](BufferId id) { return traffic_.written.contains(id); };
+  const auto is_used = [&](BufferId id) { return is_written(id) || traffic_.read.contains(id); };
+  return std::ranges::any_of(job.formula.reads(), is_written) ||
+         std::ranges::any_of(job.formula.writes(), is_used);
+}
+
 BufferId Copies::add_array(Array array) {
   program_.arrays.push_back(array);
   return items::naming(static_cast<int>(program_.arrays.size()) - 1);
@@ -83,6 +94,10 @@ void Copies::append(const Job& job, int axis) {
 }
 
 void Copies::run(Job job, int axis) {
+  for (const BufferId state : program_.updated) {
+    if (plan::contains(job.formula.reads(), state)) traffic_.read.insert(state);
+    if (plan::contains(job.formula.writes(), state)) traffic_.written.insert(state);
+  }
   for (Instruction& load : job.formula.code) {
     if (!is_on_chip(load.access)) continue;
     const int value = value_in(load.access);
@@ -162,6 +177,7 @@ void Copies::meet(const std::set<int>& values) {
   for (const Pending& total : pending_) folds.push_back(publish(total));
 
   actions_.push_back({.kind = Action::Kind::meeting});
+  traffic_ = {};
 
   for (const auto [value, all] : shares) {
     copy(value, {}, all, array_of(value, {}));

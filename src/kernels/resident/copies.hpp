@@ -19,6 +19,13 @@ class Copies {
     bool is_pending() const { return !is_whole && !share; }
   };
 
+  // The states in memory that some block may have used since the last meeting.
+  struct Traffic {
+    std::set<plan::BufferId> read, written;
+
+    bool covers(const Traffic& other) const;
+  };
+
   Copies(const Jobs& jobs, Program frame);
 
   const State& state(int value) const { return states_[value]; }
@@ -32,6 +39,11 @@ class Copies {
 
   // The values that the job needs whole, or at all, and that the blocks must first meet for.
   std::set<int> missing(const Job& job, int axis) const;
+
+  // Whether the blocks must first meet, because of a state in memory.
+  bool would_race(const Job& job) const;
+  const Traffic& traffic() const { return traffic_; }
+  void assume(const Traffic& traffic) { traffic_ = traffic; }
 
   void run(Job job, int axis);
 
@@ -71,6 +83,7 @@ class Copies {
   std::map<std::tuple<int, i64, i64>, plan::BufferId> arrays_;
   std::vector<Pending> pending_;
   std::set<int> asked_for_;
+  Traffic traffic_;
   std::vector<Action> actions_;
   Program program_;
 };

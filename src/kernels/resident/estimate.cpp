@@ -17,7 +17,7 @@ using plan::Instruction;
 constexpr double kHertz = 1.7e9;
 constexpr double kMeeting = 1900;
 constexpr double kPassLatency = 60, kShuffleLatency = 30, kMemoryLatency = 500;
-constexpr double kWarps = kThreads / kWarp;
+constexpr double kWarps = double{kThreads} / kWarp;
 constexpr double kCacheBytes = 40;  // each cycle, from L2
 
 // Unrolled passes spend little on indexing, and so get more done than the rates say.

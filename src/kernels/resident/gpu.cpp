@@ -64,8 +64,9 @@ std::optional<Bid> best_bid(std::span<const items::Group> groups, const plan::Ta
           jobs ? schedule(*jobs, choices, target.processors) : std::nullopt;
       if (!program || !find_room(*program, target)) continue;
       const std::optional<double> seconds = seconds_for(*program, target);
-      if (seconds && (!best || *seconds < best->seconds))
+      if (seconds && (!best || *seconds < best->seconds)) {
         best = {&group, std::move(*program), *seconds};
+      }
     }
   }
   return best;
@@ -109,7 +110,7 @@ plan::Step describe(const Bid& bid) {
   plan::Step step{.kind = "resident",
                   .bytes = bytes_in_memory(program),
                   .seconds = kGenerous * bid.seconds,
-                  .reads = bid.group->updated};
+                  .reads = program.updated};
   step.detail = fmt::format(
       "{} by {}{} blocks, with {} and {} grid barrier{}{}",
       program.steps > 0 ? fmt::format("{} steps", program.steps)
@@ -153,7 +154,7 @@ bool take(std::span<const items::Group> groups, std::span<const Task> tasks,
   return true;
 }
 
-// The input that a product or a reduction reads the most of, if that is too large for the cache.
+// An input of a product or a reduction that is too large for the cache.
 std::optional<plan::BufferId> streamed_by(const Task& task, const plan::Rates& rates) {
   if (!task.as<ir::Product>() && !task.as<ir::Reduce>()) return {};
   for (const plan::Formula& operand : task.operands) {
@@ -174,18 +175,19 @@ bool resident_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
          resident::take(items::groups_of_loop(task), {&task, 1}, lowering);
 }
 
-// From one pass over a large matrix to a later one. No task may overwrite what an earlier one
-// reads, since another block may not have got that far.
+// From one pass over a large matrix to a later one. No task may overwrite what an earlier one uses,
+// since another block may not have got that far.
 std::size_t shared_pass_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   constexpr std::size_t kMostTasks = 12;
   const plan::Rates rates = lowering.target().rates();
   const std::optional<plan::BufferId> matrix = resident::streamed_by(tasks.front(), rates);
   if (!matrix || !lowering.target().cooperative) return 0;
   std::vector<std::size_t> counts;
-  std::vector<plan::BufferId> read;
+  std::vector<plan::BufferId> used;
   for (std::size_t i = 0; i < std::min(tasks.size(), kMostTasks); ++i) {
-    std::ranges::copy(tasks[i].reads(), std::back_inserter(read));
-    if (tasks[i].as<plan::LoopControl>() || plan::share_any(tasks[i].writes(), read)) break;
+    std::ranges::copy(tasks[i].reads(), std::back_inserter(used));
+    if (tasks[i].as<plan::LoopControl>() || plan::share_any(tasks[i].writes(), used)) break;
+    std::ranges::copy(tasks[i].writes(), std::back_inserter(used));
     // Reductions alone have their own ways to share a pass.
     const auto is_product = [](const plan::Task& task) {
       return task.as<ir::Product>() != nullptr;

@@ -29,24 +29,23 @@ Formula split_axis(const Formula& formula, int axis, i64 period) {
   return *plan::reshape(formula, domain);
 }
 
-// The blocks order their accesses to memory only from step to step.
-bool shares_memory_safely(const items::Group& group) {
-  std::set<plan::BufferId> written;
-  bool is_safe = true;
+// One block could not wait until the others had read what it is about to overwrite.
+bool overwrites_what_it_reads(const items::Group& group) {
+  bool does = false;
   items::for_each_pass(group.stages, [&](const Stage& stage, double) {
-    for (const Access& to : stage.store.destinations) {
-      is_safe &= items::is_on_chip(to) || written.insert(to.buffer).second;
-    }
-    is_safe &= !plan::share_any(stage.store.reads(), group.updated) &&
-               !(stage.fold && plan::share_any(stage.fold->terms.reads(), group.updated));
+    does |= std::ranges::any_of(group.updated, [&](plan::BufferId buffer) {
+      return plan::contains(stage.store.reads(), buffer) &&
+             plan::contains(stage.store.writes(), buffer);
+    });
   });
-  return is_safe;
+  return does;
 }
 
 class Divider {
  public:
   Divider(const items::Group& group, const Choices& choices)
       : group_(group), choices_(choices), item_axis_(group.items.empty() ? -1 : 0) {
+    jobs_.updated = group.updated;
     jobs_.items = element_count(group.items);
     jobs_.bundle = ceil_div(jobs_.items, choices.teams);
     for (const auto& [dtype, elements] : group.values) {
@@ -227,7 +226,7 @@ bool Job::has_plain_total() const {
 }
 
 std::optional<Jobs> Jobs::of(const items::Group& group, const Choices& choices) {
-  if (group.items.size() > 1 || !shares_memory_safely(group)) return {};
+  if (group.items.size() > 1 || overwrites_what_it_reads(group)) return {};
   return Divider(group, choices).finish();
 }
 

@@ -45,6 +45,7 @@ struct Jobs {
   std::optional<int> stop;  // a value
   i64 items = 1, bundle = 1, steps = 0;
   std::vector<plan::LoopControl::Slice> slices;
+  std::vector<plan::BufferId> updated;  // large states, which stay in memory
 
   // Nothing, if the group has no fold over a fixed matrix, or has what the blocks cannot share.
   static std::optional<Jobs> of(const items::Group& group, const Choices& choices);

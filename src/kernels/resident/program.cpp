@@ -96,7 +96,7 @@ ir::Affine Program::position(const Pass& pass, const plan::Access& access) const
 
 std::optional<Tile> Program::tile_for(const Pass& pass, const Instruction& load) const {
   if (load.kind != Instruction::Kind::load || items::is_on_chip(load.access) ||
-      pass.varies(load, kOuter)) {
+      pass.varies(load, kOuter) || plan::contains(updated, load.access.buffer)) {
     return {};
   }
   const int skipped = pass.first_row_axis, rank = pass.formula.rank() - skipped;

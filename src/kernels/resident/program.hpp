@@ -130,6 +130,7 @@ struct Program {
   std::vector<Action> opening, step, closing;
   i64 steps = 0;
   std::vector<plan::LoopControl::Slice> slices;
+  std::vector<plan::BufferId> updated;
 
   std::vector<Array> arrays;
   std::vector<Tile> tiles;

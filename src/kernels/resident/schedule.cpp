@@ -13,8 +13,11 @@ using items::is_on_chip;
 using items::value_in;
 using plan::Instruction;
 
-// For each state of a loop, its cut between steps, or nothing if it is whole.
-using Forms = std::map<int, std::optional<Cut>>;
+// What a step may count on when it begins.
+struct Forms {
+  std::map<int, std::optional<Cut>> cuts;  // of each state, or nothing if it is whole
+  Copies::Traffic traffic;
+};
 
 bool must_follow(const Job& later, const Job& earlier) {
   const std::vector<plan::BufferId> writes = earlier.formula.writes();
@@ -68,22 +71,26 @@ class Scheduler {
   }
 
   Forms present_forms(const std::set<int>& values) const {
-    Forms forms;
+    Forms forms{.traffic = copies_.traffic()};
     for (const int value : values) {
       const Copies::State& state = copies_.state(value);
-      forms[value] = state.is_whole ? std::nullopt : state.share;
+      forms.cuts[value] = state.is_whole ? std::nullopt : state.share;
     }
     return forms;
   }
 
   void conform(const Forms& forms) {
     std::set<int> wanted_whole;
-    for (const auto& [value, cut] : forms) {
+    for (const auto& [value, cut] : forms.cuts) {
       const Copies::State& state = copies_.state(value);
       if (!state.is_whole && state.share != cut) wanted_whole.insert(value);
     }
-    if (!wanted_whole.empty() || copies_.has_pending()) copies_.meet(wanted_whole);
-    for (const auto& [value, cut] : forms) copies_.keep_as(value, cut);
+    if (!wanted_whole.empty() || copies_.has_pending() ||
+        !forms.traffic.covers(copies_.traffic())) {
+      copies_.meet(wanted_whole);
+    }
+    copies_.assume(forms.traffic);
+    for (const auto& [value, cut] : forms.cuts) copies_.keep_as(value, cut);
   }
 
   void take_step() {
@@ -150,7 +157,7 @@ class Scheduler {
         const int axis = axis_for(jobs[i]);
         const std::set<int> missing = copies_.missing(jobs[i], axis);
         wanted.insert(missing.begin(), missing.end());
-        if (!missing.empty()) continue;
+        if (!missing.empty() || copies_.would_race(jobs[i])) continue;
         const bool keeps_on = streams(jobs[i], axis) == copies_.was_streaming();
         if (!next || keeps_on) next = i;
         if (keeps_on) break;
@@ -177,14 +184,15 @@ std::optional<Program> schedule(const Jobs& jobs, const Choices& choices, int pr
                 .bundle = jobs.bundle,
                 .teams = static_cast<int>(ceil_div(jobs.items, jobs.bundle)),
                 .steps = jobs.steps,
-                .slices = jobs.slices};
+                .slices = jobs.slices,
+                .updated = jobs.updated};
   frame.blocks = processors / frame.teams;
-  if (frame.blocks < 2 ||
-      (choices.round_words > 0 && !stream_largest_matrix(jobs, choices.round_words, frame)))
+  if (frame.blocks < 2) return {};
+  if (choices.round_words > 0 && !stream_largest_matrix(jobs, choices.round_words, frame))
     return {};
   Program program = Scheduler(jobs, choices, std::move(frame)).finish();
 
-  // Blocks that never meet could drift apart by whole steps, and their stores with them.
+  // Blocks that never meet have independent items, which is another family's work.
   const bool meets = std::ranges::count(program.step, Action::Kind::meeting, &Action::kind) > 0;
   if (program.steps > 0 && !meets) return {};
   return program;
