@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import matfuse as mf
-from support import Backend, assert_compiles_cleanly, assert_equals_numpy, whole_numbers
+from support import Backend, assert_compiles_cleanly, assert_equals_numpy
 
 
 # The portable path has these same kernels.
