@@ -45,6 +45,8 @@ std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& 
 bool scan_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool scan_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 
+bool sort_on_gpu(const plan::Task& task, plan::Lowering& lowering);
+
 // A stencil is a map that reads a buffer at several nearby offsets. This also takes a reduction of
 // a wide one, and leaves it only the sum to do.
 bool stencil_on_gpu(const plan::Task& task, plan::Lowering& lowering);
@@ -70,10 +72,10 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
   static constexpr plan::Method kLoopsOnGpu[] = {narrow_loop_on_gpu, split_loop_on_gpu,
                                                  item_loop_on_gpu, resident_loop_on_gpu};
   static constexpr plan::Method kGpu[] = {
-      matmul_on_gpu,  mend_on_gpu,   plan::long_map_in_pieces,
-      stencil_on_gpu, reduce_on_gpu, scan_on_gpu,
-      sweep_on_gpu,   update_on_gpu, plan::map_in_pieces,
-      map_on_gpu,
+      matmul_on_gpu,       mend_on_gpu,   plan::long_map_in_pieces,
+      stencil_on_gpu,      reduce_on_gpu, scan_on_gpu,
+      sort_on_gpu,         sweep_on_gpu,  update_on_gpu,
+      plan::map_in_pieces, map_on_gpu,
   };
   const plan::Methods all = target.is_cpu() ? plan::Methods{kJointOnCpu, kLoopsOnCpu, kCpu}
                                             : plan::Methods{kJointOnGpu, kLoopsOnGpu, kGpu};

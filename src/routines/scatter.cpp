@@ -26,7 +26,8 @@ Exprs by_sorting(const ir::Call& call, const Exprs& operands) {
   const auto combine = [&](const Expr& a, const Expr& b) {
     return elementwise(ir::row_of(static_cast<Function>(call.settings[0])).name, {a, b});
   };
-  const Expr order = argsort(operands[1]);
+  // The clip changes nothing, but shows the sort how few digits there are.
+  const Expr order = argsort(clip(operands[1], 0, target.shape()[1] - 1));
   const Expr positions = take(operands[1], order, 0, TakeMode::clip);
   const Expr column = reshape(positions, {positions.size(), 1});
   const Expr values = take(operands[2], order, 1, TakeMode::clip);

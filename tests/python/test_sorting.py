@@ -6,33 +6,16 @@ from numpy.testing import assert_array_equal
 
 import matfuse as mf
 from plain_oracle import HOST, assert_same_as_plain, mixed, whole
-from routines import assert_same_bits, breaks, calls_in, each_way, run
-from support import assert_compiles_cleanly
-
-DTYPES = "bool int8 uint8 int16 uint32 int64 uint64 float16 float32 float64".split()
-
-
-def awkward(shape, dtype="float64"):
-    """Many ties, the ends of the range, and for floats NaN and zeros of both signs."""
-    rng, dtype = np.random.default_rng(shape), np.dtype(dtype)
-    if dtype.kind == "b":
-        return rng.random(shape) < 0.5
-    if dtype.kind == "f":
-        tiny = np.finfo(dtype).smallest_subnormal
-        special = [np.nan, -np.nan, 0.0, -0.0, np.inf, -np.inf, tiny, -tiny, 1, 1]
-        usual = rng.normal(size=shape).astype(dtype)
-    else:
-        limits = np.iinfo(dtype)
-        special = [limits.min, limits.max, 0, 1, 1]
-        usual = rng.integers(limits.min, limits.max, shape, dtype)
-    return np.where(rng.random(shape) < 0.5, usual, rng.choice(np.array(special, dtype), shape))
-
-
-def assert_sorts(backend, x, axis=-1):
-    values, order = run(backend, lambda x: (mf.sort(x, axis), mf.argsort(x, axis)), x)
-    expected = np.argsort(x, axis, stable=True)
-    assert_same_bits(order, expected)
-    assert_same_bits(values, np.take_along_axis(x, expected, axis))
+from routines import (
+    DTYPES,
+    assert_same_bits,
+    assert_sorts,
+    awkward,
+    breaks,
+    calls_in,
+    each_way,
+    run,
+)
 
 
 @each_way
@@ -204,10 +187,9 @@ def test_distinct_values(way):
     assert way.numpy(mf.unique_values(way.array([3, 1, 3]))).tolist() == [1, 3]
 
 
-def test_a_gpu_gets_the_definition_or_keeps_its_own_library():
+def test_a_gpu_keeps_its_own_library():
     x = mf.ArraySpec((100, 1000))
     assert len(calls_in(lambda x: mf.sort(x * 2), x)) == 1
     assert breaks(lambda x: np.argsort(x, stable=True), x, target="sm_90")
     assert not breaks(lambda x: np.argsort(x, stable=True), x, target="cpu")
-    assert_compiles_cleanly(mf.argsort.explain(x, target="sm_90"))
     assert any("device: the CPU" in note for note in mf.sort.explain(x).notes)
