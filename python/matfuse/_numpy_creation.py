@@ -10,11 +10,11 @@ from matfuse._arguments import Array, DTypeLike, Ints, dtype_name, integer, nump
 from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._trees import map_leaves
-from matfuse._values import numbers, windows
+from matfuse._values import numbers, operations, windows
 from matfuse._values.dialects import NUMPY, Dialect
 from matfuse._values.expr import Expr, mf
 from matfuse._values.spellings import CREATORS, FUNCTIONS
-from matfuse._values.value import Value, as_expr, holds_arrays
+from matfuse._values.value import Value, as_expr, as_node, holds_arrays
 
 
 def _creates(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,6 +35,13 @@ def _or_float(dtype: DTypeLike) -> DTypeLike:
 
 @_creates
 def _full(dialect: Dialect, shape: Ints, fill_value: Array, dtype: DTypeLike = None) -> Array:
+    if dtype is None and dialect.has_own_types:
+        fill = as_node(fill_value)
+        if fill.weak and fill.dtype.startswith("int"):  # JAX's array of a Python int stays untyped
+            spread = as_node(mf.broadcast_to(fill_value, shape))
+            return operations.make(
+                _core.weakened, spread, f"int{8 * dialect.widest_bytes}"
+            )._buffer(dialect)
     dtype = as_expr(fill_value).dtype if dtype is None else dtype
     values = mf.full(shape, fill_value, dtype)
     return values._buffer(dialect) if isinstance(fill_value, Value) else _new(dialect, values)

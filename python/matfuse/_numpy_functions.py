@@ -194,6 +194,8 @@ for _name in "cov", "nanstd", "nanvar", "std", "var":
 def _round(a: Array, decimals: int = 0) -> Array:
     if _is_jax() and abs(decimals) > (0 if as_expr(a).itemsize == 2 else _MOST_DECIMALS):
         raise TypeError("JAX scales such numbers in another way")
+    if decimals < 0 and as_expr(a).dtype.kind in "iu" and not is_numpy():
+        prefer_library("the library rounds large integers in another way")
     return TRACED["round"](a, decimals)
 
 

@@ -13,6 +13,7 @@ The functions of this module draw from a generator of its own, which `seed` star
 
 import inspect
 import os
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -20,12 +21,17 @@ import numpy as np
 
 from matfuse._arguments import Array
 from matfuse._operation import Operation
+from matfuse._python.places import Place
 from matfuse._refined import astype, reshape
 from matfuse._registry import TRACED
+from matfuse._staging import staging
 from matfuse._tracing import current
 from matfuse._values import lifting, operations
 from matfuse._values.dialects import NUMPY, dialect_of
 from matfuse._values.value import Value, as_expr
+
+# The code that JAX was recording when a generator got its seed, which starts again at each run.
+_seeded_in: weakref.WeakKeyDictionary["Generator", Any] = weakref.WeakKeyDictionary()
 
 
 def _word(seed: Array) -> Array:
@@ -64,6 +70,24 @@ class Generator:
     def __init__(self, seed: Array = None) -> None:
         is_array = isinstance(seed, Value) or dialect_of(type(seed))
         self._arrays = _word(seed), _word_from(seed, is_zero=True) if is_array else _word(0)
+        self._note_seed(seed)
+
+    def _note_seed(self, seed: Array) -> None:
+        _seeded_in[self] = None if seed is None else staging.trace
+
+    def _refuse_to_repeat(self) -> None:
+        recording, trace = current.recording, staging.trace
+        if trace is None:
+            if recording.watch is not None:
+                recording.watch.note(Place(staging, "trace"))
+            return
+        recording.is_pure = False
+        if _seeded_in.get(self) != trace:
+            raise TypeError(
+                "random: JAX is tracing this for `jit`, `scan` or their like, and the generator "
+                "got its seed outside that code, so every run would repeat its numbers. Pass a "
+                "seed as an argument, and call `default_rng(seed)` inside."
+            )
 
     def spawn(self, count: int) -> list["Generator"]:
         """Independent generators, as for threads or processes. Their seeds are drawn from this."""
@@ -98,6 +122,7 @@ def default_rng(seed: Array = None) -> Generator:
 def seed(seed: Array = None) -> None:
     """Starts the module's own generator again."""
     _restart(_word(seed))
+    _default._note_seed(seed)
 
 
 @Operation
@@ -111,6 +136,7 @@ def _restart(word: Array) -> Array:
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     @Operation
     def draw(generator: Generator, /, *args: Any, **kwargs: Any) -> Array:
+        generator._refuse_to_repeat()
         seed, counter = generator._state()
         values = function(*args, **kwargs, seed=seed, counter=counter)
         operations.write(counter, operations.elementwise("add", counter, int(values.size)))

@@ -30,6 +30,8 @@ struct Names {
   nb::handle empty = PyUnicode_InternFromString("empty");
   nb::handle stream = PyUnicode_InternFromString("stream");
 
+  nb::handle weak_type = PyUnicode_InternFromString("weak_type");  // of an array of JAX's
+
   // And what `read` does first for NumPy's own type.
   nb::handle ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
   nb::handle dlpack = PyUnicode_InternFromString("__dlpack__");
@@ -165,7 +167,10 @@ void Call::add_input(nb::handle array, nb::object library) {
   const ArraySpec& spec = inputs_.back().spec();
   const i64 type =
       static_cast<int>(spec.dtype) + 256 * (spec.alignment + 256 * spec.device.ordinal);
-  signature_ += 'a';
+  // JAX's ints may stand for Python's, and then take the type of what they meet.
+  const bool is_weak = is_signed_integer(spec.dtype) && nb::hasattr(array, names().weak_type) &&
+                       array.attr(names().weak_type).is(Py_True);
+  signature_ += is_weak ? 'w' : 'a';
   append(std::array{twin, kind, type, std::ssize(spec.shape)});
   append(spec.shape);
   append(spec.strides);

@@ -4,6 +4,7 @@
 #include "gil.hpp"
 #include "matfuse/error.hpp"
 #include "matfuse/system.hpp"
+#include "ops/checks.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse::python {
@@ -30,7 +31,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
         "matfuse.OverflowError", PyTuple_Pack(2, PyExc_OverflowError, PyExc_ValueError), nullptr);
     PyErr_SetString(both, error.what());
   } catch (const Error& error) {
-    PyErr_SetString(exception_type(error.kind()), error.what());
+    const bool divides =
+        error.kind() == ErrorKind::value &&
+        std::string_view(error.what()).find(ops::kDivisionByZero) != std::string_view::npos;
+    PyErr_SetString(divides ? PyExc_ZeroDivisionError : exception_type(error.kind()), error.what());
   }
 }
 

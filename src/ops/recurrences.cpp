@@ -1,4 +1,5 @@
 // Scans and sweeps, in which each element along an axis depends on the one before.
+#include "ops/complex/reductions.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse {
@@ -6,6 +7,21 @@ namespace matfuse {
 using namespace ops;
 
 namespace {
+
+// `products` of complex `factors`, with the Inf and NaN of the running product.
+Expr with_last_factors_in_order(const Expr& products, const Expr& factors, int axis, int lag) {
+  const i64 size = products.shape()[axis];
+  if (size <= 1 + lag || products.size() == 0) return products;
+  const auto earlier = [&](const Expr& x, i64 by) { return roll(x, {by}, axis); };
+  const Expr position = make(ir::Index{Affine::axis(products.ndim(), axis, 1, -lag)},
+                             {DType::int64}, products.shape());
+  const Expr first = span(factors, axis, 0, 1);
+  Expr product = where(position > kFactorsInOrder, earlier(products, kFactorsInOrder), first);
+  for (i64 back = kFactorsInOrder; back-- > 0;) {
+    product = where(position > back, product * earlier(factors, back + lag), product);
+  }
+  return where(position < 0, 1, product);
+}
 
 Expr cumulative(Name op, Expr (*combine)(const Expr&, const Expr&), int identity, const Expr& x,
                 std::optional<int> axis, bool include_initial) {
@@ -21,7 +37,10 @@ Expr cumulative(Name op, Expr (*combine)(const Expr&, const Expr&), int identity
     widths[along].second = 1;
     values = pad(values, widths);
   }
-  return scan(combine, values, identity, {.axis = along, .exclusive = include_initial});
+  const Expr totals =
+      scan(combine, values, identity, {.axis = along, .exclusive = include_initial});
+  if (identity == 0 || !is_complex(values.dtype())) return totals;
+  return with_last_factors_in_order(totals, values, along, include_initial);
 }
 
 void require_count(Name what, std::size_t got, std::size_t count) {

@@ -43,7 +43,9 @@ Expr reduce(Name op, Reduction reduction, const Expr& x, const Axes& axis, bool 
   const i64 count = count_along(x, axes);
   if (count == 0) return broadcast_to(identity_of(op, reduction, x), shape);
   if (x.size() == 0 || (count == 1 && finds)) return zero(type, shape);
-  if (count == 1) return reshape(x, shape);
+  // A product starts from 1, whose imaginary 0 makes NaN of an infinite part.
+  const bool meets_identity = reduction == Reduction::prod && is_complex(x.dtype());
+  if (count == 1) return reshape(meets_identity ? x * 1 : x, shape);
   return reshape(make(ir::Reduce{reduction, axes}, type, kept, {x}), shape);
 }
 

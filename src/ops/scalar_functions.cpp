@@ -49,6 +49,18 @@ Expr unless_nan(const Expr& x, const Expr& y, const Expr& extreme) {
   return where(isnan(x), y, where(isnan(y), x, extreme));
 }
 
+// NumPy's cast on x86-64, which for the widest types does not wrap what they cannot hold.
+Expr as_integers(const Expr& whole, DType dtype) {
+  const int bits = 8 * size_of(dtype);
+  const Expr wrapped = cast(whole, dtype);
+  if (dtype == DType::uint64) {
+    return where(whole < 0x1p64, wrapped, cast(where(isnan(whole), 0x1p63, 0.0), dtype));
+  }
+  if (bits < 32 || !is_signed_integer(dtype)) return wrapped;
+  const double limit = std::ldexp(1.0, bits - 1);
+  return cast(where(abs(whole) < limit, whole, -limit), dtype);
+}
+
 }  // namespace
 
 Expr positive(const Expr& x) {
@@ -73,6 +85,7 @@ Expr round(const Expr& x, std::int64_t decimals) {
   }
   double scale = 1;  // by repeated multiplication, as NumPy's is
   for (i64 i = 0; i != decimals && std::isfinite(scale); i += decimals > 0 ? 1 : -1) scale *= 10;
+  if (is_integer(x.dtype())) return as_integers(rint(x / scale) * scale, x.dtype());
   return cast(decimals > 0 ? rint(x * scale) / scale : rint(x / scale) * scale, x.dtype());
 }
 

@@ -66,7 +66,8 @@ Expr average(const Expr& x, const Axes& axis, const std::optional<Expr>& weights
   const Expr shares = cast(given, dtype), total = sum(shares, axis, keepdims);
   return sum(cast(x, dtype) * shares, axis, keepdims) /
          checked(total, total != 0, ErrorKind::value,
-                 "average: the weights sum to zero, so they cannot be normalised.");
+                 fmt::format("average: the weights sum to zero, so normalising them is a {}.",
+                             kDivisionByZero));
 }
 
 Expr cov(const Expr& x, const std::optional<Expr>& y, bool rowvar, bool bias,

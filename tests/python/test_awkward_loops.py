@@ -200,3 +200,13 @@ def test_the_identity_of_a_bool_depends_on_its_value(x):
             case False:
                 x = x + 100
     return x, (x[0] > 0) is np.True_
+
+
+@same(counting(2), gpu=False)
+def test_identity_in_a_chain_of_comparisons(x):
+    for t in range(9):
+        x = x + ((t > 3) is (t > 5) is True)
+    three, looks = 3, []
+    for t in range(9):
+        x = x * (1 + (1 < t is not three in (3, 4))) + (t is three is not None)
+    return x, x is None is looks.append(1), x is x is not looks.append(2), looks

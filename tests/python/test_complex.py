@@ -248,3 +248,29 @@ def test_each_part_is_rounded_alone(backend, dtype, decimals):
     z = grid([0.0, 2.75, 38.5, np.inf], dtype)
     result = backend.numpy(mf.fuse(np.round, whole=True)(backend.array(z), decimals))
     np.testing.assert_array_equal(result.view(z.real.dtype), z.round(decimals).view(z.real.dtype))
+
+
+def with_one_flaw(length):
+    """Rows that each have one number that is not finite, of each kind and in each place."""
+    flaws = [x for x in grid([0, 1, np.inf], np.complex128) if not np.isfinite(x)]
+    rows = np.tile(np.resize([1 + 2j, 2, -1j, 3 - 1j, 1], length), (len(flaws), length, 1))
+    rows[:, range(length), range(length)] = np.array(flaws)[:, None]
+    return rows.reshape(-1, length)
+
+
+@without_portable
+@pytest.mark.parametrize("length", [1, 2, 10])
+def test_inf_and_nan_land_where_the_written_order_puts_them(backend, length):
+    def totals(xp, z):
+        running = xp.cumulative_prod(z, axis=1), xp.cumulative_prod(z, axis=1, include_initial=True)
+        both = xp.prod(z.reshape(len(z), -1, min(length, 2)), axis=(1, 2))
+        results = xp.prod(z, axis=1), both, *running, xp.sum(z, axis=1), xp.mean(z, axis=1) * 0
+        return tuple(part for x in results for part in (x.real, x.imag))
+
+    assert_equals_numpy(backend, totals, with_one_flaw(length))
+
+
+def test_a_real_factor_of_a_matrix_product_has_imaginary_zeros():
+    z, w = with_one_flaw(6), np.arange(1.0, 37).reshape(6, 6)
+    for product in mf.fuse(lambda z, w: (z @ w, w @ z.T))(z, w):
+        assert not (np.isfinite(product.real) | np.isfinite(product.imag)).any()

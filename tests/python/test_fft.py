@@ -113,3 +113,13 @@ def test_a_gpu_needs_no_library():
 def test_misuse(call, error, message):
     with pytest.raises(error, match=message):
         call(noise(4))
+
+
+@pytest.mark.parametrize("n", [4, 34, 131])
+@pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
+def test_what_numpy_makes_not_finite_is_not_finite(name, n):
+    flaws = [np.inf, np.nan, -np.inf if name == "rfft" else complex(0, np.inf)]
+    x = np.where(np.eye(n, dtype=bool), np.array(flaws)[:, None, None], 1)
+    with np.errstate(all="ignore"):
+        expected = getattr(np.fft, name)(x)
+    assert not np.isfinite(getattr(mf.fft, name)(x)[~np.isfinite(expected)]).any()

@@ -138,3 +138,56 @@ def test_a_traced_number_takes_the_type_of_the_array():
     assert_same(jax.jit, scaled, 2.0, halves)
     assert_same(lambda f: jax.value_and_grad(f, (0, 1)), scaled, 2.0, halves)
     assert_same(jax.jit, lambda count, x: x * count, 3, halves.astype(jnp.int8))
+
+
+def test_what_is_made_of_traced_ints_stays_untyped():
+    def shifted(n, m, x):
+        offsets = (
+            n * n,
+            -n,
+            abs(n),
+            n**2,
+            jnp.where(n > 1, n, 2),
+            jnp.full(4, n) + 1,
+            n + m,
+            m.max(),
+        )
+        return [x + offset for offset in offsets], (n * 2**30 + 5) // 2
+
+    x, m = jnp.arange(4, dtype=jnp.int8), jnp.full(4, 2)
+    assert_same(jax.jit, shifted, 3, m, x)
+    assert_same(lambda f: jax.jit(lambda n: x + f(n)), lambda n: n * n + 1, 3)
+
+
+def test_an_untyped_int_is_told_from_a_typed_one():
+    x, scaled = jnp.arange(4, dtype=jnp.int8), mf.fuse(lambda n, x: x * n)
+    for n in [jnp.asarray(3), jnp.int32(3)] * 3:
+        assert scaled(n, x).dtype == (x * n).dtype
+
+
+def test_a_generator_refuses_to_repeat_its_numbers():
+    rng = mf.random.default_rng(0)
+    noise = mf.fuse(lambda: rng.random(3, "float32"))
+    assert len({noise().tobytes() for _ in range(4)}) == 4  # by now it is replayed
+
+    def per_step(x):
+        own = mf.random.default_rng(1)
+        return jax.lax.fori_loop(0, 3, lambda _, x: x + own.random(3, "float32"), x)
+
+    for function in (
+        lambda x: x + noise(),
+        mf.fuse(lambda x: x + rng.random(3, "float32")),
+        jax.grad(lambda x: (x * mf.random.random(3, "float32")).sum()),
+        lambda x: x + mf.random.default_rng().random(3, "float32"),
+        per_step,
+    ):
+        with pytest.raises(TypeError, match="would repeat its numbers"):
+            jax.jit(function)(W[0])
+
+
+def test_a_generator_works_where_it_would_not_repeat():
+    rng = mf.random.default_rng(0)
+    slope = jax.grad(mf.fuse(lambda x: (x * rng.random(3, "float32")).sum()))
+    assert (slope(jnp.ones(3)) != slope(jnp.ones(3))).all()
+    seeded = mf.fuse(lambda x: (x * mf.random.default_rng(5).random(3, "float32")).sum())
+    assert_allclose(jax.jit(jax.grad(seeded))(W[0]), mf.random.default_rng(5).random(3, "float32"))

@@ -121,3 +121,27 @@ def test_jax_has_results_of_its_own(function):
     m = jnp.asarray(counting(2, 3, dtype="float32"))
     for found, wanted in zip(mf.fuse(function)(jnp, m), function(jnp, m), strict=True):
         np.testing.assert_array_equal(np.asarray(found), np.asarray(wanted), strict=True)
+
+
+def test_a_division_by_zero_in_the_plan_has_pythons_error():
+    def harmonic(v):
+        for t in range(9):
+            v = v + 1 / (t * t - 4)
+        return v
+
+    for function in (lambda v: np.average(v, weights=v - v), harmonic):
+        with pytest.raises(ZeroDivisionError):
+            mf.fuse(function, whole=True)(counting(4))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u4", "i8", "u8"])
+def test_integers_are_rounded_as_numpy_does_at_their_limits(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = np.array([low, low + 5, 15, 25, high // 2 + 1, high - 6, high], dtype)
+    places = -1, -2, -9, -19, -30, -400
+    results = mf.fuse(lambda x: [np.round(x, n) for n in places], whole=True)(x)
+    for n, result in zip(places, results, strict=True):
+        # One at a time, since NumPy's vector loop has other results for uint32.
+        with np.errstate(all="ignore"):
+            expected = np.concatenate([np.round(one, n) for one in x[:, None]])
+        np.testing.assert_array_equal(result, expected, strict=True)

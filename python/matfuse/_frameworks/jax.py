@@ -66,6 +66,11 @@ def _may_vary(array: Array) -> bool:
     return not is_zero and jax.numpy.issubdtype(array.dtype, np.inexact)
 
 
+def _untyped(array: Array) -> Array:
+    """JAX has no public cast to a weak type, but `full_like` keeps that of its model."""
+    return jax.vmap(lambda x: jax.lax.full_like(0, x))(array.ravel()).reshape(array.shape)
+
+
 def apply(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
     call = jax.custom_vjp(lambda *arrays: _run(piece, arrays, floats))
 
@@ -83,4 +88,5 @@ def apply(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
         return piece.pull(tuple(map(jax.numpy.asarray, values)), floats, wanted, given)
 
     call.defvjp(forward, backward, symbolic_zeros=True)
-    return call(*arrays)  # type: ignore[no-any-return]
+    results = zip(piece.results, call(*arrays), strict=True)
+    return tuple(_untyped(x) if node.weak and x.dtype.kind == "i" else x for node, x in results)

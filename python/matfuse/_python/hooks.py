@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import operator
 import sys
 import types
 from collections.abc import Callable
@@ -184,7 +185,7 @@ def shown(value: Any, to: str) -> Any:
     return map_leaves(lambda leaf: foreign.real(leaf, f"{to} needs a value"), value)
 
 
-def identical(x: Any, y: Any) -> bool:
+def _identical(x: Any, y: Any) -> bool:
     """`x is y`, which for bools and small ints depends on their values."""
     if x is not y and _may_be_interned(x) and _may_be_interned(y):
         return foreign.real(x, "`is` needs a value") is foreign.real(y, "`is` needs a value")
@@ -194,6 +195,23 @@ def identical(x: Any, y: Any) -> bool:
 def _may_be_interned(x: Any) -> bool:
     is_numpys_bool = type(x) is Expr and x._is_scalar and x.dtype == bool
     return is_numpys_bool or type(x) in (bool, int, np.bool_, Number)
+
+
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "LtE": operator.le,
+    "Gt": operator.gt, "GtE": operator.ge, "In": lambda x, y: x in y, "Is": _identical,
+    "NotIn": lambda x, y: x not in y, "IsNot": lambda x, y: not _identical(x, y),
+}  # fmt: skip
+
+
+class Compared:
+    """An operand in a chain with an `is`, for which `<=` stands for the comparison after it."""
+
+    def __init__(self, value: Any, comparison: str) -> None:
+        self._value, self._comparison = value, comparison
+
+    def __le__(self, other: "Compared") -> Any:
+        return _COMPARISONS[self._comparison](self._value, other._value)
 
 
 def imports(module: str | None) -> None:

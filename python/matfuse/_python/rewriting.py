@@ -129,12 +129,17 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
-        kind, right = type(node.ops[-1]), node.comparators[-1]
-        is_none = isinstance(right, ast.Constant) and right.value is None
-        if kind not in (ast.Is, ast.IsNot) or len(node.ops) > 1 or is_none:
+        operands = [node.left, *node.comparators]
+        kinds = [type(op).__name__ for op in node.ops]
+        if not any(
+            kind in ("Is", "IsNot") and not (isinstance(x, ast.Constant) and x.value is None)
+            for kind, x in zip(kinds, node.comparators, strict=True)
+        ):
             return node
-        test = _hook("identical", node, node.left, right)
-        return test if kind is ast.Is else ast.copy_location(ast.UnaryOp(ast.Not(), test), node)
+        # It stays a chain, so that each operand is evaluated once at most.
+        pairs = zip(operands, [*kinds, None], strict=True)
+        first, *rest = (_hook("Compared", node, x, ast.Constant(kind)) for x, kind in pairs)
+        return ast.copy_location(ast.Compare(first, [ast.LtE() for _ in rest], rest), node)
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
         self.generic_visit(node)

@@ -169,7 +169,7 @@ class _Jax(Dialect):
         return (array.shape, _name_of(array.dtype)), (), device
 
     def is_weak(self, array: Array) -> bool:
-        return self.library.tracks(array) and array.weak_type
+        return array.weak_type and (array.dtype.kind == "i" or self.library.tracks(array))
 
     @property
     def widest_bytes(self) -> int:  # type: ignore[override]

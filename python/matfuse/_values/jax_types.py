@@ -70,6 +70,12 @@ def _conformed(ours: Any, theirs: Any) -> Any:
     )
     if ours.shape != theirs.shape or not (dtype == theirs.dtype or is_narrowed):
         raise TypeError(f"JAX gives {theirs.dtype} of shape {theirs.shape}")
+    if type(ours) is Expr and dtype.kind == "i" and (theirs.weak_type or as_node(ours).weak):
+        # What is made of Python's ints stays untyped, but wraps in JAX's own width.
+        if (dtype, as_node(ours).weak) == (theirs.dtype, theirs.weak_type):
+            return ours
+        convert = _core.weakened if theirs.weak_type else _core.astype
+        return operations.make(convert, as_node(ours), theirs.dtype.name)
     if dtype == theirs.dtype or as_node(ours).weak:
         return ours
     return operations.make(_core.astype, as_node(ours), theirs.dtype.name)

@@ -1,5 +1,6 @@
 #include "ops/complex/reductions.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace matfuse::ops {
@@ -8,7 +9,7 @@ namespace {
 using ir::Reduction;
 
 // The parts meet at each step, which only a scan allows.
-Exprs running_product(const Pair& z, const std::vector<int>& axes) {
+Pair regrouped_product(const Pair& z, const std::vector<int>& axes) {
   const auto multiply = [](const Exprs& a, const Exprs& b) {
     const Pair product = Pair{a[0], a[1]} * Pair{b[0], b[1]};
     return Exprs{product.re, product.im};
@@ -18,7 +19,36 @@ Exprs running_product(const Pair& z, const std::vector<int>& axes) {
     parts = scan(multiply, parts, {1, 0}, {.axis = axis});
     for (Expr& part : parts) part = span(part, axis, part.shape()[axis] - 1, 1);
   }
-  return parts;
+  return {parts[0], parts[1]};
+}
+
+// The row-major position of each element among those along `axes`.
+Expr positions_along(const std::vector<int>& axes, const Shape& shape) {
+  const int rank = static_cast<int>(shape.size());
+  Affine count = Affine::fixed(rank, 0);
+  for (const int axis : axes) count = count * shape[axis] + Affine::axis(rank, axis);
+  return make(ir::Index{count}, {DType::int64}, shape);
+}
+
+Pair element_number(i64 position, Pair z, const std::vector<int>& axes) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    const i64 size = z.re.shape()[*axis];
+    z = {span(z.re, *axis, position % size, 1), span(z.im, *axis, position % size, 1)};
+    position /= size;
+  }
+  return z;
+}
+
+Exprs product_of(const Pair& z, const std::vector<int>& axes, const Shape& shape) {
+  i64 count = 1;
+  for (const int axis : axes) count *= z.re.shape()[axis];
+  const i64 head = std::max<i64>(count - kFactorsInOrder, 0);
+  const Pair one = {z.number(1), z.number(0)};
+  Pair product = head == 0 ? one
+                           : regrouped_product(
+                                 choose(positions_along(axes, z.re.shape()) < head, z, one), axes);
+  for (i64 i = head; i < count; ++i) product = product * element_number(i, z, axes);
+  return {broadcast_to(product.re, shape), broadcast_to(product.im, shape)};
 }
 
 // Of the first NaN, or else of the first greatest number in NumPy's order.
@@ -31,10 +61,7 @@ Expr position_of_greatest(const Pair& z, const std::vector<int>& axes, const Sha
 }
 
 Exprs element_at(const Expr& position, const Pair& z, const std::vector<int>& axes) {
-  const Shape& shape = z.re.shape();
-  Affine count = Affine::fixed(z.re.ndim(), 0);
-  for (const int axis : axes) count = count * shape[axis] + Affine::axis(z.re.ndim(), axis);
-  const Expr is_it = make(ir::Index{count}, {DType::int64}, shape) == position;
+  const Expr is_it = positions_along(axes, z.re.shape()) == position;
   return {max(where(is_it, z.re, -INFINITY), axes, true),
           max(where(is_it, z.im, -INFINITY), axes, true)};
 }
@@ -51,7 +78,7 @@ Exprs reduce_pair(const ir::Reduce& reduce, const Pair& z, const Shape& shape) {
   const Pair negated = {-z.re, -z.im};
   switch (reduce.reduction) {
     case Reduction::sum: return {sum(z.re, axes, true), sum(z.im, axes, true)};
-    case Reduction::prod: return running_product(z, axes);
+    case Reduction::prod: return product_of(z, axes, shape);
     case Reduction::argmax: return {position_of_greatest(z, axes, shape)};
     case Reduction::argmin: return {position_of_greatest(negated, axes, shape)};
     case Reduction::max: return element_at(position_of_greatest(z, axes, shape), z, axes);
@@ -68,8 +95,13 @@ Pair multiply_pairs(ir::Product product, const Pair& a, const Pair& b, const Sha
   const auto times = [&](const Expr& left, const Expr& right) {
     return make(product, type_of(left), shape, {left, right});
   };
-  if (is_zero(a.im)) return {times(a.re, b.re), times(a.re, b.im)};
-  if (is_zero(b.im)) return {times(a.re, b.re), times(a.im, b.re)};
+  // The zeros that are passed over would make NaN of the other part of whatever is not finite.
+  const auto spoiled = [](const Expr& re, const Expr& im) {
+    return Pair{where(isfinite(re) && !isfinite(im), NAN, re),
+                where(isfinite(im) && !isfinite(re), NAN, im)};
+  };
+  if (is_zero(a.im)) return spoiled(times(a.re, b.re), times(a.re, b.im));
+  if (is_zero(b.im)) return spoiled(times(a.re, b.re), times(a.im, b.re));
   return {times(a.re, b.re) - times(a.im, b.im), times(a.re, b.im) + times(a.im, b.re)};
 }
 
