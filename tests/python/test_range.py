@@ -284,7 +284,9 @@ def test_mending_keeps_the_cheap_order_s_flops_and_workspace():
 @pytest.mark.parametrize("fn", [chain, lambda a, b, c: c.T @ (b.T @ a.T)], ids=["column", "row"])
 def test_products_with_a_vector_mend_themselves(fn):
     specs = map(mf.ArraySpec, [(3000, 3000), (3000, 3000), (3000, 1)])
-    assert [step.kind for step in mf.fuse(fn).explain(*specs, target="sm_90").steps] == ["matmul"] * 2
+    assert [step.kind for step in mf.fuse(fn).explain(*specs, target="sm_90").steps] == [
+        "matmul"
+    ] * 2
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_90"])
@@ -365,6 +367,21 @@ def test_running_sums_whose_stretches_overflow_on_the_cpu(shape, axis, dtype, in
     x = along(values, shape, axis)
     fn = lambda x: np.cumulative_sum(x, axis=axis, include_initial=include_initial)
     assert_array_equal(mf.fuse(fn, device="cpu")(x), fn(x))
+
+
+@without_portable
+@pytest.mark.parametrize(("shape", "axis"), [*LAYOUTS, ((9, 70_001), 1), ((40_000, 8), 0)])
+def test_sums_whose_groups_overflow(backend, shape, axis):
+    signs = np.random.default_rng(0).choice([-1, 1], shape[axis])
+    prefixes = np.arange(len(signs)) % 2 * signs * 2.0**127
+    prefixes[-1] = 2.0**126
+    prefixes[-2] = 0
+    x = along(np.diff(prefixes, prepend=0).astype("float32"), shape, axis).copy()
+    lines = np.moveaxis(x, axis, -1)[(0,) * (x.ndim - 2)]
+    if x.ndim > 1:
+        lines[0], lines[1, 5] = np.finfo("float32").smallest_subnormal, np.nan
+    expected = np.cumsum(x, axis).take(-1, axis)
+    assert_array_equal(backend.numpy(mf.fuse(lambda x: x.sum(axis))(backend.array(x))), expected)
 
 
 def test_exponents_that_no_int_holds(backend):

@@ -259,7 +259,8 @@ void reduce_in_teams(const Problem& problem, Lowering& lowering) {
   step.detail +=
       fmt::format(", {} in teams of {}", problem.across ? "columns" : "rows", teams.size);
   if (parts > 1) {
-    const i64 partial_bytes = parts * problem.segments() * problem.value_bytes;
+    const i64 copies = problem.op == "SumOf<float>" ? 2 : 1;  // see overflow.cuh
+    const i64 partial_bytes = copies * parts * problem.segments() * problem.value_bytes;
     kernel.writes("partials", "Op::Value", lowering.temporary(partial_bytes));
     kernel.updates("arrivals", "u32", lowering.persistent(teams.blocks() * 4));
     step.detail += fmt::format(", split {} ways", parts);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "kernels/axis_groups.cuh"
-#include "kernels/reduce/operators.cuh"
+#include "kernels/reduce/overflow.cuh"
 
 namespace matfuse::device {
 
@@ -52,13 +52,40 @@ struct ReductionTeam {
         add_batch(running, next, [=](Position load) { return load < loads; });
       }
     }
-    if constexpr (P::kRagged) {
+    read_ragged_end(part, [&](Value value) { running[0].add(value); });
+    return totals_of(running);
+  }
+
+  // The same, scaled down, and with few registers.
+  MATFUSE_INLINE Totals read_scaled_input(u32 part, u32 parts) const {
+    constexpr int kBatch = P::kTeam * P::kUnroll;
+    const Position length = has_work() ? p.length : 0;
+    const Position loads = length / kRun;
+    Totals totals = {};
 #pragma unroll 1
-      for (Position next = loads * kRun + member; next < length && part == 0; next += P::kTeam) {
-        running[0].add(operand_at<Op>(p.load.template compute<1>(load_index(p, segment, next)), 0));
+    for (Position first = Position{part} * kBatch; first < loads; first += parts * kBatch) {
+#pragma unroll 1
+      for (Position next = first + member; next < first + kBatch && next < loads;
+           next += P::kTeam) {
+        const auto results =
+            p.load.template compute<P::kWidth>(load_index(p, segment, next * kRun));
+#pragma unroll
+        for (int i = 0; i < P::kWidth; ++i) {
+          totals[i / kRun] += operand_at<Op>(results, i) * kScaleDown;
+        }
       }
     }
-    return totals_of(running);
+    read_ragged_end(part, [&](Value value) { totals[0] += value * kScaleDown; });
+    return totals;
+  }
+
+  // Whether the totals of any team that meets this one must be made again.
+  MATFUSE_INLINE bool any_overflows(const Totals& totals) const {
+    bool overflows = false;
+#pragma unroll
+    for (const Value& total : totals.lanes) overflows |= leads() && !scalar::is_finite(total);
+    constexpr bool kWarpsMeet = P::kTeam > 1 && kSpacing * P::kTeam > kWarpSize;
+    return kWarpsMeet ? __syncthreads_or(overflows) : __any_sync(kAllLanes, overflows);
   }
 
   MATFUSE_INLINE Totals& partial(u32 part) const {
@@ -75,6 +102,20 @@ struct ReductionTeam {
       for (int i = 0; i < kOwned; ++i) running[i].add(totals[i]);
     }
     return totals_of(running);
+  }
+
+  // The same, scaled down. A part whose own sum is not finite has left that among a second `parts`.
+  MATFUSE_INLINE Totals read_scaled_partials(u32 parts) const {
+    Totals totals = {};
+#pragma unroll 1
+    for (u32 part = member; part < (has_work() ? parts : 0); part += P::kTeam) {
+#pragma unroll
+      for (int i = 0; i < kOwned; ++i) {
+        const Value own = partial(part)[i];
+        totals[i] += scalar::is_finite(own) ? own * kScaleDown : partial(parts + part)[i];
+      }
+    }
+    return totals;
   }
 
   // The leader gets the whole team's totals.
@@ -133,6 +174,19 @@ struct ReductionTeam {
     }
   }
 
+  template <class Add>
+  MATFUSE_INLINE void read_ragged_end(u32 part, const Add& add) const {
+    if constexpr (P::kRagged) {
+      const Position length = has_work() ? p.length : 0;
+#pragma unroll 1
+      for (Position next = length / kRun * kRun + member; next < length && part == 0;
+           next += P::kTeam) {
+        const auto results = p.load.template compute<1>(load_index(p, segment, next));
+        add(operand_at<Op>(results, 0));
+      }
+    }
+  }
+
   static MATFUSE_INLINE Totals totals_of(const RunningTotal<Op>* running) {
     Totals totals;
 #pragma unroll
@@ -156,6 +210,27 @@ MATFUSE_INLINE bool is_last_to_arrive(u32* arrivals, u32 blocks) {
 }
 
 template <class P>
+__device__ __noinline__ void store_mended(const P& p, typename ReductionTeam<P>::Totals totals) {
+  const ReductionTeam<P> team(p, blockIdx.x);
+  auto scaled = totals;
+  if constexpr (P::kSplit) {
+    scaled = team.combine_members(team.read_scaled_partials(gridDim.y));
+  } else {
+    scaled = team.combine_members(team.read_scaled_input(0, 1));
+  }
+#pragma unroll
+  for (int i = 0; i < team.kOwned; ++i) totals[i] = mended(totals[i], scaled[i]);
+  if (team.leads()) team.store(totals);
+}
+
+template <class P>
+__device__ __noinline__ void keep_scaled_part(const P& p) {
+  const ReductionTeam<P> team(p, blockIdx.x);
+  const auto scaled = team.combine_members(team.read_scaled_input(blockIdx.y, gridDim.y));
+  if (team.leads()) team.partial(gridDim.y + blockIdx.y) = scaled;
+}
+
+template <class P>
 __device__ void reduce_teams(const P& p) {
   const u32 group = blockIdx.x;
   const u32 part = P::kSplit ? blockIdx.y : 0;
@@ -165,8 +240,14 @@ __device__ void reduce_teams(const P& p) {
   auto totals = team.combine_members(team.read_input(part, parts));
   if constexpr (P::kSplit) {
     if (team.leads()) team.partial(part) = totals;
+    if constexpr (kIsMended<typename P::Op>) {
+      if (team.any_overflows(totals)) keep_scaled_part(p);
+    }
     if (!is_last_to_arrive(p.arrivals + group, parts)) return;
     totals = team.combine_members(team.read_partials(parts));
+  }
+  if constexpr (kIsMended<typename P::Op>) {
+    if (team.any_overflows(totals)) return store_mended(p, totals);
   }
   if (team.leads()) team.store(totals);
 }

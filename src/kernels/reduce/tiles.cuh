@@ -6,7 +6,7 @@
 #pragma once
 
 #include "kernels/axis_groups.cuh"
-#include "kernels/reduce/operators.cuh"
+#include "kernels/reduce/overflow.cuh"
 
 namespace matfuse::device {
 
@@ -60,6 +60,17 @@ struct SegmentTile {
   }
 };
 
+// Of one segment, for its team.
+template <class P, class Position>
+__device__ __noinline__ float scaled_sum(const P& p, Position first, int length) {
+  float sum = 0;
+#pragma unroll 1
+  for (int i = threadIdx.x % P::kTeam; i < length; i += P::kTeam) {
+    sum += get<0>(p.load.template compute<1>(load_index(p, 0, first + i)))[0] * kScaleDown;
+  }
+  return combine_lanes<SumOf<float>, 1, P::kTeam>(sum);
+}
+
 template <class P>
 __device__ void reduce_tiles(const P& p) {
   using Op = typename P::Op;
@@ -87,6 +98,12 @@ __device__ void reduce_tiles(const P& p) {
       }
     }
     total = combine_lanes<Op, 1, P::kTeam>(total);
+    if constexpr (kIsMended<Op>) {
+      if (__any_sync(kAllLanes, !scalar::is_finite(total))) {
+        total = mended(total,
+                       scaled_sum(p, (first + segment) * length, segment < segments ? length : 0));
+      }
+    }
     if (member == 0 && segment < segments) {
       store_totals<1>(p.store, store_index(p, first + segment, 0), [&](int) { return total; });
     }
