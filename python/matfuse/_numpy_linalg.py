@@ -1,6 +1,7 @@
 """The factorisations of NumPy, SciPy, CuPy and JAX."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ from matfuse._values.selections import select
 from matfuse._values.spellings import FUNCTIONS
 from matfuse._values.value import as_expr, as_node
 
-_LARGEST_FUSED = 6  # kLargestWrittenOut
+_LARGEST_FUSED = 8
+_LARGEST_IN_BATCH, _FEWEST_IN_BATCH = 32, 1024  # a GPU's kernel for these is slow to compile
 _LARGEST_ON_ONE_THREAD = 256
 _LARGEST_UNDIVIDED = 25  # beyond which LAPACK divides and conquers
 
@@ -44,7 +46,8 @@ def _matrices(x: Array, *, may_fail: bool = True) -> Any:
     x = _operand(x)
     if may_fail and is_numpy():
         refuse_if_awaited()
-    if max(x.shape[-2:], default=0) > _LARGEST_FUSED:
+    is_batch = math.prod(x.shape[:-2]) >= _FEWEST_IN_BATCH
+    if max(x.shape[-2:], default=0) > (_LARGEST_IN_BATCH if is_batch else _LARGEST_FUSED):
         prefer_library_on_gpu()
     return x
 

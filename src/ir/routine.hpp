@@ -51,6 +51,10 @@ struct Routine {
   // with the code before it, and is not made if nothing else needs the operand.
   bool works_in_place = false;
 
+  // A definition that a CPU takes instead, where it gives one, since its vectors run along the
+  // batch.
+  std::optional<Exprs> (*by_elements)(const Call& call, const Exprs& operands) = nullptr;
+
   // All routines form a list, in which a graph from another process finds its own by name.
   static inline const Routine* last = nullptr;
   const Routine* earlier = std::exchange(last, this);

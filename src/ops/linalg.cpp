@@ -7,7 +7,6 @@
 #include "matfuse/library.hpp"
 #include "ops/checks.hpp"
 #include "ops/labels.hpp"
-#include "ops/regions.hpp"
 #include "ops/types.hpp"
 #include "routines/matrices.hpp"
 
@@ -110,15 +109,6 @@ Expr substituted(const Expr& a, const Expr& b, bool lower, bool unit_diagonal = 
   }
   return call(kSolveTriangular, batch, {b, broadcast_to(a, stacked(b, {n, n}))},
               {{b.dtype(), {n, k}}}, {lower, unit_diagonal})[0];
-}
-
-// Row i of each result is row picks[..., i, 0] of its matrix.
-Expr rows_at(const Expr& matrices, const Expr& picks) {
-  Shape shape = matrices.shape();
-  Strides strides = dense_strides(shape);
-  shape.end()[-2] = picks.shape().end()[-2];
-  strides.end()[-2] = 0;
-  return extract(matrices, {0, shape, strides, picks * shape.back()});
 }
 
 // The rows of `b` are in the factors' order.

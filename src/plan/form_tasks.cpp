@@ -74,6 +74,10 @@ class TaskFormer final : Memory {
     const Formula formula = inline_nodes({&node}, *this);
     const std::optional<Access> place = formula.as_plain_load();
     if (place && !row_major) return *place;
+    // In the shape of its source, the task shows which of the axes are independent items.
+    if (node.as<ir::Reshape>()) {
+      return Access::dense(require(*node.inputs[0], true).buffer, node.dtype, node.shape);
+    }
     Access copy = Access::dense(add_buffer(Buffer::Kind::temporary, node), node.dtype, node.shape);
     tasks_for(node).push_back(Task::map(formula.into({copy})));
     // Other readers of an argument keep reading it where it is.

@@ -25,8 +25,11 @@ ir::Nodes write_out_once(const ir::Nodes& results, bool gpu) {
   return ir::rewrite(results, [&](const NodePtr& old, const NodePtr& node) {
     const auto* call = node->as<ir::Call>();
     if (call && !has_library(*node, *call, gpu)) {
-      written[old.get()] =
-          call->routine->definition(*call, Exprs(node->inputs.begin(), node->inputs.end()));
+      const ir::Routine& routine = *call->routine;
+      const Exprs operands(node->inputs.begin(), node->inputs.end());
+      const std::optional<Exprs> small =
+          !gpu && routine.by_elements ? routine.by_elements(*call, operands) : std::nullopt;
+      written[old.get()] = small ? *small : routine.definition(*call, operands);
     }
     const auto* result = node->as<ir::Result>();
     const auto found = result ? written.find(old->inputs[0].get()) : written.end();

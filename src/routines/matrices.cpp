@@ -1,6 +1,7 @@
 // Factorisations as loops, each step of which deals with one column in a pass over the matrix.
 #include "routines/matrices.hpp"
 
+#include "ops/regions.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse::routines {
@@ -36,11 +37,8 @@ Exprs each_step(const Expr& matrices, bool ascending, const Exprs& state,
   return results;
 }
 
-bool is_small(const Expr& matrices) { return matrices.shape().back() <= kLargestWrittenOut; }
-
 Exprs cholesky(const ir::Call& /*call*/, const Exprs& operands) {
   const Expr& matrices = operands[0];
-  if (is_small(matrices)) return small_cholesky(matrices);
   // A pivot that is not positive stays on the diagonal, where the end finds it.
   const Expr factor = each_step(matrices, true, {matrices}, [](const Step& at, const Exprs& state) {
     const auto& [k, i, j] = at;
@@ -53,22 +51,20 @@ Exprs cholesky(const ir::Call& /*call*/, const Exprs& operands) {
 
 Exprs lu(const ir::Call& call, const Exprs& operands) {
   const Expr& matrices = operands[0];
-  if (is_small(matrices)) return small_lu(matrices);
   const i64 n = matrices.shape().back();
   const Exprs start = {
       matrices, broadcast_to(reshape(arange(n), {n, 1}), with_batch(matrices, call.batch, {n, 1})),
       ones(with_batch(matrices, call.batch, {1, 1}), DType::int32)};
   const Exprs end = each_step(matrices, true, start, [](const Step& at, const Exprs& state) {
     const Expr largest = argmax(where(at.i < at.k, -1, abs(at.column(state[0]))), -2, true);
-    // A sum, unlike a gather, plainly stays within its matrix, which can therefore stay on the
-    // chip.
-    const auto chosen = [&](const Expr& x) { return sum(where(at.i == largest, x, 0), -2, true); };
     const auto swapped = [&](const Expr& x) {
-      return where(at.i == at.k, chosen(x), where(at.i == largest, at.row(x), x));
+      return where(at.i == at.k, rows_at(x, largest),
+                   where(at.i > at.k && at.i == largest, at.row(x), x));
     };
     const auto& [k, i, j] = at;
-    const Expr a = swapped(state[0]), u = chosen(state[0]), pivot = at.column(u);
-    const Expr l = swapped(at.column(state[0])) / where(pivot == 0, 1, pivot);
+    const Expr a = swapped(state[0]), u = rows_at(state[0], largest), pivot = at.column(u);
+    const Expr column = at.column(state[0]);
+    const Expr l = where(i == largest, at.row(column), column) / where(pivot == 0, 1, pivot);
     return Exprs{where(i <= k || j < k, a, where(j == k, l, a - l * u)), swapped(state[1]),
                  where(pivot == 0, 0, where(largest == k, state[2], -state[2]))};
   });
@@ -78,7 +74,6 @@ Exprs lu(const ir::Call& call, const Exprs& operands) {
 Exprs solve_triangular(const ir::Call& call, const Exprs& operands) {
   const Expr &b = operands[0], &a = operands[1];
   const bool lower = call.settings[0] != 0, unit_diagonal = call.settings[1] != 0;
-  if (is_small(a)) return {small_solve(a, b, lower, unit_diagonal)};
   return each_step(a, lower, {b}, [&](const Step& at, const Exprs& state) {
     const Expr &x = state[0], found = unit_diagonal ? at.row(x) : at.row(x) / at.corner(a);
     const Expr is_later = lower ? at.i > at.k : at.i < at.k;
@@ -118,10 +113,20 @@ Exprs qr(const ir::Call& call, const Exprs& operands) {
 
 }  // namespace
 
-const ir::Routine kCholesky{"cholesky", cholesky, cholesky_on_cpu, true};
-const ir::Routine kLu{"lu", lu, lu_on_cpu};
+// The clip changes nothing, but shows that a pick stays in its matrix, which can be kept on the
+// chip.
+Expr rows_at(const Expr& matrices, const Expr& picks) {
+  Shape shape = matrices.shape();
+  Strides strides = dense_strides(shape);
+  const i64 rows = std::exchange(shape.end()[-2], picks.shape().end()[-2]);
+  strides.end()[-2] = 0;
+  return extract(matrices, {0, shape, strides, clip(picks, 0, rows - 1) * shape.back()});
+}
+
+const ir::Routine kCholesky{"cholesky", cholesky, cholesky_on_cpu, true, small_cholesky};
+const ir::Routine kLu{"lu", lu, lu_on_cpu, false, small_lu};
 const ir::Routine kSolveTriangular{"solve_triangular", solve_triangular, solve_triangular_on_cpu,
-                                   true};
+                                   true, small_solve};
 const ir::Routine kQr{"qr", qr, qr_on_cpu};
 const ir::Routine kEigh{"eigh", eigh_by_rotations, eigh_on_cpu};
 const ir::Routine kSvd{"svd", svd_by_rotations, svd_on_cpu};

@@ -24,14 +24,16 @@ extern const ir::Routine kQr;
 extern const ir::Routine kEigh;
 extern const ir::Routine kSvd;
 
-// Up to this side, a definition names each element, and so fuses like element-wise code.
+// Row i of each result is row picks[..., i, 0] of its matrix.
+Expr rows_at(const Expr& matrices, const Expr& picks);
+
+// In small_matrices.cpp. Up to this side, these name each element, and so fuse like element-wise
+// code.
 constexpr i64 kLargestWrittenOut = 6;
 
-// In small_matrices.cpp
-
-Exprs small_cholesky(const Expr& matrices);
-Exprs small_lu(const Expr& matrices);
-Expr small_solve(const Expr& a, const Expr& b, bool lower, bool unit_diagonal);
+std::optional<Exprs> small_cholesky(const ir::Call& call, const Exprs& operands);
+std::optional<Exprs> small_lu(const ir::Call& call, const Exprs& operands);
+std::optional<Exprs> small_solve(const ir::Call& call, const Exprs& operands);
 
 // In jacobi.cpp
 

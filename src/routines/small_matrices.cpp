@@ -11,7 +11,7 @@ using Matrix = std::vector<Exprs>;  // each element is [batch..., 1, 1]
 
 // view(node, map, shape), taken from the piece that holds it, beneath up to `depth` functions. So
 // one factorisation hands its elements to the next, and their matrix is never put together.
-Expr piece_of(const ir::NodePtr& node, const IndexMap& map, const Shape& shape, int depth = 4) {
+Expr piece_of(const ir::NodePtr& node, const IndexMap& map, const Shape& shape, int depth = 6) {
   const ir::Nodes& inputs = node->inputs;
   if (const auto* moved = node->as<ir::View>()) {
     return piece_of(inputs[0], compose(moved->map, map), shape, depth);
@@ -61,14 +61,17 @@ Expr joined(const Matrix& a) {
 
 Expr one_each(const Expr& element) { return element[{Ellipsis{}, 0, 0}]; }
 
+bool is_small(const ir::Call& call) { return call.operands[0].shape[0] <= kLargestWrittenOut; }
+
 void swap_where(const Expr& condition, Expr& x, Expr& y) {
   y = where(condition, std::exchange(x, where(condition, y, x)), y);
 }
 
 }  // namespace
 
-Exprs small_cholesky(const Expr& matrices) {
-  Matrix a = elements_of(matrices);
+std::optional<Exprs> small_cholesky(const ir::Call& call, const Exprs& operands) {
+  if (!is_small(call)) return {};
+  Matrix a = elements_of(operands[0]);
   Expr fails = zeros_like(a[0][0], DType::boolean);
   for (std::size_t k = 0; k < a.size(); ++k) {
     fails = fails || a[k][k] <= 0;
@@ -78,11 +81,12 @@ Exprs small_cholesky(const Expr& matrices) {
       for (std::size_t j = k + 1; j <= i; ++j) a[i][j] = a[i][j] - a[i][k] * a[j][k];
     }
   }
-  return {joined(a), one_each(!fails)};
+  return Exprs{joined(a), one_each(!fails)};
 }
 
-Exprs small_lu(const Expr& matrices) {
-  Matrix a = elements_of(matrices);
+std::optional<Exprs> small_lu(const ir::Call& call, const Exprs& operands) {
+  if (!is_small(call)) return {};
+  Matrix a = elements_of(operands[0]);
   const std::size_t n = a.size();
   const Shape each = a[0][0].shape();
   Exprs origins;
@@ -102,10 +106,13 @@ Exprs small_lu(const Expr& matrices) {
       for (std::size_t j = k + 1; j < n; ++j) a[i][j] = a[i][j] - a[i][k] * a[k][j];
     }
   }
-  return {joined(a), astype(concat(origins, -2), DType::int64), one_each(sign)};
+  return Exprs{joined(a), astype(concat(origins, -2), DType::int64), one_each(sign)};
 }
 
-Expr small_solve(const Expr& a, const Expr& b, bool lower, bool unit_diagonal) {
+std::optional<Exprs> small_solve(const ir::Call& call, const Exprs& operands) {
+  if (!is_small(call)) return {};
+  const Expr &b = operands[0], &a = operands[1];
+  const bool lower = call.settings[0] != 0, unit_diagonal = call.settings[1] != 0;
   const i64 n = a.shape().back();
   const auto nth = [&](i64 step) { return lower ? step : n - 1 - step; };
   Exprs x(n, b);
@@ -115,7 +122,7 @@ Expr small_solve(const Expr& a, const Expr& b, bool lower, bool unit_diagonal) {
     for (i64 j = 0; j < step; ++j) x[i] = x[i] - part_of(a, i, nth(j)) * x[nth(j)];
     if (!unit_diagonal) x[i] = x[i] / part_of(a, i, i);
   }
-  return concat(x, -2);
+  return Exprs{concat(x, -2)};
 }
 
 }  // namespace matfuse::routines

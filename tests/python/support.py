@@ -92,7 +92,7 @@ def assert_equals_numpy(backend, function, *arrays):
         np.testing.assert_array_equal(result, np.asarray(wanted), strict=True)
 
 
-def assert_compiles_cleanly(plan):
+def assert_compiles_cleanly(plan, local_memory=True):
     """Compiles each kernel of a GPU plan, with no GPU, and fails on spills or serialized wgmma."""
     target = re.search(r"sm_\d+", plan.target)
     assert target, f"a plan for {plan.target} has no kernels: pass target='sm_90' to explain"
@@ -104,6 +104,7 @@ def assert_compiles_cleanly(plan):
     for step, report in zip(sources.values(), reports, strict=True):
         assert "registers" in report, f"no report for {step}:\n{report}"
         assert not re.search(r"\b[1-9]\d* bytes spill", report), f"{step} spills:\n{report}"
+        assert local_memory or not re.search(r"\b[1-9]\d* bytes stack", report), report
         assert not re.search(r"C751[0-7]|serialized", report), f"{step} serializes:\n{report}"
 
 

@@ -6,6 +6,7 @@
 
 #include "kernels/items/passes.hpp"
 #include "kernels/items/source.hpp"
+#include "kernels/items/unrolled/kernel.hpp"
 #include "kernels/long_loops.hpp"
 #include "kernels/methods.hpp"
 
@@ -131,21 +132,87 @@ std::optional<Bid> best_bid(const std::vector<Group>& groups, std::span<const Ta
   return best;
 }
 
-void emit(const Group& group, const Team& team, std::string_view work, plan::Lowering& lowering) {
+void emit(const Group& group, const Team& team, codegen::KernelBuilder kernel, int shared_bytes,
+          std::string_view work, plan::Lowering& lowering) {
   for (const Task& map : group.opening) lowering.lower(map);
-  const i64 count = element_count(group.items);
-  const int teams = team.threads / team.lanes;
+  const i64 blocks = ceil_div(element_count(group.items), team.threads / team.lanes);
+  plan::Step step = describe(group, team, work);
+  step.reads = group.updated;
+  lowering.emit(std::move(kernel).finish(
+      std::move(step),
+      {.grid = {blocks, 1, 1}, .threads = team.threads, .shared_bytes = shared_bytes}));
+}
+
+void emit(const Bid& bid, std::string_view work, plan::Lowering& lowering) {
+  const auto& [group, team] = bid;
   codegen::KernelBuilder kernel(lowering, "kernels/items/items.cuh", "items");
   kernel.constant("kLanes", team.lanes);
   kernel.constant("kThreads", team.threads);
-  kernel.value("item_count", count);
-  add_item_code(kernel, group, team);
-  plan::Step step = describe(group, team, work);
-  step.reads = group.updated;
-  lowering.emit(
-      std::move(kernel).finish(std::move(step), {.grid = {ceil_div(count, teams), 1, 1},
-                                                 .threads = team.threads,
-                                                 .shared_bytes = teams * team.item_bytes}));
+  kernel.value("item_count", element_count(group->items));
+  add_item_code(kernel, *group, team);
+  emit(*group, team, std::move(kernel), team.threads / team.lanes * team.item_bytes, work,
+       lowering);
+}
+
+bool has_loop_along_axis(const std::vector<Stage>& stages) {
+  return std::ranges::any_of(stages, [](const Stage& stage) {
+    return stage.loop && (stage.loop->is_along_axis || has_loop_along_axis(stage.loop->test) ||
+                          has_loop_along_axis(stage.loop->body));
+  });
+}
+
+// Of the unrolled groups that it is offered, keeps the one that saves the most time.
+class UnrolledBids {
+ public:
+  UnrolledBids(std::span<const Task> tasks, plan::Lowering& lowering)
+      : tasks_(tasks), lowering_(lowering) {}
+
+  // Returns whether the group can be unrolled at all.
+  bool offer(const Group& group) {
+    // Long code is slow to compile, and to fetch for the first time.
+    constexpr double kSecondsAnOperation = 1e-9;
+    if (!has_loop_along_axis(group.stages) || may_fail_before_test(group.stages)) return false;
+    std::optional<Unrolled> unrolled = unroll(group, lowering_);
+    if (!unrolled) return false;
+    const plan::Rates rates = lowering_.target().rates();
+    double& seconds = unrolled->team.seconds;
+    seconds = std::max(seconds, rates.seconds_to_move(describe(group, unrolled->team, "").bytes));
+    const double gain = seconds_apart(tasks_.first(group.tasks), lowering_.target(), true) -
+                        (rates.step_seconds + seconds + kSecondsAnOperation * unrolled->length);
+    if (gain > gain_) {
+      gain_ = gain;
+      group_ = &group;
+      best_.emplace(std::move(*unrolled));
+    }
+    return true;
+  }
+
+  // Returns how many tasks it has taken.
+  std::size_t emit_best(std::string_view unit, std::optional<i64> count = {}) && {
+    if (!best_) return 0;
+    emit(*group_, best_->team, std::move(best_->kernel), best_->shared_bytes,
+         fmt::format("{} {}", count.value_or(group_->tasks), unit), lowering_);
+    return group_->tasks;
+  }
+
+ private:
+  std::span<const Task> tasks_;
+  plan::Lowering& lowering_;
+  double gain_ = 0;
+  const Group* group_ = nullptr;
+  std::optional<Unrolled> best_;
+};
+
+// A factorisation with the work around it.
+std::size_t chain_with_loops(std::span<const Task> tasks, plan::Lowering& lowering) {
+  const std::vector<std::vector<Group>> ways = groups_around_loops(tasks, lowering);
+  UnrolledBids bids(tasks, lowering);
+  for (const std::vector<Group>& groups : ways) {
+    for (const Group& group : groups) {
+      if (bids.offer(group)) break;
+    }
+  }
+  return std::move(bids).emit_best("stages");
 }
 
 }  // namespace
@@ -155,9 +222,12 @@ bool item_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
   const auto* control = task.as<plan::LoopControl>();
   if (!control) return false;
   const std::vector<items::Group> groups = items::groups_of_loop(task);
+  items::UnrolledBids unrolled({&task, 1}, lowering);
+  for (const items::Group& group : groups) unrolled.offer(group);
+  if (std::move(unrolled).emit_best("steps", control->count) > 0) return true;
   const std::optional<items::Bid> bid =
       items::best_bid(groups, {&task, 1}, items::kWholeBlock, lowering.target());
-  if (bid) items::emit(*bid->group, bid->team, fmt::format("{} steps", control->count), lowering);
+  if (bid) items::emit(*bid, fmt::format("{} steps", control->count), lowering);
   return bid.has_value();
 }
 
@@ -165,6 +235,7 @@ bool item_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
 // is only for many items, so small that the kernels for products are wasted on them.
 std::size_t item_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   constexpr i64 kFewestItems = 4096;
+  if (const std::size_t taken = items::chain_with_loops(tasks, lowering)) return taken;
   std::vector<items::Group> groups = items::groups_at_front(tasks, kFewestItems, lowering);
   std::erase_if(groups, [](const items::Group& group) {
     return std::ranges::none_of(group.stages,
@@ -172,7 +243,7 @@ std::size_t item_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering&
   });
   const std::optional<items::Bid> bid = items::best_bid(groups, tasks, 1, lowering.target());
   if (!bid) return 0;
-  items::emit(*bid->group, bid->team, fmt::format("{} stages", bid->group->tasks), lowering);
+  items::emit(*bid, fmt::format("{} stages", bid->group->tasks), lowering);
   return bid->group->tasks;
 }
 

@@ -16,6 +16,8 @@ using plan::LoopControl;
 using plan::Task;
 
 constexpr int kMostStages = 400;
+constexpr std::size_t kMostTasks = 48;
+constexpr i64 kLongestAxis = 32;  // that a loop can be unrolled along
 
 // The most elements of a buffer that one of the tasks may touch.
 i64 most_touched(const std::vector<Task>& tasks, BufferId buffer) {
@@ -128,7 +130,8 @@ class Builder {
     for (std::size_t i = 0; i < control.carried.size(); ++i) {
       if (!enter_state(task, i, stages, is_outermost)) return false;
     }
-    Loop loop{.number = loop_count_++, .count = control.count};
+    Loop loop{
+        .number = loop_count_++, .count = control.count, .is_along_axis = steps_along_axis(task)};
     for (const LoopControl::Slice& slice : control.slices) {
       if (!layouts_.knows(slice.source)) {
         loop.slices.push_back(slice);
@@ -188,7 +191,6 @@ std::vector<Shape> cuts_of(const Shape& domain) {
 
 // How many tasks can be in a group. Another item may yet have to read what an update overwrites.
 std::size_t count_at_front(std::span<const Task> tasks, const Shape& items) {
-  constexpr std::size_t kMostTasks = 48;
   constexpr i64 kLargestItem = 128;
   Builder builder(items, false);
   std::vector<Stage> stages;
@@ -206,14 +208,96 @@ std::size_t count_at_front(std::span<const Task> tasks, const Shape& items) {
   return count;
 }
 
-}  // namespace
-
-std::vector<Group> groups_of_loop(const Task& loop) {
+std::vector<Shape> cuts_of(const Task& loop) {
   const auto largest = std::ranges::max_element(
       loop.operands, {}, [](const Formula& state) { return element_count(state.domain); });
-  if (largest == loop.operands.end()) return {};
+  return largest == loop.operands.end() ? std::vector<Shape>{} : cuts_of(largest->domain);
+}
+
+// Where a task leaves its results, each with its shape.
+std::vector<std::pair<Access, Shape>> results_of(const Task& task) {
+  std::vector<std::pair<Access, Shape>> results;
+  for (const Access& to : task.store.destinations) results.emplace_back(to, task.store.domain);
+  const auto* loop = task.as<LoopControl>();
+  for (std::size_t i = 0; loop && i < loop->carried.size(); ++i) {
+    const Formula& state = task.operands[i];
+    results.emplace_back(Access::dense(loop->carried[i].result, state.result_dtype(), state.domain),
+                         state.domain);
+  }
+  return results;
+}
+
+// Adds the tasks to `readers`, with each loop as the parts that `TaskList::count_readers` counts.
+void add_readers(std::span<const Task> tasks, std::vector<Task>& readers) {
+  for (const Task& task : tasks) {
+    const auto* loop = task.as<LoopControl>();
+    if (!loop) readers.push_back(task);
+    for (std::size_t i = 0; loop && i < loop->carried.size(); ++i) {
+      const Formula& start = task.operands[i];
+      readers.push_back(Task::map(start));
+      for (const BufferId buffer : {loop->carried[i].result, loop->carried[i].spare}) {
+        readers.push_back(Task::map(copying(start, buffer, buffer)));
+      }
+    }
+    add_readers(task.body, readers);
+  }
+}
+
+// Where a group with loops along an axis could end: after each loop, and where it has to.
+std::vector<std::size_t> ends_after_loops(std::span<const Task> tasks, const Shape& items) {
+  constexpr i64 kLargestItem = 2 * kLongestAxis * kLongestAxis;
+  Builder builder(items, false);
+  std::vector<BufferId> read, written;  // in memory, and on the chip
+  std::vector<std::size_t> ends;
+  std::size_t count = 0;
+  for (const Task& task : tasks) {
+    const bool is_loop = task.as<LoopControl>() != nullptr;
+    const std::vector<BufferId> writes = task.writes();
+    for (const BufferId buffer : task.reads()) {
+      const auto reads_it = [&](const Formula& start) {
+        return plan::contains(start.reads(), buffer);
+      };
+      const bool is_inner = is_loop && plan::contains(writes, buffer) &&
+                            std::ranges::none_of(task.operands, reads_it);
+      if (!is_inner && !plan::contains(written, buffer)) read.push_back(buffer);
+    }
+    std::vector<Stage> stages;
+    const auto is_large = [&](const Stage& stage) {
+      const Shape& domain = stage.fold ? stage.fold->terms.domain : stage.store.domain;
+      return element_count(stage.store.domain) > kLargestItem * element_count(items) ||
+             element_count(domain) > 2 * kLongestAxis * element_count(stage.store.domain);
+    };
+    if ((is_loop && !steps_along_axis(task)) || plan::share_any(writes, read) ||
+        !builder.add(task, stages) || std::ranges::any_of(stages, is_large)) {
+      break;
+    }
+    written.insert(written.end(), writes.begin(), writes.end());
+    ++count;
+    if (is_loop) ends.push_back(count);
+  }
+  if (!ends.empty() && ends.back() < count) ends.push_back(count);
+  return ends;
+}
+
+}  // namespace
+
+bool steps_along_axis(const Task& task) {
+  const auto* loop = task.as<LoopControl>();
+  if (!loop || loop->count > kLongestAxis || loop->is_conditional() || !loop->slices.empty())
+    return false;
+  const auto picks = [&](const Formula& formula) {
+    return std::ranges::any_of(formula.code, [&](const plan::Instruction& it) {
+      return it.kind == plan::Instruction::Kind::gather && it.extent == loop->count;
+    });
+  };
+  return std::ranges::any_of(task.body, [&](const Task& inner) {
+    return picks(inner.store) || std::ranges::any_of(inner.operands, picks);
+  });
+}
+
+std::vector<Group> groups_of_loop(const Task& loop) {
   std::vector<Group> groups;
-  for (const Shape& items : cuts_of(largest->domain)) {
+  for (const Shape& items : cuts_of(loop)) {
     for (const bool from_end : {false, true}) {
       Builder builder(items, from_end);
       std::vector<Stage> stages;
@@ -229,15 +313,22 @@ std::optional<Group> group_of(std::span<const Task> tasks, const Shape& items,
                               const plan::Lowering& lowering) {
   Builder builder(items, false);
   std::vector<Stage> stages;
-  const auto add = [&](const Task& task) {
-    const auto leave = [&](const Access& to) {
-      const Formula copy = Formula::loading(task.store.domain, to).into({to});
-      return !lowering.is_needed_beyond(tasks, to.buffer) ||
-             builder.place({.store = copy}, stages, Builder::Edge::leaves);
-    };
-    return builder.add(task, stages) && std::ranges::all_of(task.store.destinations, leave);
-  };
-  if (!std::ranges::all_of(tasks, add)) return {};
+  std::vector<Task> readers;
+  add_readers(tasks, readers);
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    if (!builder.add(tasks[i], stages)) return {};
+    for (const auto& [to, shape] : results_of(tasks[i])) {
+      const auto changes_it = [id = to.buffer](const Task& later) {
+        return plan::contains(later.writes(), id);
+      };
+      if (lowering.is_needed_beyond(readers, to.buffer) &&
+          std::ranges::none_of(tasks.subspan(i + 1), changes_it) &&
+          !builder.place({.store = Formula::loading(shape, to).into({to})}, stages,
+                         Builder::Edge::leaves)) {
+        return {};
+      }
+    }
+  }
   Group group = std::move(builder).finish(std::move(stages));
   group.tasks = tasks.size();
   return group;
@@ -253,6 +344,23 @@ std::vector<Group> groups_at_front(std::span<const Task> tasks, i64 fewest_items
     if (auto group = group_of(taken, items, lowering)) groups.push_back(std::move(*group));
   }
   return groups;
+}
+
+std::vector<std::vector<Group>> groups_around_loops(std::span<const Task> tasks,
+                                                    const plan::Lowering& lowering) {
+  tasks = tasks.first(std::min(tasks.size(), kMostTasks));
+  const auto loop =
+      std::ranges::find_if(tasks, [](const Task& task) { return task.as<LoopControl>(); });
+  if (loop == tasks.end() || !steps_along_axis(*loop)) return {};
+  std::vector<std::vector<Group>> ways;
+  for (const Shape& items : cuts_of(*loop)) {
+    std::vector<Group>& groups = ways.emplace_back();
+    for (const std::size_t end : ends_after_loops(tasks, items)) {
+      if (auto group = group_of(tasks.first(end), items, lowering))
+        groups.insert(groups.begin(), std::move(*group));
+    }
+  }
+  return ways;
 }
 
 }  // namespace matfuse::kernels::items

@@ -44,6 +44,7 @@ struct Loop {
   std::vector<plan::LoopControl::Slice> slices;
   std::vector<Stage> test, body;
   std::optional<plan::Access> stop;
+  bool is_along_axis = false;  // as `steps_along_axis` says
 };
 
 // A loop, or one pass over a domain: first the axes of the items, and then those of one item.
@@ -74,15 +75,23 @@ struct Group {
   }
 };
 
+// Whether a loop takes a step for each element of a short axis, and picks from its values there.
+bool steps_along_axis(const plan::Task& task);
+
 // Each way to cut a loop into items of which none touches another's data.
 std::vector<Group> groups_of_loop(const plan::Task& loop);
 
-// Tasks that are not loops, cut into these items, if that keeps the items apart.
+// Tasks, cut into these items, if that keeps the items apart.
 std::optional<Group> group_of(std::span<const plan::Task> tasks, const Shape& items,
                               const plan::Lowering& lowering);
 
 // Each way for the tasks at the front of a list, up to a loop or as far as the items stay apart.
 std::vector<Group> groups_at_front(std::span<const plan::Task> tasks, i64 fewest_items,
                                    const plan::Lowering& lowering);
+
+// Each way for the tasks at the front to include loops along an axis. For each, the groups that end
+// at different tasks, with the longest first.
+std::vector<std::vector<Group>> groups_around_loops(std::span<const plan::Task> tasks,
+                                                    const plan::Lowering& lowering);
 
 }  // namespace matfuse::kernels::items

@@ -11,6 +11,42 @@ using plan::Formula;
 using plan::Instruction;
 using Kind = Instruction::Kind;
 
+namespace {
+
+// If an instruction is `function` of another and a constant: the other, and the constant.
+std::optional<std::pair<int, i64>> with_constant(const Formula& formula, int position,
+                                                 ir::Function function) {
+  const Instruction& it = formula.code[position];
+  if (it.kind != Kind::apply || it.function != function || it.dtype != DType::int64) return {};
+  const Instruction& last = formula.code[it.operands[1]];
+  if (last.kind != Kind::constant) return {};
+  return std::pair(it.operands[0], last.constant.as<i64>());
+}
+
+// Each item's own choice of a row is gathered from the whole batch, at an affine position plus a
+// multiple of the row's number. If that number is clipped, it is a gather along one axis.
+void narrow_to_axis(Instruction& gather, const Formula& formula) {
+  const Instruction& sum = formula.code[gather.operands[0]];
+  if (sum.kind != Kind::apply || sum.function != ir::Function::add) return;
+  const Instruction& part = formula.code[sum.operands[0]];
+  const auto [row, stride] = with_constant(formula, sum.operands[1], ir::Function::multiply)
+                                 .value_or(std::pair(sum.operands[1], i64{1}));
+  const auto last = with_constant(formula, row, ir::Function::minimum);
+  const auto first = last ? with_constant(formula, last->first, ir::Function::maximum) : last;
+  if (part.kind != Kind::index || !first || first->second < 0 || last->second < 0 || stride < 1 ||
+      part.index.lowest(formula.domain) < 0 ||
+      last->second > (gather.extent - 1 - part.index.highest(formula.domain)) / stride ||
+      part.index.highest(formula.domain) >= gather.extent) {
+    return;
+  }
+  gather.access.element = gather.access.element + part.index * gather.stride;
+  gather.operands[0] = row;
+  gather.stride *= stride;
+  gather.extent = last->second + 1;
+}
+
+}  // namespace
+
 Layouts::Layout Layouts::layout_of(const Access& whole, const Shape& domain) const {
   const i64 rest = items_.empty() ? 0 : whole.element.coefficients[items_.size() - 1];
   return {whole.dtype, element_count({domain.begin() + std::ssize(items_), domain.end()}), rest,
@@ -136,6 +172,7 @@ void Layouts::split_position(Instruction& gather, const Formula& formula) const 
 
 bool Layouts::localize_loads(Formula& formula) const {
   for (Instruction& load : formula.code) {
+    if (load.kind == Kind::gather) narrow_to_axis(load, formula);
     if (!load.reads_memory() || !knows(load.access.buffer)) continue;
     if (const auto found = slices_.find(load.access.buffer); found != slices_.end()) {
       if (load.kind == Kind::gather) return false;

@@ -5,11 +5,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <set>
 
 #include "kernels/items/symbols.hpp"
-#include "kernels/reduce/operators.hpp"
+#include "kernels/items/totals.hpp"
 
 namespace matfuse::kernels::items {
 namespace {
@@ -38,9 +37,7 @@ class Printer {
       : kernel_(kernel), symbols_(kernel), group_(group), team_(team) {}
 
   void print() {
-    // Each warp looks when it starts, which would cost a short one too much.
-    constexpr double kLongSeconds = 0.05, kLongWave = 2e-4;
-    can_halt_ = team_.seconds > std::max(kLongSeconds, kLongWave * team_.waves);
+    can_halt_ = team_.is_long();
     if (can_halt_) {
       kernel_.value("turn_mask", steps_between_looks() - 1);
       held_ = "i64 turns = 0;\n";
@@ -48,7 +45,7 @@ class Printer {
     const std::string stages = print(group_.stages);
     if (can_fail_) kernel_.latch("latch");
     if (can_fail_ || can_halt_) kernel_.intercom("intercom");
-    const std::string start = item_index() + values();
+    const std::string start = symbols_.item_index(group_.items) + values();
     kernel_.code(
         format("MATFUSE_INLINE void run(const Team<kLanes, kThreads>& team) const {{\n"
                "{}{}{}}}\n",
@@ -59,20 +56,9 @@ class Printer {
   int item_rank() const { return static_cast<int>(group_.items.size()); }
 
   i64 steps_between_looks() const {
-    constexpr double kSeconds = 0.01;
     double steps = 0;
     for_each_pass(group_.stages, [&](const Stage&, double runs) { steps = std::max(steps, runs); });
-    const double between = steps * kSeconds * team_.waves / team_.seconds;
-    return static_cast<i64>(std::bit_floor(static_cast<std::uint64_t>(std::max(between, 1.0))));
-  }
-
-  std::string item_index() {
-    std::string text = "i64 rest = team.item;\n";
-    for (int axis = item_rank(); axis-- > 1;) {
-      text += format("const i64 at{0} = rest % {1};\nrest /= {1};\n", axis,
-                     symbols_.word(group_.items[axis]));
-    }
-    return item_rank() == 0 ? "" : text + "const i64 at0 = rest;\n";
+    return team_.steps_between_looks(steps);
   }
 
   std::string values() const {
@@ -215,20 +201,13 @@ class Printer {
 
   // The code that folds the terms, and that which then gives a slot its answer.
   std::pair<std::string, std::string> fold(const Stage& stage) {
-    constexpr i64 kShortSum = 16, kShortProduct = 256;
-    const auto& [reduction, terms] = *stage.fold;
+    const Formula& terms = stage.fold->terms;
     const int parts = team_.parts(group_, stage);
-    std::string op = device_operator(reduction, terms.result_dtype(), group_.terms(stage)).type;
-    std::string term = format("Op::Value(v{})", terms.results[0]);
-    if (stage.fold->is_product()) term = format("v{}, v{}", terms.results[0], terms.results[1]);
-    if (row_of(reduction).gives_position) {
-      op = format("PositionOf<{}, int>", op);
-      term = format("Op::Value{{v{}, int(term)}}", terms.results[0]);
-    }
-    const i64 longest = parts * (stage.fold->is_product() ? kShortProduct : kShortSum);
+    const Total total = Total::of(*stage.fold, group_.terms(stage), parts);
+    const std::string term = total.term("Op", terms.results, "term");
     return {
-        format("using Op = {};\n{}Total<Op> totals[{}];\n{}", op,
-               group_.terms(stage) > longest ? "Long" : "Short", team_.slots(group_, stage),
+        format("using Op = {};\n{}<Op> totals[{}];\n{}", total.op, total.kind,
+               team_.slots(group_, stage),
                each_term(stage, format("{}totals[slot].add({});\n", code(terms, stage), term))),
         format("const auto answer = answer_in(combine_lanes<Op, 1, {}>(totals[slot].total()));\n",
                parts)};

@@ -38,6 +38,14 @@ std::string Symbols::check(const plan::Failure& failure) {
   return name;
 }
 
+std::string Symbols::item_index(const Shape& items) {
+  std::string text = "i64 rest = team.item;\n";
+  for (auto axis = std::ssize(items); axis-- > 1;) {
+    text += format("const i64 at{0} = rest % {1};\nrest /= {1};\n", axis, word(items[axis]));
+  }
+  return items.empty() ? "" : text + "const i64 at0 = rest;\n";
+}
+
 std::string Symbols::affine(const ir::Affine& function, bool is_small) {
   constexpr i64 kLargestFixed = 1024;
   const auto number = [&](i64 value) {

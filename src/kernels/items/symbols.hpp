@@ -21,6 +21,9 @@ class Symbols {
   std::string scalar(int slot);
   std::string check(const plan::Failure& failure);
 
+  // Declares at0, at1, ... as the index of the team's item.
+  std::string item_index(const Shape& items);
+
   // In the variables at0, at1, ... Only the first are the item's, and are 64 bits wide.
   std::string affine(const ir::Affine& function, bool is_small = false);
   std::string all_hold(const ir::Guards& guards);

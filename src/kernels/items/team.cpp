@@ -20,8 +20,6 @@ constexpr int kMostSlots = 128, kMostSlotsInShared = 32, kMostTerms = 1 << 16;
 constexpr double kLongestCode =
     20'000;  // in the units of Formula::cost, to bound the compiler's time
 
-int words_in(DType dtype) { return size_of(dtype) == 8 ? 2 : 1; }
-
 bool is_slice(const std::vector<Stage>& stages, plan::BufferId buffer) {
   return std::ranges::any_of(stages, [&](const Stage& stage) {
     return stage.loop &&
@@ -221,6 +219,20 @@ class Estimate {
 };
 
 }  // namespace
+
+int words_in(DType dtype) { return size_of(dtype) == 8 ? 2 : 1; }
+
+// Each warp looks when it starts, which would cost a short one too much.
+bool Team::is_long() const {
+  constexpr double kLongSeconds = 0.05, kLongWave = 2e-4;
+  return seconds > std::max(kLongSeconds, kLongWave * waves);
+}
+
+i64 Team::steps_between_looks(double steps) const {
+  constexpr double kSeconds = 0.01;
+  const double between = steps * kSeconds * waves / seconds;
+  return static_cast<i64>(std::bit_floor(static_cast<std::uint64_t>(std::max(between, 1.0))));
+}
 
 int Team::parts(const Group& group, const Stage& stage) const {
   if (has_registers()) return 1;

@@ -23,10 +23,16 @@ struct Team {
 
   bool has_registers() const { return home == Home::registers; }
 
+  // Whether it must heed Ctrl-C, and then how often among an item's `steps`: a power of two.
+  bool is_long() const;
+  i64 steps_between_looks(double steps) const;
+
   // How many lanes share the terms of one element, and how many elements one lane makes.
   int parts(const Group& group, const Stage& stage) const;
   int slots(const Group& group, const Stage& stage) const;
 };
+
+int words_in(DType dtype);  // of registers
 
 // By how many elements an access on the chip is ahead of the element that makes it, if by the same
 // for all.
