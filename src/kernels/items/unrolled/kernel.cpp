@@ -74,13 +74,14 @@ class Writer {
         shared_bytes > target.shared_bytes) {
       return {};
     }
+    constexpr double kOfGuess = 0.5;   // which gives the rates that the other teams bid by
     constexpr double kResident = 256;  // threads of a processor, at the least
     const i64 threads = element_count(group_.items) * code_.lanes();
     const Team team{
         .home = Team::Home::registers,
         .lanes = code_.lanes(),
         .threads = kThreads,
-        .seconds = seconds_for(listing.work, threads, target),
+        .seconds = kOfGuess * seconds_for(listing.work, threads, target),
         .waves = std::ceil(static_cast<double>(threads) / (kResident * target.processors))};
     kernel_.constant("kLanes", team.lanes);
     kernel_.constant("kThreads", kThreads);
