@@ -168,7 +168,7 @@ void StageWriter::store(const Stage& stage, std::size_t i, const Results& result
                std::vector<int>(results.size())};
   if (is_on_chip(to)) {
     Spread& value = formulas_.values[value_in(to)];
-    if (covers(stage, to)) value = whole;
+    if (covers(stage, to)) value = std::move(whole);
     return fill(value, stage, i, results, at, 0);
   }
   const std::string buffer = symbols_.destination(to.buffer, to.dtype);
