@@ -28,7 +28,7 @@ HELD = {
     "viterbi": (solvers.viterbi, solvers.chain, (20, 600), 1),
     "lstm": (solvers.lstm, solvers.sequence, (12, (13,), 231, 4), 1),
     "gru": (solvers.gru, solvers.sequence, (12, (7,), 350, 3), 2),
-    "remembered states": (solvers.remembered_states, solvers.positive_definite, (701,), 1),
+    "remembered states": (solvers.remembered_states, solvers.positive_definite, (701,), 2),
     "plain cell": (solvers.plain_cell, solvers.sequence, (20, (), 900, 1), 1),
 }
 

@@ -25,6 +25,14 @@ i64 most_touched(const std::vector<Task>& tasks, BufferId buffer) {
   for (const Task& task : tasks) {
     most = std::max({most, most_touched(task.body, buffer), most_touched(task.test, buffer)});
     if (!plan::contains(task.reads(), buffer) && !plan::contains(task.writes(), buffer)) continue;
+    if (task.as<ir::Product>()) {
+      most = std::max(most, element_count(task.store.domain));
+      for (const Formula& operand : task.operands) {
+        if (plan::contains(operand.reads(), buffer))
+          most = std::max(most, element_count(operand.domain));
+      }
+      continue;
+    }
     for (const Stage& pass : passes_of(task).value_or(std::vector<Stage>{})) {
       most = std::max(most, element_count(pass.fold ? pass.fold->terms.domain : pass.store.domain));
     }
