@@ -37,8 +37,7 @@ Expr cumulative(Name op, Expr (*combine)(const Expr&, const Expr&), int identity
     widths[along].second = 1;
     values = pad(values, widths);
   }
-  const Expr totals =
-      scan(combine, values, identity, {.axis = along, .exclusive = include_initial});
+  Expr totals = scan(combine, values, identity, {.axis = along, .exclusive = include_initial});
   if (identity == 0 || !is_complex(values.dtype())) return totals;
   return with_last_factors_in_order(totals, values, along, include_initial);
 }

@@ -52,7 +52,7 @@ Expr unless_nan(const Expr& x, const Expr& y, const Expr& extreme) {
 // NumPy's cast on x86-64, which for the widest types does not wrap what they cannot hold.
 Expr as_integers(const Expr& whole, DType dtype) {
   const int bits = 8 * size_of(dtype);
-  const Expr wrapped = cast(whole, dtype);
+  Expr wrapped = cast(whole, dtype);
   if (dtype == DType::uint64) {
     return where(whole < 0x1p64, wrapped, cast(where(isnan(whole), 0x1p63, 0.0), dtype));
   }

@@ -225,6 +225,7 @@ std::vector<Shape> cuts_of(const Task& loop) {
 // Where a task leaves its results, each with its shape.
 std::vector<std::pair<Access, Shape>> results_of(const Task& task) {
   std::vector<std::pair<Access, Shape>> results;
+  results.reserve(task.store.destinations.size());
   for (const Access& to : task.store.destinations) results.emplace_back(to, task.store.domain);
   const auto* loop = task.as<LoopControl>();
   for (std::size_t i = 0; loop && i < loop->carried.size(); ++i) {
