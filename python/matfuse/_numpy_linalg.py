@@ -10,6 +10,7 @@ from matfuse import _core
 from matfuse._arguments import Array
 from matfuse._python.handlers import refuse_if_awaited
 from matfuse._registry import TRACED
+from matfuse._tracing import current
 from matfuse._trees import map_leaves
 from matfuse._values import operations
 from matfuse._values.dialects import NUMPY
@@ -21,7 +22,6 @@ from matfuse._values.routines import (
     prefer_library,
     prefer_library_on_gpu,
     real,
-    runs_on_gpu,
     spells,
 )
 from matfuse._values.selections import select
@@ -55,7 +55,7 @@ def _matrices(x: Array, *, may_fail: bool = True) -> Any:
 def _for_lapack(x: Array, *, hermitian: bool = False) -> Any:
     """For results whose signs only the same routine of LAPACK gives."""
     x = _matrices(x)
-    if hermitian or runs_on_gpu() or not is_numpy() or not _core.has_lapack():
+    if hermitian or current.recording.runs_on_gpu() or not is_numpy() or not _core.has_lapack():
         raise TypeError("only the library's own LAPACK gives the same signs")
     if x.ndim == 2 and x.size * min(x.shape) > _LARGEST_ON_ONE_THREAD**3:
         prefer_library("NumPy shares one large matrix among its threads")

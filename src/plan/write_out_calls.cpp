@@ -4,27 +4,31 @@
 #include "base/environment.hpp"
 #include "ops/call.hpp"
 #include "plan/passes.hpp"
+#include "plan/sorts.hpp"
 
 namespace matfuse::plan {
 namespace {
 
 using ir::NodePtr;
 
-// No routine calls a GPU's libraries yet. One that does needs a field beside `on_cpu`, a test of it
-// here, and a method in kernels/call/ that emits a LibraryCall.
-bool has_library(const ir::Node& node, const ir::Call& call, bool gpu) {
+bool has_host_code(const ir::Node& node, const ir::Call& call) {
   const ir::Routine& routine = *call.routine;
-  if (gpu || !routine.on_cpu || word_setting("MATFUSE_ROUTINES", {"none"}) == "none") return false;
+  if (!routine.on_cpu) return false;
   const Shape batch(node.shape.begin(), node.shape.begin() + call.batch);
   return routine.on_cpu(call, element_count(batch)).has_value();
 }
 
 // Leaves the calls that the definitions themselves make.
 ir::Nodes write_out_once(const ir::Nodes& results, bool gpu) {
+  const bool keeps_none = word_setting("MATFUSE_ROUTINES", {"none"}) == "none";
+  const auto sorts = sorts_for_kernels(results);  // a GPU has code for no other routine
+  const auto is_kept = [&](const ir::Node& node, const ir::Call& call) {
+    return !keeps_none && (gpu ? sorts.contains(&node) : has_host_code(node, call));
+  };
   std::unordered_map<const ir::Node*, Exprs> written;
   return ir::rewrite(results, [&](const NodePtr& old, const NodePtr& node) {
     const auto* call = node->as<ir::Call>();
-    if (call && !has_library(*node, *call, gpu)) {
+    if (call && !is_kept(*old, *call)) {
       const ir::Routine& routine = *call->routine;
       const Exprs operands(node->inputs.begin(), node->inputs.end());
       const std::optional<Exprs> small =

@@ -170,7 +170,7 @@ def test_a_histograms_error_can_be_caught_inside(x):
         return x
 
 
-def test_a_gpu_gets_the_definition_or_keeps_its_own_library():
+def test_a_gpu_sorts_and_scans_or_keeps_its_own_library():
     x, i = mf.ArraySpec((1000, 64)), mf.ArraySpec((5000,), "int64")
     assert breaks(lambda x, i: np.add.at(x, i, 1), x, i, target="sm_90")
     assert_compiles_cleanly(mf.add_at.explain(x, i, 1.5, 0, target="sm_90"))

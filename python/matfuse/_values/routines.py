@@ -19,10 +19,6 @@ def is_numpy() -> bool:
     return dialect is NUMPY or dialect.array_type is ArraySpec
 
 
-def runs_on_gpu() -> bool:
-    return current.recording.runs_on_gpu()
-
-
 def prefer_library(reason: str) -> None:
     """Makes a break, unless none is allowed, or it could cut a derivative."""
     recording = current.recording
@@ -31,7 +27,7 @@ def prefer_library(reason: str) -> None:
 
 
 def prefer_library_on_gpu() -> None:
-    if runs_on_gpu():
+    if current.recording.runs_on_gpu():
         prefer_library("on a GPU, the array library's own is quicker")
 
 
