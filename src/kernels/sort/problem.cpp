@@ -1,5 +1,7 @@
 #include "kernels/sort/problem.hpp"
 
+#include <algorithm>
+
 #include "base/check.hpp"
 #include "kernels/methods.hpp"
 #include "routines/sort.hpp"
