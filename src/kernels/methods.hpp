@@ -19,8 +19,10 @@ std::size_t shared_pass_on_gpu(std::span<const plan::Task> tasks, plan::Lowering
 bool item_loop_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 std::size_t rows_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 
-// A loop of maps over a grid, many steps to a pass.
+// A loop of maps over a grid, many steps to a pass, or a chain of them in one.
 bool halo_on_cpu(const plan::Task& task, plan::Lowering& lowering);
+bool halo_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
+std::size_t halo_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 
 bool call_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 
@@ -67,10 +69,11 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
       matmul_on_cpu, mend_on_cpu, reduce_on_cpu,       scan_on_cpu, sweep_on_cpu,
       update_on_cpu, call_on_cpu, plan::map_in_pieces, map_on_cpu,
   };
-  static constexpr plan::JointMethod kJointOnGpu[] = {shared_pass_on_gpu, row_chain_on_gpu,
-                                                      item_chain_on_gpu, fold_on_gpu};
+  static constexpr plan::JointMethod kJointOnGpu[] = {
+      shared_pass_on_gpu, halo_chain_on_gpu, row_chain_on_gpu, item_chain_on_gpu, fold_on_gpu};
   static constexpr plan::Method kLoopsOnGpu[] = {narrow_loop_on_gpu, split_loop_on_gpu,
-                                                 item_loop_on_gpu, resident_loop_on_gpu};
+                                                 item_loop_on_gpu, halo_loop_on_gpu,
+                                                 resident_loop_on_gpu};
   static constexpr plan::Method kGpu[] = {
       matmul_on_gpu,       mend_on_gpu,   plan::long_map_in_pieces,
       stencil_on_gpu,      reduce_on_gpu, scan_on_gpu,

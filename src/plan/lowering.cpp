@@ -84,7 +84,7 @@ bool Lowering::varies(BufferId id) const { return !in_loop_ || contains(varying_
 
 bool Lowering::is_needed_beyond(std::span<const Task> tasks, BufferId id) const {
   const auto reads_it = [&](const Task& task) { return contains(task.reads(), id); };
-  return buffer(id).kind != Buffer::Kind::temporary ||
+  return buffer(id).kind != Buffer::Kind::temporary || id >= std::ssize(readers_) ||
          readers_[id] > std::count_if(tasks.begin(), tasks.end(), reads_it);
 }
 
@@ -97,7 +97,9 @@ BufferId Lowering::temporary(i64 bytes) { return add_buffer(Buffer::Kind::tempor
 BufferId Lowering::persistent(i64 bytes) { return add_buffer(Buffer::Kind::persistent, bytes); }
 
 BufferId Lowering::alias_like(BufferId alias) {
-  schedule_.buffers.push_back(buffer(alias));
+  const Buffer& like = buffer(alias);
+  schedule_.buffers.push_back(
+      {.kind = Buffer::Kind::alias, .bytes = like.bytes, .alignment = like.alignment});
   return static_cast<BufferId>(schedule_.buffers.size()) - 1;
 }
 

@@ -16,11 +16,6 @@ using plan::BufferId;
 using plan::Formula;
 using plan::Instruction;
 
-i64 floor_div(i64 a, i64 b) { return a / b - (a % b < 0); }
-
-// The one of its class modulo `n` that is nearest to 0.
-i64 centred(i64 value, i64 n) { return value - n * floor_div(value + n / 2, n); }
-
 std::optional<std::vector<Formula>> maps_in(const plan::Task& loop, const plan::Target& target) {
   std::vector<Formula> maps;
   for (const plan::Task& task : loop.body) {

@@ -10,6 +10,11 @@
 
 namespace matfuse::kernels::halo {
 
+constexpr i64 floor_div(i64 a, i64 b) { return a / b - (a % b < 0); }
+
+// The one of its class modulo `n` that is nearest to 0.
+constexpr i64 centred(i64 value, i64 n) { return value - n * floor_div(value + n / 2, n); }
+
 struct Stage {
   plan::Formula map;  // whose first axis is along the rows
   i64 first_row;

@@ -1,5 +1,7 @@
 // Maps that read a buffer at several nearby offsets. stencil.cuh has the method. What this declines
 // is still right, as a plain map.
+#include "kernels/stencil/gpu.hpp"
+
 #include <algorithm>
 
 #include "base/check.hpp"
@@ -290,6 +292,32 @@ bool reduce_after_stencil(const plan::Task& task, Lowering& lowering) {
 }
 
 }  // namespace
+
+double stencil::words_loaded(const Formula& map, const Lowering& lowering) {
+  constexpr double kPlainWidth = 4;
+  const std::optional<Stencil> stencil = Stencil::of(map, lowering);
+  const double width = stencil ? stencil->window.width : kPlainWidth;
+  double words = 0;
+  const auto load = [&](const Access& access, bool is_aligned) {
+    const bool is_repeated = access.element.is_fixed() || access.element.coefficients.back() == 0;
+    words +=
+        is_repeated ? 1 / width : (is_aligned ? 1 : width) * std::max(size_of(access.dtype) / 4, 1);
+  };
+  if (stencil) {
+    for (const Stream& stream : stencil->window.streams) {
+      const int bytes = codegen::run_alignment(stream.access, stencil->whole.domain,
+                                               stencil->whole.rank() - 1, lowering);
+      load(stream.access, bytes > size_of(stream.access.dtype));
+    }
+  }
+  const Formula rest =
+      stencil ? without_margins(rule_of(stencil->interior.formula, stencil->window)).formula : map;
+  for (const Instruction& it : rest.code) {
+    const auto holds = [&](const ir::Affine& guard) { return holds_at_centre(guard, rest.domain); };
+    if (it.reads_memory() && std::ranges::all_of(it.guards, holds)) load(it.access, true);
+  }
+  return words;
+}
 
 bool stencil_on_gpu(const plan::Task& task, Lowering& lowering) {
   if (task.as<ir::Reduce>()) return reduce_after_stencil(task, lowering);

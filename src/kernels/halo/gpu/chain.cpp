@@ -1,0 +1,196 @@
+// Maps that read each other's neighbouring cells, or one map with a wide window, as one pass. A
+// reduction at the end is begun there, and is left only a total from each thread.
+#include <algorithm>
+#include <iterator>
+
+#include "kernels/halo/gpu/baseline.hpp"
+#include "kernels/halo/gpu/source.hpp"
+#include "kernels/halo/gpu/trace.hpp"
+#include "kernels/methods.hpp"
+
+namespace matfuse::kernels {
+namespace halo {
+namespace {
+
+using plan::Access;
+using plan::BufferId;
+using plan::Formula;
+using plan::Lowering;
+using plan::Task;
+
+constexpr std::size_t kLongestChain = 24;
+constexpr i64 kFewestCells = 1 << 16;
+constexpr int kWideWindow = 16;  // loads
+
+// Stands for the terms of the last reduction, until they have a buffer.
+constexpr BufferId kTerms = kUnmade;
+
+const Formula& work_of(const Task& task) {
+  return task.operands.empty() ? task.store : task.operands.back();
+}
+
+// How many loads of a formula have an earlier one that they only shift.
+int count_neighbours(const Formula& formula) {
+  std::vector<Access> seen;
+  int count = 0;
+  for (const plan::Instruction& load : formula.code) {
+    if (load.kind != plan::Instruction::Kind::load || load.access.element.is_fixed()) continue;
+    Access unshifted = load.access;
+    unshifted.element.constant = 0;
+    if (std::ranges::count(seen, unshifted) > 0)
+      ++count;
+    else
+      seen.push_back(unshifted);
+  }
+  return count;
+}
+
+// Whether it is worth looking closer.
+bool is_promising(std::span<const Task> tasks) {
+  const int last = count_neighbours(work_of(tasks.back()));
+  if (tasks.size() == 1) return last >= kWideWindow;
+  const auto feeds_last = [&](const Task& task) {
+    return plan::share_any(task.writes(), tasks.back().reads());
+  };
+  const auto has_neighbours = [](const Task& task) { return count_neighbours(work_of(task)) > 0; };
+  const auto reads_first = [&](const Task& task) {
+    return plan::share_any(tasks[0].writes(), task.reads());
+  };
+  return std::ranges::any_of(tasks.first(tasks.size() - 1), feeds_last) &&
+         std::ranges::any_of(tasks.subspan(1), reads_first) &&
+         std::ranges::any_of(tasks, has_neighbours);
+}
+
+struct Bid {
+  std::size_t tasks;
+  Pass pass;
+  Tiling tiling;
+  double gain;
+};
+
+// The neighbouring terms that a reduction may join in any order, or 1.
+i64 run_length(const Task& task) {
+  const auto& [reduction, axes] = *task.as<ir::Reduce>();
+  const Formula& terms = task.operands[0];
+  const bool is_along_rows = !axes.empty() && axes.back() == terms.rank() - 1;
+  return is_along_rows && function_of(reduction, terms.result_dtype()) ? terms.domain.back() : 1;
+}
+
+// A long reduction gives way to a map of its terms. If they are frames that a reshape has cut from
+// a row, only the second spelling of that map has the row.
+std::vector<Body> bodies_of_chain(std::span<const Task> tasks) {
+  if (!is_long_reduction(tasks.back())) return bodies_of(tasks);
+  const Formula& terms = tasks.back().operands[0];
+  const Formula map = terms.into({Access::dense(kTerms, terms.result_dtype(), terms.domain)});
+  std::vector<Task> maps(tasks.begin(), tasks.end());
+  maps.back() = Task::map(map);
+  std::vector<Body> bodies = bodies_of(maps);
+  maps.back() = Task::map(collapse(map));
+  if (maps.back().store.domain != map.domain)
+    std::ranges::move(bodies_of(maps), std::back_inserter(bodies));
+  return bodies;
+}
+
+std::vector<BufferId> results_of(std::span<const Task> tasks, const Lowering& lowering) {
+  const bool reduces = is_long_reduction(tasks.back());
+  std::vector<BufferId> results;
+  for (const Task& task : tasks.first(tasks.size() - (reduces ? 1 : 0))) {
+    for (const BufferId buffer : task.writes()) {
+      const bool is_needed = lowering.is_needed_beyond(tasks, buffer) ||
+                             (reduces && plan::contains(tasks.back().store.reads(), buffer));
+      if (is_needed && !plan::contains(results, buffer)) results.push_back(buffer);
+    }
+  }
+  if (reduces) results.push_back(kTerms);
+  return results;
+}
+
+// Lets each thread join its terms, if they are of one total. Returns what its columns must divide.
+i64 fold_terms(Output& terms, const Task& reduction) {
+  constexpr i64 kFewestFolded = 4;
+  const i64 length = run_length(reduction);
+  const auto& [first, strides] = terms.place.element;
+  if (length % kFewestFolded != 0 || strides[kColumn] != 1 || first != 0) return 0;
+  terms.fold = function_of(reduction.as<ir::Reduce>()->reduction, terms.place.dtype);
+  return length;
+}
+
+// Of the terms that are left in memory.
+Shape shape_left(const Output& terms, const Task& reduction, const Tiling& tiling) {
+  Shape shape = reduction.operands[0].domain;
+  if (terms.fold) shape.back() /= tiling.patch.columns;
+  return shape;
+}
+
+// False if these tasks cannot be a pass, so that nor could more.
+bool offer(std::span<const Task> tasks, const Lowering& lowering, std::optional<Bid>& best) {
+  const std::vector<BufferId> results = results_of(tasks, lowering);
+  const bool reduces = plan::contains(results, kTerms);
+  const plan::Rates rates = lowering.target().rates();
+  bool may_grow = false;
+  for (const Body& body : bodies_of_chain(tasks)) {
+    std::optional<Flow> flow = flow_of_chain(body, results);
+    if (!flow) continue;
+    if (!flow->has_neighbours()) {
+      may_grow = true;
+      continue;
+    }
+    const i64 multiple = reduces ? fold_terms(flow->outputs.back(), tasks.back()) : 0;
+    Pass pass(std::move(*flow));
+    const std::optional<Tiling> tiling = best_tiling(pass, lowering, multiple);
+    if (!tiling) continue;
+    may_grow = true;
+    double seconds = tiling->seconds;
+    if (const Output& terms = pass.flow().outputs.back(); reduces) {
+      const i64 bytes =
+          element_count(shape_left(terms, tasks.back(), *tiling)) * size_of(terms.place.dtype);
+      seconds += rates.step_seconds + rates.seconds_to_move(static_cast<double>(bytes));
+    }
+    const double apart = seconds_apart(tasks, lowering), gain = apart - seconds;
+    if (is_clearly_sooner(seconds, apart, lowering.target()) && (!best || gain > best->gain)) {
+      best = Bid{tasks.size(), std::move(pass), *tiling, gain};
+    }
+  }
+  return may_grow;
+}
+
+void emit(std::span<const Task> tasks, const Bid& bid, Lowering& lowering) {
+  Flow flow = bid.pass.flow();
+  std::optional<Task> rest;
+  if (const Output& last = flow.outputs.back(); last.place.buffer == kTerms) {
+    rest = tasks.back();
+    const Shape shape = shape_left(last, *rest, bid.tiling);
+    const BufferId buffer = lowering.temporary(element_count(shape) * size_of(last.place.dtype));
+    rest->operands[0] = Formula::loading(shape, Access::dense(buffer, last.place.dtype, shape));
+    flow.store_in(kTerms, buffer);
+  }
+  plan::Step step =
+      step_for(Pass(std::move(flow)), bid.tiling,
+               fmt::format("{} stage{}", tasks.size(), tasks.size() == 1 ? "" : "s"), lowering);
+  for (const Task& task : tasks) step.flops += flops_in(task);
+  lowering.emit(std::move(step));
+  if (rest) lowering.lower(*rest);
+}
+
+}  // namespace
+}  // namespace halo
+
+std::size_t halo_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+  const auto is_on_grid = [](const plan::Task& task) {
+    return task.as<plan::Map>() || task.as<ir::Update>() || task.as<ir::Reduce>();
+  };
+  if (!is_on_grid(tasks[0]) || element_count(halo::work_of(tasks[0]).domain) < halo::kFewestCells)
+    return 0;
+  std::optional<halo::Bid> best;
+  for (std::size_t count = 1; count <= std::min(tasks.size(), halo::kLongestChain); ++count) {
+    const std::span<const plan::Task> front = tasks.first(count);
+    if (!is_on_grid(front.back())) break;
+    if (halo::is_promising(front) && !halo::offer(front, lowering, best)) break;
+    if (halo::is_long_reduction(front.back())) break;
+  }
+  if (!best) return 0;
+  halo::emit(tasks.first(best->tasks), *best, lowering);
+  return best->tasks;
+}
+
+}  // namespace matfuse::kernels

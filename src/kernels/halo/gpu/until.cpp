@@ -1,0 +1,91 @@
+// A loop with `until` saves its state, makes a round of steps, and only then learns whether one of
+// them should have been its last. If so, it goes back to the saved state, and ends one step at a
+// time. So it stops where the serial loop does, with the same bits.
+#include <algorithm>
+
+#include "kernels/halo/gpu/baseline.hpp"
+#include "kernels/halo/gpu/loop.hpp"
+
+namespace matfuse::kernels::halo {
+namespace {
+
+using plan::Access;
+using plan::BufferId;
+using plan::Formula;
+using plan::LoopControl;
+using plan::Task;
+
+constexpr i64 kStepsInRound = 24;
+constexpr i64 kFewestRounds = 4;
+
+Access flag(BufferId buffer) { return Access::dense(buffer, DType::boolean, {}); }
+
+Access like(const Formula& state, BufferId buffer) {
+  return Access::dense(buffer, state.result_dtype(), state.domain);
+}
+
+// Steps that should not have been made must not report what goes wrong in them.
+bool can_fail(const Task& task) {
+  return task.store.can_fail() || std::ranges::any_of(task.operands, &Formula::can_fail);
+}
+
+// Each step begins with its test, and `seen` becomes true if any says to stop.
+Task round_of(const Task& loop, BufferId seen) {
+  const LoopControl& given = *loop.as<LoopControl>();
+  LoopControl control = {.count = kStepsInRound};
+  Task round = {.operands = loop.operands, .body = loop.test};
+  for (const LoopControl::Carried& state : given.carried) {
+    control.carried.push_back({state.result, state.result, state.result, state.result});
+  }
+  control.carried.push_back({seen, seen, seen, seen});
+  round.operands.push_back(Formula::loading({}, flag(seen)));
+  round.op = control;
+
+  plan::FormulaBuilder builder({});
+  const int either = builder.apply(ir::Function::logical_or, DType::boolean,
+                                   {builder.load(flag(seen)), builder.load(flag(given.stop))});
+  round.body.push_back(Task::map(builder.finish({either}, {flag(seen)})));
+  round.body.insert(round.body.end(), loop.body.begin(), loop.body.end());
+  return round;
+}
+
+}  // namespace
+
+bool lower_ahead_of_test(const Task& loop, plan::Lowering& lowering) {
+  const LoopControl& given = *loop.as<LoopControl>();
+  if (given.count < kFewestRounds * kStepsInRound || given.is_fallback || loop.test.empty())
+    return false;
+  const BufferId seen = lowering.temporary(1);
+  Task round = round_of(loop, seen), last = loop;
+  if (std::ranges::any_of(round.body, can_fail)) return false;
+  const std::optional<double> seconds = seconds_in_passes(round, lowering);
+  if (!seconds) return false;
+
+  Task rounds = {.op = LoopControl{.count = given.count / kStepsInRound,
+                                   .carried = round.as<LoopControl>()->carried,
+                                   .stop = seen},
+                 .operands = loop.operands};
+  plan::FormulaBuilder builder({});
+  rounds.operands.push_back(builder.finish({builder.add({.dtype = DType::boolean})}));
+  for (std::size_t i = 0; i < loop.operands.size(); ++i) {
+    const Formula& state = loop.operands[i];
+    const Access saved = like(
+        state, lowering.temporary(element_count(state.domain) * size_of(state.result_dtype())));
+    rounds.body.push_back(Task::map(
+        Formula::loading(state.domain, like(state, given.carried[i].result)).into({saved})));
+    round.operands[i] = last.operands[i] = Formula::loading(state.domain, saved);
+  }
+  const double step = seconds_apart(loop.test, lowering) + seconds_apart(loop.body, lowering);
+  if (!is_clearly_sooner(*seconds + seconds_apart(rounds.body, lowering), kStepsInRound * step,
+                         lowering.target()))
+    return false;
+
+  // The last round is always made again: either it has the stop, or the limit is this near.
+  std::get<LoopControl>(last.op).count = kStepsInRound + given.count % kStepsInRound;
+  rounds.body.push_back(std::move(round));
+  lowering.lower(rounds);
+  lowering.lower(last);
+  return true;
+}
+
+}  // namespace matfuse::kernels::halo
