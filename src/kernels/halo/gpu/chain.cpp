@@ -1,5 +1,7 @@
 // Maps that read each other's neighbouring cells, or one map with a wide window, as one pass. A
 // reduction at the end is begun there, and is left only a total from each thread.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iterator>
 

@@ -1,6 +1,8 @@
 // A loop over a grid as a shorter loop of passes, each of which makes several steps.
 #include "kernels/halo/gpu/loop.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "kernels/halo/gpu/baseline.hpp"
@@ -120,6 +122,7 @@ class Emitter {
       rest.slices[i].stride *= other.depth;
     }
     std::vector<BufferId> written;
+    written.reserve(rest.carried.size());
     for (const LoopControl::Carried& state : rest.carried) written.push_back(rest.holder(state, 0));
     for (std::size_t i = 0; i < rest.carried.size(); ++i) {
       opening.carried[i].result = written[i];

@@ -60,6 +60,7 @@ class Printer {
 
   static std::string cells(const Operation& it) {
     std::vector<std::string> names;
+    names.reserve(it.operands.size());
     for (const int operand : it.operands) names.push_back(format("v{}", operand));
     return format("Vec<{}, {}>{{{{{}}}}}", type_name(it.dtype), names.size(), joined(names, ", "));
   }
@@ -140,6 +141,7 @@ class Printer {
     }
     if (tiling_.ahead == 0) return;
     std::vector<std::string> firsts;
+    firsts.reserve(tiling_.ahead);
     for (int ahead = 0; ahead < tiling_.ahead; ++ahead) firsts.push_back(fetch(ahead));
     opening_ += format("Vec<{}, {}> queue{}[] = {{{}}};\n", type_name(it.dtype), run.count, i,
                        joined(firsts, ", "));

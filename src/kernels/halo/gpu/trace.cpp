@@ -144,6 +144,7 @@ class Tracer {
     std::vector<Tap> values;
     for (Instruction code : assignment.value.code) {
       std::vector<Tap> operands;
+      operands.reserve(code.operands.size());
       for (const int operand : code.operands) operands.push_back(values[operand]);
       const std::optional<Box> where =
           guarded(code.kind == Kind::inside ? Box{.end = body_.sizes} : box, code.guards,
