@@ -6,6 +6,7 @@
 #include "kernels/items/passes.hpp"
 #include "kernels/long_loops.hpp"
 #include "kernels/stencil/gpu.hpp"
+#include "kernels/stencil/interior.hpp"
 
 namespace matfuse::kernels::halo {
 
@@ -17,7 +18,9 @@ double seconds_apart(std::span<const plan::Task> tasks, const plan::Lowering& lo
     for (const items::Stage& pass : items::passes_of(task).value_or(std::vector<items::Stage>{})) {
       const plan::Formula& work = pass.fold ? pass.fold->terms : pass.store;
       const double bytes = pass.store.bytes() + (pass.fold ? work.bytes() : 0);
-      const double each = std::max(instructions_in(work, lowering.target()),
+      const plan::Formula usual =
+          stencil::without_margins(stencil::interior_of(work).formula).formula;
+      const double each = std::max(instructions_in(usual, lowering.target()),
                                    kSchedulers * stencil::words_loaded(work, lowering));
       const double computing =
           rates.seconds_to_compute(each * static_cast<double>(element_count(work.domain))) /
