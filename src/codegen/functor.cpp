@@ -308,6 +308,9 @@ std::string application(const Instruction& call) {
   if (call.function == ir::Function::cast) {
     return format("scalar::cast<{}>(v{})", type_name(call.dtype), operands[0]);
   }
+  if (call.function == ir::Function::pow && is_float(call.dtype)) {
+    return format("raised(v{}, v{})", operands[0], operands[1]);
+  }
   std::string list;
   for (const int operand : operands) append(list, ", ", format("v{}", operand));
   return format("scalar::{}({})", ir::row_of(call.function).name, list);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "device/intercom.cuh"
+#include "device/power.cuh"
 #include "device/vector.cuh"
 
 namespace matfuse::device {
