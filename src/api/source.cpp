@@ -15,6 +15,7 @@ std::pair<plan::TaskList, std::vector<int>> Source::tasks_for(bool gpu) const {
   plan::order_tasks(list, updates);
   plan::fuse_stores(list);
   if (gpu) plan::pack_between_products(list);
+  if (gpu) plan::remake_pairs_in_loops(list);
   plan::gather_reductions(list, reorder);
   std::vector<int> overwrites = plan::work_in_place(list, updates);
   return {std::move(list), std::move(overwrites)};

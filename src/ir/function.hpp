@@ -24,6 +24,8 @@ enum class Function : std::uint8_t {
   pack_bfloat16,
   unpack_float16,
   unpack_bfloat16,
+  // Division with no branch, for one kernel. See kernels/pairs/division.hpp.
+  quick_divide,
   // These join and part complex numbers, and are gone before a graph is planned.
   complex,
   real,
@@ -58,6 +60,7 @@ inline constexpr FunctionRow kFunctions[] = {
     {"pack_bfloat16", 1, Accepts::real, Gives::same, 2},
     {"unpack_float16", 1, Accepts::bits, Gives::same, 5},
     {"unpack_bfloat16", 1, Accepts::bits, Gives::same, 1},
+    {"quick_divide", 2, Accepts::real, Gives::same, 6},
     {"complex", 2, Accepts::real, Gives::same, 0},
     {"real", 1, Accepts::any, Gives::same, 0},
     {"imag", 1, Accepts::any, Gives::same, 0},

@@ -24,6 +24,9 @@ bool halo_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 bool halo_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering);
 std::size_t halo_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 
+// Values for all pairs of two sets of rows, with the reductions and products that read them.
+std::size_t pairs_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering);
+
 bool call_on_cpu(const plan::Task& task, plan::Lowering& lowering);
 
 bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering);
@@ -69,8 +72,9 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
       matmul_on_cpu, mend_on_cpu, reduce_on_cpu,       scan_on_cpu, sweep_on_cpu,
       update_on_cpu, call_on_cpu, plan::map_in_pieces, map_on_cpu,
   };
-  static constexpr plan::JointMethod kJointOnGpu[] = {
-      shared_pass_on_gpu, halo_chain_on_gpu, row_chain_on_gpu, item_chain_on_gpu, fold_on_gpu};
+  static constexpr plan::JointMethod kJointOnGpu[] = {pairs_on_gpu,      shared_pass_on_gpu,
+                                                      halo_chain_on_gpu, row_chain_on_gpu,
+                                                      item_chain_on_gpu, fold_on_gpu};
   static constexpr plan::Method kLoopsOnGpu[] = {narrow_loop_on_gpu, split_loop_on_gpu,
                                                  item_loop_on_gpu, halo_loop_on_gpu,
                                                  resident_loop_on_gpu};

@@ -59,6 +59,10 @@ void order_tasks(TaskList& list, const std::vector<int>& overwrites = {});
 // nearby maps over one domain a single map.
 void fuse_stores(TaskList& list);
 
+// Tasks to tasks, for a GPU. A loop makes again, at each step, the very large values that it reads
+// and that come from small arrays.
+void remake_pairs_in_loops(TaskList& list);
+
 // Tasks to tasks. Makes neighbours of the reductions that can share a pass, as a `Fold`. Without
 // `reorder`, a term that needs an earlier total waits for it.
 void gather_reductions(TaskList& list, bool reorder);

@@ -138,7 +138,7 @@ def test_with_avx2():
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("exponent", [3, 4, -2, -3, -0.5, 1.5, -1.5, 2.5])
-def test_small_powers(dtype, exponent):
+def test_small_powers(backend, dtype, exponent):
     facts = np.finfo(dtype)
     spread = 2 ** np.random.default_rng(0).uniform(facts.minexp - facts.nmant, facts.maxexp, 20_000)
     x = np.concatenate([spread.astype(dtype), -spread[:500].astype(dtype), awkward_values(dtype)])
@@ -146,7 +146,8 @@ def test_small_powers(dtype, exponent):
         expected = np.power(
             x.astype(np.longdouble), np.full(len(x), exponent, np.longdouble)
         ).astype(dtype)
-    actual = mf.fuse(lambda x: x**exponent, device="cpu")(x)
+    power = mf.fuse(lambda x: x**exponent, device="cuda" if backend.is_gpu else "cpu")
+    actual = backend.numpy(power(backend.array(x)))
     usual = np.isfinite(expected) & (expected != 0)
     np.testing.assert_array_max_ulp(actual[usual], expected[usual], 4)
     assert_array_equal(actual[~usual], expected[~usual])

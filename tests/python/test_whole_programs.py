@@ -28,13 +28,14 @@ class Blank(Source):
 
 # name: at most these kernels, megabytes of traffic and mebibytes of workspace
 PLANS = {
-    "attention/64": (5, 4290, 1586),
-    "kernel-product": (5, 2090, 985),
-    "nearest": (5, 2060, 882),
-    "log-sum-exp": (3, 2150, 946),
+    "attention/64": (6, 260, 77),
+    "kernel-product": (6, 28, 6),
+    "nearest": (6, 216, 5),
+    "log-sum-exp": (5, 510, 166),
     "nbody": (4, 5, 1),
-    "nmf-kl": (12, 13_210, 265),
-    "transformer-block": (16, 3300, 895),
+    "nmf-kl": (14, 4590, 10),
+    "kmeans": (13, 3570, 268),
+    "transformer-block": (16, 1280, 268),
     "heat/1024x1024": (2, 3370, 4),
     "wave": (3, 11_000, 128),
     "lattice-boltzmann": (4, 17_420, 336),

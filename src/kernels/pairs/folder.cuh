@@ -1,0 +1,226 @@
+// The middle of every streaming kernel: a tile of scores goes through the program's element-wise
+// code, into the totals of its rows and the weights of a second product.
+#pragma once
+
+#include "device/vector.cuh"
+#include "kernels/pairs/share.cuh"
+#include "kernels/pairs/tile.cuh"
+#include "kernels/pairs/totals.cuh"
+
+namespace matfuse::device::pairs {
+
+// What the element-wise code needs of one column. A block computes it once, into shared memory.
+template <class P>
+struct alignas(P::kColumnAlignment) Column {
+  ResultsOf<typename P::OfColumn> values;
+
+  static MATFUSE_INLINE Column at(const P& p, const Matrix<P>& matrix, int column) {
+    column = min(column, int(p.columns) - 1);
+    return {together(p.of_column.template compute<1>(matrix.index(p.of_column, 0, column)))};
+  }
+};
+
+template <class P, class Layout>
+class Folder {
+  static constexpr int kRows = Layout::kRows, kWidth = Layout::kWidth;
+  using X = typename P::Lead;
+  using Terms = typename P::Terms;
+  using RowValues = ResultsOf<typename P::OfRow>;
+
+ public:
+  using Pairs = Tile<typename P::Number, kRows, Layout::kColumns>;
+
+  struct Inputs {
+    int first;  // column
+    const Column<P>* columns;
+    Pairs scores[2];
+    typename Terms::template Loaded<kWidth> loaded[kRows][Layout::kColumns / kWidth];
+  };
+
+  Totals<P> totals[kRows];
+
+  MATFUSE_INLINE Folder(const P& p, const Matrix<P>& matrix, int first_row)
+      : p_(p), matrix_(matrix), first_row_(first_row) {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      row_values_[r] = together(p.of_row.template compute<1>(matrix.index(p.of_row, row(r), 0)));
+    }
+  }
+
+  // Starts the loads that differ for each pair, such as a mask's, so that products hide them.
+  MATFUSE_INLINE void fetch(Inputs& in) const {
+    if (!P::kFetchesEarly || is_ragged(in)) return;
+    Pairs::template each<kWidth>([&](int r, int c) {
+      in.loaded[r][c / kWidth] = p_.terms.template fetch<kWidth>(index(in, r, c));
+    });
+  }
+
+  // `sums` are those of the second product so far.
+  template <class Sums>
+  MATFUSE_INLINE void take(const Inputs& in, Pairs& weights, Sums& sums) {
+    if (is_ragged(in)) {
+      if constexpr (P::kIsRagged) take<true>(in, weights, sums);
+    } else {
+      take<false>(in, weights, sums);
+    }
+#pragma unroll
+    for (Totals<P>& row : totals) row.each([](auto& total, auto) { total.settle(); });
+  }
+
+  // Leaves the totals of this share for `finish`.
+  template <class SumsLayout, class Sums>
+  MATFUSE_INLINE void hand_over(const Share<P>& share, const Sums& sums) {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      join_lanes(r);
+      const int row = first_row_ + Layout::row(r);
+      if (row >= p_.rows.size) continue;
+      if (Layout::lane() == 0 && share.slab == 0) {
+        static_assert(sizeof(Totals<P>) <= P::kTotalsBytes);
+        reinterpret_cast<Totals<P>*>(p_.part_totals)[share.part_row(p_, row)] = totals[r];
+        if constexpr (P::kClearsDoubts) {
+          if (P::kDoubtsByRow && share.part == 0) p_.doubts[1 + share.flat_row(p_, row)] = false;
+          if (share.part_row(p_, row) == 0) p_.doubts[0] = false;
+        }
+      }
+      if constexpr (P::kSlab > 0) {
+        constexpr int V = SumsLayout::kWidth;
+#pragma unroll
+        for (int c = 0; c < SumsLayout::kColumns; c += V) {
+          const int column = share.slab * P::kSlab + SumsLayout::column(c);
+          if (column >= p_.pitch) continue;
+          store_vector(p_.part_sums + share.part_row(p_, row) * p_.pitch + column,
+                       vector_of<V>([&](int v) { return sums(r, c + v); }));
+        }
+      }
+    }
+  }
+
+ private:
+  using Leads = Tile<X, kRows, Layout::kColumns>;
+
+  // How large a term may get before the base moves.
+  static constexpr X kSlack = 4;
+
+  // Rows past the end repeat the last.
+  MATFUSE_INLINE int row(int r) const {
+    return min(first_row_ + Layout::row(r), int(p_.rows.size) - 1);
+  }
+  MATFUSE_INLINE auto index(const Inputs& in, int r, int c) const {
+    return matrix_.index(p_.terms, row(r), in.first + Layout::column(c));
+  }
+  MATFUSE_INLINE Decay<P> decay(int r) const {
+    return {p_.decay, matrix_.index(p_.decay, row(r), 0)};
+  }
+  MATFUSE_INLINE bool is_ragged(const Inputs& in) const {
+    return P::kIsRagged && in.first + P::kTileColumns > p_.columns;
+  }
+
+  // Calls use(r, c, results, lane) for each pair. The results are the lead, the weight, and two
+  // factors for each total; the compiler drops the code of those that are not used.
+  template <bool kRagged, class Use>
+  MATFUSE_INLINE void each_pair(const Inputs& in, const Leads& leads, const Use& use) {
+    constexpr int V = kRagged ? 1 : kWidth, kOwn = 5, kOfRow = RowValues::kSize;
+    Pairs::template each<V>([&](int r, int c) {
+      auto at = index(in, r, c);
+      const bool is_inside = !kRagged || at[Terms::kRank - 1] < p_.columns;
+      if (!is_inside) at[Terms::kRank - 1] = 0;
+      const auto argument = [&](auto position) {
+        constexpr int n = position.kValue;
+        return vector_of<V>([&](int v) {
+          if constexpr (n < 2) {
+            return in.scores[n](r, c + v);
+          } else if constexpr (n < kOwn) {
+            if constexpr (P::kPeak < 0)
+              return X(0);
+            else
+              return n == 2 ? leads(r, c + v) : n == 3 ? totals[r].top() : totals[r].base;
+          } else if constexpr (n < kOwn + kOfRow) {
+            return get<n - kOwn>(row_values_[r]);
+          } else {
+            return get<n - kOwn - kOfRow>(in.columns[Layout::column(c) + v].values);
+          }
+        });
+      };
+      const auto compute = [&](const auto&... arguments) {
+        if constexpr (P::kFetchesEarly && !kRagged) {
+          return p_.terms.template finish<V>(at, in.loaded[r][c / V], arguments...);
+        } else {
+          return p_.terms.template compute<V>(at, arguments...);
+        }
+      };
+      const auto results =
+          call_with<kOwn + kOfRow + decltype(Column<P>::values)::kSize>(compute, argument);
+#pragma unroll
+      for (int v = 0; v < V; ++v) {
+        if (is_inside) use(r, c + v, results, v);
+      }
+    });
+  }
+
+  template <bool kRagged, class Sums>
+  MATFUSE_INLINE void take(const Inputs& in, Pairs& weights, Sums& sums) {
+    Leads leads = {};
+    if constexpr (P::kPeak >= 0) {
+      Vec<X, kRows> tops = vector_of<kRows>([&](int r) { return totals[r].top(); });
+      each_pair<kRagged>(in, Leads{}, [&](int r, int c, const auto& results, int v) {
+        leads(r, c) = get<0>(results)[v];
+        note_doubt<0>(r, results, v);
+        tops[r] = combined<typename P::Peak>(tops[r], leads(r, c));
+      });
+#pragma unroll
+      for (int r = 0; r < kRows; ++r) {
+        // The weights of a row must all have one base.
+        const X top = P::kSlab > 0 ? peak_of_lanes(tops[r]) : tops[r];
+        totals[r].raise_top(top, decay(r));
+        if (!(decay(r)(top, totals[r].base) > kSlack)) continue;
+        const X factor = totals[r].move_base(top, decay(r));
+        if constexpr (P::kWeightsDecay) sums.scale_row(r, factor);
+      }
+    }
+    weights = {};
+    each_pair<kRagged>(in, leads, [&](int r, int c, const auto& results, int v) {
+      weights(r, c) = get<1>(results)[v];
+      note_doubt<(P::kPeak >= 0)>(r, results, v);
+      totals[r].each([&](auto& total, auto position) {
+        constexpr int n = 2 + 2 * position.kValue;
+        if constexpr (position.kValue != P::kPeak) {
+          total.add(get<n>(results)[v], get<n + 1>(results)[v], in.first + Layout::column(c));
+        }
+      });
+    });
+  }
+
+  // See division.hpp.
+  template <int kWhich, class Results>
+  MATFUSE_INLINE void note_doubt(int r, const Results& results, int v) {
+    if constexpr (P::kDividesQuickly) {
+      totals[r].is_doubtful |= get<Results::kSize - 2 + kWhich>(results)[v];
+    }
+  }
+
+  static MATFUSE_INLINE X peak_of_lanes(X x) {
+#pragma unroll
+    for (int mask = 1; mask < Layout::kLanes; mask *= 2) {
+      x = combined<typename P::Peak>(x, shuffle_xor(x, mask));
+    }
+    return x;
+  }
+
+  MATFUSE_INLINE void join_lanes(int r) {
+    Totals<P>& own = totals[r];
+    if constexpr (P::kPeak >= 0 && P::kSlab == 0) {
+      own.raise_top(peak_of_lanes(own.top()), decay(r));
+      own.move_base(peak_of_lanes(own.base), decay(r));
+    }
+#pragma unroll
+    for (int mask = 1; mask < Layout::kLanes; mask *= 2) own.merge(shuffle_xor(own, mask));
+  }
+
+  const P& p_;
+  const Matrix<P> matrix_;
+  const int first_row_;
+  RowValues row_values_[kRows];
+};
+
+}  // namespace matfuse::device::pairs

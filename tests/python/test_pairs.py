@@ -1,0 +1,356 @@
+"""On a GPU, a value for each pair of rows stays out of memory if only sums and the like read it."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hard_products
+import matfuse as mf
+from bench.programs import PROGRAMS, Source, python_loop
+from pair_programs import (
+    ATTENTIONS,
+    attention,
+    causal_attention,
+    distances,
+    logsumexp,
+    random_pairs,
+    softmax,
+    squares,
+)
+from support import assert_compiles_cleanly, assert_equals_numpy, fused, whole_numbers
+
+DEFAULT_COUNT = {"gpu": 30}
+MIB = 1 << 20
+
+
+def on_gpus(test):
+    both = pytest.mark.parametrize("backend", ["gpu", "portable"], indirect=True)
+    return pytest.mark.gpu(pytest.mark.usefixtures("_always")(both(test)))
+
+
+@pytest.fixture
+def _always(monkeypatch):
+    """Small arrays would otherwise be stored."""
+    monkeypatch.setenv("MATFUSE_PAIRS", "always")
+
+
+def blank(*shapes, dtype="float32"):
+    return [np.zeros(shape, dtype) for shape in shapes]
+
+
+def normal(*shapes, dtype="float32"):
+    rng = np.random.default_rng(0)
+    return [rng.standard_normal(shape).astype(dtype) for shape in shapes]
+
+
+def plan_of(program, *arrays, target="sm_90", **options):
+    return mf.fuse(lambda *x: program(mf, *x), **options).explain(*arrays, target=target)
+
+
+def passes(plan):
+    """Those over the pairs that ordinary data takes."""
+    steps = [step.detail for step in plan.steps if step.kind == "pairs"]
+    return [step for step in steps if "tiles" in step and "in doubt" not in step]
+
+
+def streamed(backend, program, *arrays, **options):
+    function = mf.fuse(lambda *x: program(mf, *x), **options)
+    given = [backend.array(x) for x in arrays]
+    assert passes(function.explain(*given))
+    return backend.numpy(function(*given))
+
+
+def exactly(program, *arrays):
+    with np.errstate(all="ignore"):
+        return program(np, *(x.astype("float64") if x.dtype.kind == "f" else x for x in arrays))
+
+
+def assert_close(actual, expected, tolerance=3e-6):
+    """Inf and NaN must agree too."""
+    largest = np.max(abs(expected), where=np.isfinite(expected), initial=0)
+    assert_allclose(actual, expected, rtol=0, atol=tolerance * largest)
+
+
+def regression(xp, x, y, v):
+    weights = xp.exp(-squares(xp, x, y))
+    return weights / xp.sum(weights, axis=1, keepdims=True) @ v
+
+
+# Plans
+
+
+@pytest.mark.parametrize("name", ATTENTIONS)
+def test_attention_is_one_pass_however_it_is_spelled(name):
+    arrays = blank(*[(16, 4001, 80)] * 3)
+    plan = plan_of(ATTENTIONS[name], *arrays)
+    (only,) = passes(plan)
+    assert "wgmma" in only
+    assert ("in a band" in only) == (name in {"causal", "in a window", "linear"})
+    assert plan.workspace_bytes <= 8 * arrays[0].nbytes
+
+
+def test_without_reordering_each_total_has_its_own_pass():
+    plan = plan_of(attention, *blank(*[(64, 8192, 64)] * 3), reorder=False)
+    assert len(passes(plan)) == 3
+    assert "online" not in str(plan)
+
+
+@pytest.mark.parametrize("target", ["sm_90", "sm_80"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("program", "depth"),
+    [
+        (regression, 3),
+        (regression, 20),
+        (lambda xp, x, y, v: xp.exp(-distances(xp, x, y)) @ v, 64),
+        (lambda xp, x, y, v: xp.argmin(distances(xp, x, y), axis=0), 64),
+        (lambda xp, x, y, v: logsumexp(xp, x @ y.T, 1), 32),
+        (lambda xp, x, y, v: xp.min(xp.max(abs(x[:, None] - y), axis=2), axis=1), 16),
+        (lambda xp, x, y, v: xp.mean(xp.sqrt(squares(xp, x, y))), 2),
+    ],
+)
+def test_a_million_points_by_a_million_need_little_memory(program, depth, dtype, target):
+    arrays = blank((10**6, depth), (10**6, depth), (10**6, 4), dtype=dtype)
+    plan = plan_of(program, *arrays, target=target)
+    assert len(passes(plan)) == 1
+    assert plan.workspace_bytes < 512 * MIB
+
+
+@pytest.mark.parametrize("target", ["sm_90", "sm_80"])
+@pytest.mark.parametrize("program", [attention, regression])
+def test_a_gradient_stores_no_pairs(program, target):
+    gradient = mf.grad(lambda *x: mf.sum(program(mf, *x) ** 2), argnums=(0, 1, 2))
+    depth = 64 if program is attention else 3
+    plan = mf.fuse(gradient).explain(*blank(*[(50_000, depth)] * 3), target=target)
+    assert plan.workspace_bytes < 256 * MIB
+
+
+def transport(xp, x, y):
+    """Sinkhorn's iterations, with logarithms."""
+    costs = distances(xp, x, y)
+
+    def step(potentials):
+        f = -logsumexp(xp, potentials[1] - costs, 1)
+        return f, -logsumexp(xp, f - costs, 0)
+
+    f, g = mf.iterate(20, step, (0 * x[:, :1], 0 * y[:, :1].T))
+    return xp.sum(xp.exp(f + g - costs) * costs)
+
+
+@pytest.mark.parametrize(("points", "depth", "count"), [(200_000, 64, 3), (2000, 64, 0)])
+def test_a_loop_makes_enormous_pairs_again(points, depth, count):
+    plan = plan_of(transport, *blank((points, depth), (points, depth)))
+    assert len(passes(plan)) == count
+    assert plan.workspace_bytes < 256 * MIB
+
+
+def test_few_rows_share_their_columns_among_blocks():
+    (only,) = passes(plan_of(attention, *blank((100, 64), (10**6, 64), (10**6, 64))))
+    assert "split" in only.partition("tiles")[2]
+
+
+@pytest.mark.parametrize(
+    ("program", "shapes"),
+    [
+        (attention, [(256, 64)] * 3),
+        (lambda xp, q, k: softmax(xp, q @ k.T), [(8192, 64)] * 2),
+        (lambda xp, x, a, b: xp.tanh(x @ a) @ b, [(8192, 768), (768, 3072), (3072, 768)]),
+        (lambda xp, a, v: xp.exp(a) @ v, [(8192, 8192), (8192, 4)]),
+    ],
+    ids=["small", "needed whole", "deep and wide", "not made from rows"],
+)
+def test_other_work_is_left_as_it_was(program, shapes):
+    assert not passes(plan_of(program, *blank(*shapes)))
+
+
+@pytest.mark.parametrize(
+    ("program", "depth", "dtype", "target"),
+    [(causal_attention, 128, "float32", "sm_90"), (regression, 12, "float64", "sm_75")],
+)
+def test_the_kernels_compile_cleanly(program, depth, dtype, target):
+    arrays = blank(*[(50_001, depth)] * 3, dtype=dtype)
+    assert_compiles_cleanly(plan_of(program, *arrays, target=target))
+
+
+# Results
+
+
+@on_gpus
+@pytest.mark.parametrize("name", ATTENTIONS)
+def test_each_spelling_of_attention(backend, name):
+    arrays = normal((2, 150, 24), (2, 201, 24), (2, 201, 40))
+    assert_close(streamed(backend, ATTENTIONS[name], *arrays), exactly(ATTENTIONS[name], *arrays))
+
+
+@on_gpus
+@pytest.mark.parametrize(
+    ("rows", "columns", "depth", "width"),
+    [(128, 256, 64, 64), (130, 300, 128, 128), (9, 5000, 5, 3), (310, 330, 300, 200)],
+)
+def test_sizes(backend, rows, columns, depth, width):
+    q, k, v = normal((rows, depth), (columns, depth), (columns, width))
+    q *= 4 / depth**0.5
+    assert_close(streamed(backend, attention, q, k, v), exactly(attention, q, k, v))
+
+
+@on_gpus
+@pytest.mark.parametrize("name", ["kernel-product", "nearest", "nbody", "nmf-kl", "kmeans"])
+def test_whole_programs(backend, name):
+    inputs = PROGRAMS[name].inputs(Source(scale=0.0007))
+    expected = exactly(lambda xp, *x: PROGRAMS[name].function(xp, python_loop, *x), *inputs)
+    actual = streamed(backend, lambda xp, *x: PROGRAMS[name].function(xp, mf.iterate, *x), *inputs)
+    assert_close(actual, expected, 1e-5)
+
+
+@on_gpus
+@pytest.mark.parametrize("dtype", ["float32", "int32", "int8"])
+def test_whole_numbers_and_ties_are_exact(backend, dtype):
+    def program(xp, x, y, v):
+        s = x @ y.T
+        extremes = xp.argmax(s, axis=1), xp.argmin(s, axis=1), xp.max(s, axis=1)
+        return *extremes, xp.any(s > 30, axis=0), xp.all(s < 35, axis=1), s @ v
+
+    x, y, v = (whole_numbers(shape, dtype) % 3 for shape in [(70, 20), (1500, 20), (1500, 12)])
+    assert passes(plan_of(program, x, y, v))
+    assert_equals_numpy(backend, program, x, y, v)
+
+
+@on_gpus
+def test_the_first_nan_is_the_extreme(backend):
+    x, y = whole_numbers((40, 16)), whole_numbers((900, 16))
+    y[[333, 700], 2] = np.nan
+    assert_equals_numpy(
+        backend, lambda xp, x, y: (xp.argmin(x @ y.T, axis=1), xp.max(x @ y.T, axis=1)), x, y
+    )
+
+
+@on_gpus
+@pytest.mark.parametrize("reorder", [True, False])
+def test_masked_rows_and_blocks_and_very_low_scores(backend, reorder):
+    def program(xp, q, k, v, bias):
+        s = q @ k.T + bias
+        return softmax(xp, s) @ v, logsumexp(xp, s, 1)
+
+    q, k = whole_numbers((140, 16)) // 40, whole_numbers((400, 16)) // 40
+    (v,), bias = normal((400, 20)), np.zeros((140, 400), "float32")
+    bias[::2, :200] = bias[1::4, 100:] = bias[7] = -np.inf
+    bias[8:20] -= 1e5
+    bias[30, 5], bias[31, 399], bias[32] = np.inf, np.nan, np.finfo("float32").min
+    mixed, totals = streamed(backend, program, q, k, v, bias, reorder=reorder)
+    with np.errstate(all="ignore"):
+        expected = program(np, q, k, v, bias)
+    assert_array_equal(np.flatnonzero(np.isnan(mixed).any(axis=1)), [7, 30, 31])
+    assert_close(mixed, expected[0])
+    assert_allclose(totals, expected[1], rtol=1e-6)
+
+
+@on_gpus
+def test_a_maximum_that_keeps_rising_costs_no_accuracy(backend):
+    x, y = np.ones((20, 1), "float32"), np.linspace(0, 3, 40_000, dtype="float32")[None]
+    actual = streamed(backend, lambda xp, x, y: xp.sum(softmax(xp, x * y) * y, axis=1), x, y)
+    assert_close(actual, exactly(lambda xp, y: np.sum(softmax(xp, y) * y), y), 5e-7)
+
+
+@on_gpus
+@pytest.mark.parametrize("width", [2, 20])
+def test_moving_the_divisor_loses_no_range(backend, width):
+    q, k, v = normal((70, 16), (300, 16), (300, width))
+    large = 2e38 + 1e37 * v
+    assert_close(streamed(backend, attention, q, k, large), exactly(attention, q, k, large))
+
+    x, y, small = q[:, :2] / 10, k[:, :2] / 10 + 5.5, 1e-25 * (3 + v)
+    assert_close(streamed(backend, regression, x, y, small), exactly(regression, x, y, small), 2e-5)
+
+
+@on_gpus
+@pytest.mark.parametrize("width", [2, 20])
+def test_a_masked_inf_is_nan_unless_a_triangle_discards_it(backend, width):
+    q, k, v = normal((300, 16), (300, 16), (300, width))
+    v[290, 1] = np.inf
+    with np.errstate(all="ignore"):
+        expected = np.einsum("ij,jc->ic", causal_attention(np, q, k, np.eye(300)), v)
+    assert_close(streamed(backend, causal_attention, q, k, v), expected)
+
+    actual = streamed(backend, ATTENTIONS["linear"], q, k, v)
+    assert_close(actual[:290], exactly(ATTENTIONS["linear"], q[:290], k[:290], v[:290]))
+    assert np.isinf(actual[290:, 1]).all()
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("_always")
+@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
+@pytest.mark.parametrize("kinds", [hard_products.ordinary, hard_products.hard])
+def test_both_products_keep_the_bound(backend, kinds):
+    pick = fused(lambda xp, a, b, j: xp.sum(xp.where(xp.arange(84) == j, a @ b, 0), axis=1))
+    weigh = fused(lambda xp, a, b, x, y: (a * (x @ y.T)) @ b)
+    ones = [backend.array(np.eye(1, 16, dtype="float32").repeat(n, 0)) for n in (90, 80)]
+    for name, a, b in kinds(90, 80, 84):
+        given = backend.array(a), backend.array(b)
+        for j in 0, 42:
+            column = backend.numpy(pick(*given, backend.array(np.array([j]))))
+            assert hard_products.worst_error(a, b[:, [j]], column[:, None]) <= 65, name
+        assert hard_products.worst_error(a, b, backend.numpy(weigh(*given, *ones))) <= 65, name
+    assert "wgmma" in passes(pick.explain(*given, backend.array(np.array([0]))))[0]
+    assert "wgmma" in passes(weigh.explain(*given, *ones))[0]
+
+
+@on_gpus
+def test_a_division_is_correctly_rounded_over_the_whole_range(backend):
+    def program(xp, x, y, a, b):
+        return xp.max(xp.where(x @ y.T > 0, a[:, None] / b, -np.inf), axis=1)
+
+    rng = np.random.default_rng(0)
+    x, y = np.ones((3000, 16), "float32"), np.eye(64, 16, -63, "float32")
+    a = np.ldexp(rng.uniform(-2, 2, 3000), rng.integers(-150, 127, 3000)).astype("float32")
+    a[:5] = 0, -0.0, np.inf, -np.inf, np.nan
+    for divisor in 3, -0.7, 6e17, 0, np.inf, 1e-40, 3e38:
+        assert_equals_numpy(backend, program, x, y, a, np.full(64, divisor, "float32"))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
+def test_a_loop_that_makes_its_pairs_again(backend):
+    def program(xp, x, y, loop):
+        weights = xp.exp(-((x[:, None] - y) ** 2))
+        return loop(2, lambda v: 1 / (weights.T @ (1 / (weights @ v))), 1 + 0 * y)
+
+    x, y = normal(8200, 8300)
+    actual = streamed(backend, lambda xp, x, y: program(xp, x, y, mf.iterate), x, y)
+    assert_allclose(actual, program(np, x, y, python_loop), rtol=1e-5)
+
+
+@on_gpus
+def test_a_result_may_overwrite_the_points(backend):
+    def shift(xp, x, v):
+        x[...] = xp.exp(x @ x.T / 16) @ v
+
+    x, v = normal((200, 16), (200, 16))
+    given = backend.array(x)
+    fused(shift)(given, backend.array(v))
+    shift(np, x, v)
+    assert_close(backend.numpy(given), x)
+
+
+@on_gpus
+@pytest.mark.parametrize("program", [attention, regression])
+def test_gradients(backend, program):
+    depth = 24 if program is attention else 2
+    arrays = normal((340, depth), (400, depth), (400, 12))
+    gradient = mf.grad(lambda *x: mf.sum(program(mf, *x) ** 2), argnums=(0, 1, 2))
+    expected = mf.fuse(gradient, device="cpu")(*(x.astype("float64") for x in arrays))
+    actual = streamed(backend, lambda _, *x: gradient(*x), *arrays)
+    for result, wanted in zip(actual, expected, strict=True):
+        assert_close(result, wanted, 1e-5)
+
+
+@on_gpus
+def test_random_programs_give_what_stored_pairs_do(backend, seeds, monkeypatch):
+    for seed in seeds:
+        program, arrays = random_pairs(seed)
+        given = [backend.array(x) for x in arrays]
+        tolerance = 2e-5 if arrays[0].dtype == "float32" else 1e-13
+        for setting in "01":
+            monkeypatch.setenv("MATFUSE_GROUPS", setting)
+            results = backend.numpy(fused(program)(*given))
+            for result, wanted in zip(results, exactly(program, *arrays), strict=True):
+                assert_close(result.astype("float64"), wanted.astype("float64"), tolerance)
