@@ -174,9 +174,10 @@ def check_beside_ungrouped(backend, function, arrays, monkeypatch):
         (ours(grids.heat, 96), [(8192, 8192)], 96, 24, 1),
         (ours(grids.heat, 96), [(8191, 8193)], 96, 24, 1),
         (ours(grids.heat, 48), [(384, 384, 384)], 48, 24, 1),
+        (ours(grids.wave), [(4096, 4096)] * 3, 40, 25, 3),
         (ours(grids.boltzmann), [(9, 2048, 2048), *[(9, 1, 1)] * 3], 20, 14, 1),
     ],
-    ids=["heat", "odd", "3-D", "lattice"],
+    ids=["heat", "odd", "3-D", "wave", "lattice"],
 )
 def test_a_loop_is_a_few_passes(program, shapes, steps, grids_moved, grids_kept):
     plan, grid_bytes = plan_of(program, *shapes), 4 * np.prod(shapes[0])
@@ -283,6 +284,14 @@ def test_bytes(backend):
 @on_the_gpu
 def test_components_that_interleave(backend):
     check(backend, colours, noise(200, 301, 3))
+
+
+@on_the_gpu
+@pytest.mark.parametrize("view", [np.s_[1:, 1:], np.s_[::-1, ::2], np.s_[:, 4:]])
+def test_arguments_that_are_views(backend, view):
+    u, c2 = noise(301, 516)[view], noise(301, 516, seed=1)[view]
+    results = run(backend, ours(grids.wave), [u, u / 2, c2])
+    assert_same_bits(results, grids.wave(np, python_loop, u, u / 2, c2))
 
 
 @on_the_gpu

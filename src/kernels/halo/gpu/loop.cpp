@@ -226,8 +226,6 @@ bool halo_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
   const auto* loop = task.as<plan::LoopControl>();
   if (!loop) return false;
   if (loop->is_conditional()) return halo::lower_ahead_of_test(task, lowering);
-  // States that take over each other's buffers would need more workspace as passes.
-  if (plan::rotate_states(task).as<plan::LoopControl>()->period() > 2) return false;
   const std::optional<halo::Passes> passes = halo::passes_for(task, lowering);
   if (!passes) return false;
   const double step = halo::seconds_apart(plan::rotate_states(task).body, lowering);
