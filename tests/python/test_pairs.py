@@ -320,6 +320,19 @@ def test_a_loop_that_makes_its_pairs_again(backend):
 
 
 @on_gpus
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_halves_are_rounded_as_written(backend, half):
+    def program(xp, x, y, scales):
+        s = xp.astype(x @ y.T * scales, half)
+        return xp.astype(xp.max(s + s / 3, axis=1), "float32")
+
+    x, y = whole_numbers((500, 16)), whole_numbers((90, 16))[::-1]
+    scales = np.exp2(np.arange(-250, 250, dtype="float32") // 5)[:, None]
+    expected = mf.fuse(lambda *x: program(mf, *x), device="cpu")(x, y, scales)
+    assert_array_equal(streamed(backend, program, x, y, scales), expected)
+
+
+@on_gpus
 def test_a_result_may_overwrite_the_points(backend):
     def shift(xp, x, v):
         x[...] = xp.exp(x @ x.T / 16) @ v

@@ -43,8 +43,9 @@ double product_seconds(const Task& task, const plan::Lowering& lowering) {
   const double plain = target.rates().seconds_to_compute(flops / kFlopsByInstruction *
                                                          (has_tensor_cores ? 1 : weight));
   if (task.half) return plain / (target.is_hopper() ? kHalfGainOnHopper : kHalfGain);
-  if (!target.is_hopper() || lowering.precision() != Precision::automatic || size_of(dtype) == 8 ||
-      depth < kShallowest || std::min(shape.back(), shape.end()[-2]) < kNarrowest) {
+  if (!target.is_hopper() || lowering.precision() != Precision::automatic ||
+      dtype == DType::float64 || depth < kShallowest ||
+      std::min(shape.back(), shape.end()[-2]) < kNarrowest) {
     return plain;
   }
   const double packed = 4.0 * static_cast<double>(element_count(task.operands[0].domain) +

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "kernels/pairs/channel.cuh"
-#include "kernels/pairs/division.cuh"
 #include "kernels/pairs/folder.cuh"
+#include "kernels/pairs/functions.cuh"
 #include "kernels/pairs/products.cuh"
 
 namespace matfuse::device {
