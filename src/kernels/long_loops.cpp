@@ -27,40 +27,9 @@ Formula loading(BufferId buffer, const Formula& like) {
   return Formula::loading(like.domain, Access::dense(buffer, like.result_dtype(), like.domain));
 }
 
-}  // namespace
-
-double weight_of(DType dtype, const plan::Target& target) {
-  const bool has_fast_float64 = target.architecture % 10 == 0 && target.architecture <= 100;
-  if (dtype == DType::float64 && !has_fast_float64) return 32;
-  return size_of(dtype) == 8 ? 3 : 1;
-}
-
-double instructions_in(const Formula& formula, const plan::Target& target) {
-  constexpr double kGather = 50;  // nothing can hide the wait for it
-  double total = 1;
-  for (const plan::Instruction& instruction : formula.code) {
-    if (instruction.kind == plan::Instruction::Kind::gather) total += kGather;
-    if (instruction.kind != plan::Instruction::Kind::apply) continue;
-    total += ir::row_of(instruction.function).cost *
-             weight_of(formula.code[instruction.operands.back()].dtype, target);
-  }
-  return total;
-}
-
-double seconds_for(double instructions, i64 threads, const plan::Target& target) {
-  constexpr double kCyclesPerSecond = 1.5e9, kLatencyCycles = 5, kLanes = 64;
-  const double turns = static_cast<double>(threads) / (kLanes * target.processors);
-  return instructions * std::max(kLatencyCycles, turns) / kCyclesPerSecond;
-}
-
-bool lower_in_stages(const Task& loop, double step_seconds, plan::Lowering& lowering) {
-  constexpr i64 kFewestStages = 8;  // a shorter loop is left as it is
+void lower_in_stages(const Task& loop, i64 each, plan::Lowering& lowering) {
   const LoopControl& whole = *loop.as<LoopControl>();
-  const auto each =
-      static_cast<i64>(std::ceil(stage_seconds(loop, lowering.target().rates()) / step_seconds));
   const i64 stages = (whole.count - 1) / each;  // after the first, which may be shorter
-  if (stages < kFewestStages) return false;
-
   LoopControl outer = {.count = stages}, opening = whole, inner = whole;
   opening.count = whole.count - stages * each;
   inner.count = each;
@@ -88,7 +57,28 @@ bool lower_in_stages(const Task& loop, double step_seconds, plan::Lowering& lowe
   others.body = {stage};
   lowering.lower(first);
   lowering.lower(others);
-  return true;
+}
+
+}  // namespace
+
+double seconds_for(double instructions, i64 threads, const plan::Target& target) {
+  constexpr double kCyclesPerSecond = 1.5e9, kLatencyCycles = 5, kLanes = 64;
+  const double turns = static_cast<double>(threads) / (kLanes * target.processors);
+  return instructions * std::max(kLatencyCycles, turns) / kCyclesPerSecond;
+}
+
+plan::Bid bid_in_stages(const Task& loop, double step_seconds, const plan::Lowering& lowering,
+                        std::function<void(plan::Lowering&)> emit_whole) {
+  constexpr i64 kFewestStages = 8;  // a shorter loop is left as it is
+  const plan::Rates rates = lowering.target().rates();
+  const i64 count = loop.as<LoopControl>()->count;
+  const auto each = static_cast<i64>(std::ceil(stage_seconds(loop, rates) / step_seconds));
+  plan::Bid bid = {.seconds = rates.step_seconds + static_cast<double>(count) * step_seconds,
+                   .emit = std::move(emit_whole)};
+  if ((count - 1) / each >= kFewestStages) {
+    bid.emit = std::bind_front(lower_in_stages, std::cref(loop), each);
+  }
+  return bid;
 }
 
 }  // namespace matfuse::kernels

@@ -114,25 +114,25 @@ void Lowering::emit(Step step) {
 void Lowering::note(std::string text) { schedule_.notes.push_back(std::move(text)); }
 
 void Lowering::lower(const Task& task) {
-  poll_interrupt();
-  if (task.as<Map>() && changes_nothing(task.store)) return;
-  const auto takes = [&](Method method) { return method(task, *this); };
-  if (task.as<LoopControl>() && std::ranges::any_of(methods_.loops, takes)) return;
-  if (std::ranges::any_of(methods_.single, takes)) return;
-  invariant(task.as<LoopControl>() != nullptr, "no kernel takes a task");
-  const Task loop = rotate_states(task);
-  lower_loop(loop, *loop.as<LoopControl>());
+  task.as<LoopControl>() ? lower({&task, 1}) : lower_alone(task);
 }
 
 void Lowering::lower(std::span<const Task> tasks) {
   while (!tasks.empty()) {
-    std::size_t taken = 0;
-    for (const JointMethod method : methods_.joint) {
-      if (taken == 0) taken = method(tasks, *this);
-    }
-    if (taken == 0) lower(tasks[taken++]);
-    tasks = tasks.subspan(taken);
+    const std::optional<Bid> group = group_at_front(tasks, methods_.groups, *this);
+    group ? group->emit(*this) : lower_alone(tasks[0]);
+    tasks = tasks.subspan(group ? group->tasks : 1);
   }
+}
+
+void Lowering::lower_alone(const Task& task) {
+  poll_interrupt();
+  if (task.as<Map>() && changes_nothing(task.store)) return;
+  const auto takes = [&](Method method) { return method(task, *this); };
+  if (std::ranges::any_of(methods_.single, takes)) return;
+  invariant(task.as<LoopControl>() != nullptr, "no kernel takes a task");
+  const Task loop = rotate_states(task);
+  lower_loop(loop, *loop.as<LoopControl>());
 }
 
 void Lowering::start_states(const Task& loop) {

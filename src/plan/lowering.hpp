@@ -6,30 +6,26 @@
 #include <vector>
 
 #include "matfuse/program.hpp"
+#include "plan/grouping.hpp"
 #include "plan/schedule.hpp"
 #include "plan/task.hpp"
 
 namespace matfuse::plan {
 
-class Lowering;
-
 // Emits the steps for a task and returns true, or emits nothing and returns false.
 using Method = bool (*)(const Task&, Lowering&);
 
-// The same for some tasks at the front of a list, taken together. Returns how many.
-using JointMethod = std::size_t (*)(std::span<const Task>, Lowering&);
-
 struct Methods {
-  std::span<const JointMethod> joint;  // these are asked first
-  std::span<const Method> loops;       // these take every step of a loop
+  Skeletons groups;
   std::span<const Method> single;
 };
 
 // What a step that runs a whole loop writes, besides what its body does.
 std::vector<BufferId> controlled_buffers(const LoopControl& control);
 
-// Turns tasks into steps. Each task goes to the first method that takes it. A loop that none takes
-// repeats its body, less the steps that read nothing it changes, which move in front of it.
+// Turns tasks into steps. A task that joins no group goes to the first method that takes it. A loop
+// that none takes repeats its body, less the steps that read nothing it changes, which move in
+// front of it.
 class Lowering {
  public:
   Lowering(Target target, Precision precision, Methods methods, const TaskList& list,
@@ -68,6 +64,7 @@ class Lowering {
   Schedule finish() &&;
 
  private:
+  void lower_alone(const Task& task);
   void lower_loop(const Task& task, const LoopControl& control);
   BufferId add_buffer(Buffer::Kind kind, i64 bytes);
 

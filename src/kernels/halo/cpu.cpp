@@ -112,27 +112,17 @@ std::optional<std::pair<Grid, Cut>> best_cut(const plan::Task& loop, const plan:
   return {};
 }
 
-}  // namespace
-}  // namespace halo
-
-bool halo_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
-  const auto* given = task.as<plan::LoopControl>();
-  if (!given || given->is_conditional()) return false;
-  const plan::Task loop = plan::rotate_states(task);
+void emit(const plan::Task& loop, const Grid& grid, Cut cut, plan::Lowering& lowering) {
   const plan::LoopControl& control = *loop.as<plan::LoopControl>();
-  const auto best = halo::best_cut(loop, lowering.target());
-  if (!best) return false;
-  const auto& [grid, cut] = *best;
-
   plan::Step step = {
       .kind = "halo",
       .detail = fmt::format("{} steps of {} rows, {} steps a pass in {} bands", control.count,
                             grid.rows, cut.steps, cut.bands),
       .bytes = static_cast<double>(ceil_div(control.count, cut.steps) * grid.rows) * grid.row_bytes,
       .writes = plan::controlled_buffers(control),
-      .action = plan::HostCall{halo::Runner(grid, cut, control)},
+      .action = plan::HostCall{Runner(grid, cut, control)},
   };
-  for (const halo::Stage& stage : grid.stages) {
+  for (const Stage& stage : grid.stages) {
     step.flops += static_cast<double>(control.count) * stage.map.flops();
     std::ranges::copy(stage.map.reads(), std::back_inserter(step.reads));
     std::ranges::copy(stage.map.writes(), std::back_inserter(step.writes));
@@ -140,7 +130,19 @@ bool halo_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   for (const plan::LoopControl::Slice& slice : control.slices) step.reads.push_back(slice.source);
   lowering.start_states(loop);
   lowering.emit(std::move(step));
-  return true;
+}
+
+}  // namespace
+}  // namespace halo
+
+std::optional<plan::Bid> halo_on_cpu(std::span<const plan::Task> tasks,
+                                     const plan::Lowering& lowering) {
+  const auto* control = tasks[0].as<plan::LoopControl>();
+  if (!control || control->is_conditional()) return {};
+  const plan::Task loop = plan::rotate_states(tasks[0]);
+  const auto best = halo::best_cut(loop, lowering.target());
+  if (!best) return {};
+  return plan::Bid{.emit = std::bind_front(halo::emit, loop, best->first, best->second)};
 }
 
 }  // namespace matfuse::kernels

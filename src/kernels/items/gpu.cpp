@@ -2,12 +2,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 
-#include "kernels/items/passes.hpp"
 #include "kernels/items/source.hpp"
 #include "kernels/items/unrolled/kernel.hpp"
-#include "kernels/long_loops.hpp"
 #include "kernels/methods.hpp"
 
 namespace matfuse::kernels {
@@ -18,47 +15,6 @@ using plan::Formula;
 using plan::Task;
 
 constexpr int kWholeBlock = 1024;
-
-// An inner loop may be one kernel by itself, and one of products may find a quicker one than ours.
-double seconds_alone(const Task& loop, const plan::Target& target) {
-  const auto is_product = [](const Task& task) { return task.as<ir::Product>() != nullptr; };
-  const double edge = std::ranges::any_of(loop.body, is_product) ? 0.8 : 1;
-  double least = std::numeric_limits<double>::infinity();
-  for (const Group& group : groups_of_loop(loop)) {
-    const std::optional<Team> team = best_team(group, kWholeBlock, target);
-    if (team) least = std::min(least, target.rates().step_seconds + edge * team->seconds);
-  }
-  return least;
-}
-
-// If every task is a kernel of its own.
-double seconds_apart(std::span<const Task> tasks, const plan::Target& target,
-                     bool is_inner = false) {
-  const plan::Rates rates = target.rates();
-  double seconds = 0;
-  for (const Task& task : tasks) {
-    if (const auto* loop = task.as<plan::LoopControl>()) {
-      const double step =
-          seconds_apart(task.test, target, true) + seconds_apart(task.body, target, true);
-      const double all = static_cast<double>(loop->count) * step;
-      seconds += is_inner ? std::min(all, seconds_alone(task, target)) : all;
-      continue;
-    }
-    for (const Stage& pass : passes_of(task).value_or(std::vector<Stage>{})) {
-      double bytes = 0, work = 0;
-      const auto count = [&](const Formula& formula) {
-        bytes += formula.bytes();
-        work +=
-            instructions_in(formula, target) * static_cast<double>(element_count(formula.domain));
-      };
-      count(pass.store);
-      if (pass.fold) count(pass.fold->terms);
-      seconds += rates.step_seconds +
-                 std::max(rates.seconds_to_move(bytes), rates.seconds_to_compute(work));
-    }
-  }
-  return seconds;
-}
 
 // Only what does not come from the chip, or go to it.
 double bytes_in_memory(const Group& group, Formula formula, double runs) {
@@ -103,35 +59,6 @@ bool may_fail_before_test(const std::vector<Stage>& stages, bool is_tested = fal
   });
 }
 
-// An item's sizes are in its kernel's text, and a few launches are not worth a compilation for
-// each.
-double least_gain(const Group& group, const plan::Target& target) {
-  constexpr double kLaunches = 4;
-  const auto has_sizes = [](const Value& value) { return value.elements > 1; };
-  return std::ranges::any_of(group.values, has_sizes) ? kLaunches * target.rates().step_seconds : 0;
-}
-
-struct Bid {
-  const Group* group;
-  Team team;
-};
-
-// The one that saves the most time over its tasks.
-std::optional<Bid> best_bid(const std::vector<Group>& groups, std::span<const Task> tasks,
-                            int most_lanes, const plan::Target& target) {
-  std::optional<Bid> best;
-  double best_gain = 0;
-  for (const Group& group : groups) {
-    const std::optional<Team> team = best_team(group, most_lanes, target);
-    if (!team || may_fail_before_test(group.stages)) continue;
-    const double gain = seconds_apart(tasks.first(group.tasks), target) - team->seconds;
-    if (gain <= std::max(best_gain, least_gain(group, target))) continue;
-    best = {&group, *team};
-    best_gain = gain;
-  }
-  return best;
-}
-
 void emit(const Group& group, const Team& team, codegen::KernelBuilder kernel, int shared_bytes,
           std::string_view work, plan::Lowering& lowering) {
   for (const Task& map : group.opening) lowering.lower(map);
@@ -143,15 +70,26 @@ void emit(const Group& group, const Team& team, codegen::KernelBuilder kernel, i
       {.grid = {blocks, 1, 1}, .threads = team.threads, .shared_bytes = shared_bytes}));
 }
 
-void emit(const Bid& bid, std::string_view work, plan::Lowering& lowering) {
-  const auto& [group, team] = bid;
+void emit_team(const Group& group, const Team& team, std::string_view work,
+               plan::Lowering& lowering) {
   codegen::KernelBuilder kernel(lowering, "kernels/items/items.cuh", "items");
   kernel.constant("kLanes", team.lanes);
   kernel.constant("kThreads", team.threads);
-  kernel.value("item_count", element_count(group->items));
-  add_item_code(kernel, *group, team);
-  emit(*group, team, std::move(kernel), team.threads / team.lanes * team.item_bytes, work,
-       lowering);
+  kernel.value("item_count", element_count(group.items));
+  add_item_code(kernel, group, team);
+  emit(group, team, std::move(kernel), team.threads / team.lanes * team.item_bytes, work, lowering);
+}
+
+void offer_team(Group group, int most_lanes, const std::string& work, const plan::Target& target,
+                plan::Bids& bids) {
+  const std::optional<Team> team = best_team(group, most_lanes, target);
+  if (!team || may_fail_before_test(group.stages)) return;
+  const auto has_sizes = [](const Value& value) { return value.elements > 1; };
+  plan::Bid& bid =
+      bids.emplace_back(plan::Bid{group.tasks, target.rates().step_seconds + team->seconds});
+  // An item's sizes are in its kernel's text, so each costs a compilation.
+  if (std::ranges::any_of(group.values, has_sizes)) bid.least_launches = 2;
+  bid.emit = std::bind_front(emit_team, std::move(group), *team, work);
 }
 
 bool has_loop_along_axis(const std::vector<Stage>& stages) {
@@ -161,90 +99,69 @@ bool has_loop_along_axis(const std::vector<Stage>& stages) {
   });
 }
 
-// Of the unrolled groups that it is offered, keeps the one that saves the most time.
-class UnrolledBids {
- public:
-  UnrolledBids(std::span<const Task> tasks, plan::Lowering& lowering)
-      : tasks_(tasks), lowering_(lowering) {}
+// Returns whether the group can be unrolled at all.
+bool offer_unrolled(const Group& group, const std::string& work, const plan::Lowering& lowering,
+                    plan::Bids& bids) {
+  // Long code is slow to compile, and to fetch for the first time.
+  constexpr double kSecondsAnOperation = 1e-9;
+  if (!has_loop_along_axis(group.stages) || may_fail_before_test(group.stages)) return false;
+  std::optional<Unrolled> unrolled = unroll(group, lowering);
+  if (!unrolled) return false;
+  const plan::Rates rates = lowering.target().rates();
+  double& seconds = unrolled->team.seconds;
+  seconds = std::max(seconds, rates.seconds_to_move(describe(group, unrolled->team, work).bytes));
+  bids.push_back({group.tasks,
+                  rates.step_seconds + seconds + kSecondsAnOperation * unrolled->length,
+                  [group, work, it = *unrolled](plan::Lowering& into) {
+                    emit(group, it.team, it.kernel, it.shared_bytes, work, into);
+                  }});
+  return true;
+}
 
-  // Returns whether the group can be unrolled at all.
-  bool offer(const Group& group) {
-    // Long code is slow to compile, and to fetch for the first time.
-    constexpr double kSecondsAnOperation = 1e-9;
-    if (!has_loop_along_axis(group.stages) || may_fail_before_test(group.stages)) return false;
-    std::optional<Unrolled> unrolled = unroll(group, lowering_);
-    if (!unrolled) return false;
-    const plan::Rates rates = lowering_.target().rates();
-    double& seconds = unrolled->team.seconds;
-    seconds = std::max(seconds, rates.seconds_to_move(describe(group, unrolled->team, "").bytes));
-    const double gain = seconds_apart(tasks_.first(group.tasks), lowering_.target(), true) -
-                        (rates.step_seconds + seconds + kSecondsAnOperation * unrolled->length);
-    if (gain > gain_) {
-      gain_ = gain;
-      group_ = &group;
-      best_.emplace(std::move(*unrolled));
-    }
-    return true;
-  }
-
-  // Returns how many tasks it has taken.
-  std::size_t emit_best(std::string_view unit, std::optional<i64> count = {}) && {
-    if (!best_) return 0;
-    emit(*group_, best_->team, std::move(best_->kernel), best_->shared_bytes,
-         fmt::format("{} {}", count.value_or(group_->tasks), unit), lowering_);
-    return group_->tasks;
-  }
-
- private:
-  std::span<const Task> tasks_;
-  plan::Lowering& lowering_;
-  double gain_ = 0;
-  const Group* group_ = nullptr;
-  std::optional<Unrolled> best_;
-};
+std::string stages_of(const Group& group) { return fmt::format("{} stages", group.tasks); }
 
 // A factorisation with the work around it.
-std::size_t chain_with_loops(std::span<const Task> tasks, plan::Lowering& lowering) {
-  const std::vector<std::vector<Group>> ways = groups_around_loops(tasks, lowering);
-  UnrolledBids bids(tasks, lowering);
-  for (const std::vector<Group>& groups : ways) {
+void offer_chains_with_loops(std::span<const Task> tasks, const plan::Lowering& lowering,
+                             plan::Bids& bids) {
+  for (const std::vector<Group>& groups : groups_around_loops(tasks, lowering)) {
     for (const Group& group : groups) {
-      if (bids.offer(group)) break;
+      if (offer_unrolled(group, stages_of(group), lowering, bids)) break;
     }
   }
-  return std::move(bids).emit_best("stages");
+}
+
+void offer_loop(const Task& loop, const plan::Lowering& lowering, plan::Bids& bids) {
+  const std::string work = fmt::format("{} steps", loop.as<plan::LoopControl>()->count);
+  for (Group& group : groups_of_loop(loop)) {
+    if (offer_unrolled(group, work, lowering, bids)) continue;
+    offer_team(std::move(group), kWholeBlock, work, lowering.target(), bids);
+  }
+}
+
+// Without a loop there is less to gain, and each new shape of an item costs a compilation. So this
+// is only for many items, so small that the kernels for products are wasted on them.
+void offer_chains(std::span<const Task> tasks, const plan::Lowering& lowering, plan::Bids& bids) {
+  constexpr i64 kFewestItems = 4096;
+  const auto multiplies = [](const Stage& stage) { return stage.fold && stage.fold->is_product(); };
+  for (Group& group : groups_at_front(tasks, kFewestItems, lowering)) {
+    if (std::ranges::none_of(group.stages, multiplies)) continue;
+    const std::string work = stages_of(group);
+    offer_team(std::move(group), 1, work, lowering.target(), bids);
+  }
 }
 
 }  // namespace
 }  // namespace items
 
-bool item_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  const auto* control = task.as<plan::LoopControl>();
-  if (!control) return false;
-  const std::vector<items::Group> groups = items::groups_of_loop(task);
-  items::UnrolledBids unrolled({&task, 1}, lowering);
-  for (const items::Group& group : groups) unrolled.offer(group);
-  if (std::move(unrolled).emit_best("steps", control->count) > 0) return true;
-  const std::optional<items::Bid> bid =
-      items::best_bid(groups, {&task, 1}, items::kWholeBlock, lowering.target());
-  if (bid) items::emit(*bid, fmt::format("{} steps", control->count), lowering);
-  return bid.has_value();
-}
-
-// Without a loop there is less to gain, and each new shape of an item costs a compilation. So this
-// is only for many items, so small that the kernels for products are wasted on them.
-std::size_t item_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
-  constexpr i64 kFewestItems = 4096;
-  if (const std::size_t taken = items::chain_with_loops(tasks, lowering)) return taken;
-  std::vector<items::Group> groups = items::groups_at_front(tasks, kFewestItems, lowering);
-  std::erase_if(groups, [](const items::Group& group) {
-    return std::ranges::none_of(group.stages,
-                                [](auto& stage) { return stage.fold && stage.fold->is_product(); });
-  });
-  const std::optional<items::Bid> bid = items::best_bid(groups, tasks, 1, lowering.target());
-  if (!bid) return 0;
-  items::emit(*bid, fmt::format("{} stages", bid->group->tasks), lowering);
-  return bid->group->tasks;
+plan::Bids items_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+  plan::Bids bids;
+  items::offer_chains_with_loops(tasks, lowering, bids);
+  if (tasks[0].as<plan::LoopControl>()) {
+    items::offer_loop(tasks[0], lowering, bids);
+  } else {
+    items::offer_chains(tasks, lowering, bids);
+  }
+  return bids;
 }
 
 }  // namespace matfuse::kernels

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "kernels/long_loops.hpp"
+#include "kernels/estimate.hpp"
 
 namespace matfuse::kernels::items {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/long_loops.hpp"
+#include "kernels/estimate.hpp"
 #include "kernels/pairs/division.hpp"
 #include "kernels/reduce/operators.hpp"
 #include "plan/powers.hpp"

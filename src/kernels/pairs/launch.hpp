@@ -71,16 +71,17 @@ class Launch {
 };
 
 // A way to run a stream, and how long it should take.
-struct Bid {
+struct Kernel {
   double seconds;
   std::function<void(const Doubts&, plan::Lowering&)> emit;
 };
 
-std::optional<Bid> on_plain_cores(const Stream& stream, const plan::Lowering& lowering,
-                                  bool is_fallback);
+std::optional<Kernel> on_plain_cores(const Stream& stream, const plan::Lowering& lowering,
+                                     bool is_fallback);
 
 // Scores are summed in chunks of `depth`, on which their last bits depend.
 int chunk_depth(i64 deepest);
-std::optional<Bid> on_tensor_cores(const Stream& stream, int depth, const plan::Lowering& lowering);
+std::optional<Kernel> on_tensor_cores(const Stream& stream, int depth,
+                                      const plan::Lowering& lowering);
 
 }  // namespace matfuse::kernels::pairs

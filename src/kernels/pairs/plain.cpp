@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/long_loops.hpp"
+#include "kernels/estimate.hpp"
 #include "kernels/pairs/launch.hpp"
 #include "kernels/reduce/operators.hpp"
 
@@ -189,8 +189,8 @@ void emit(const Stream& stream, const Tiles& tiles, const Doubts& doubts,
 
 }  // namespace
 
-std::optional<Bid> on_plain_cores(const Stream& stream, const plan::Lowering& lowering,
-                                  bool is_fallback) {
+std::optional<Kernel> on_plain_cores(const Stream& stream, const plan::Lowering& lowering,
+                                     bool is_fallback) {
   const plan::Target& target = lowering.target();
   Tiles tiles = tiles_for(stream, target);
   if (tiles.shared_bytes > target.shared_bytes) return {};
@@ -201,9 +201,9 @@ std::optional<Bid> on_plain_cores(const Stream& stream, const plan::Lowering& lo
   tiles.shares.divide(stream, at_once, pair_seconds(stream, tiles, target), target.rates());
   if (is_fallback && tiles.shares.items(stream) / tiles.shares.parts >= at_once)
     tiles.shares.parts = 1;
-  return Bid{tiles.shares.seconds, [&stream, tiles](const Doubts& doubts, plan::Lowering& into) {
-               emit(stream, tiles, doubts, into);
-             }};
+  return Kernel{tiles.shares.seconds, [&stream, tiles](const Doubts& doubts, plan::Lowering& into) {
+                  emit(stream, tiles, doubts, into);
+                }};
 }
 
 }  // namespace matfuse::kernels::pairs

@@ -82,7 +82,6 @@ class Finder {
     }
     if (plan::share_any(task.writes(), task.reads()) || !unstored_.add(task)) return false;
     region_.unstored_bytes += bytes;
-    region_.replaced.push_back(&task);
     return true;
   }
 
@@ -111,7 +110,6 @@ class Finder {
     }
     region_.parts.emplace_back(std::move(*reader));
     if (rest) region_.parts.emplace_back(std::move(*rest));
-    region_.replaced.push_back(&task);
     return true;
   }
 

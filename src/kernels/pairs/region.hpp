@@ -15,7 +15,6 @@ struct Region {
 
   std::size_t tasks = 0;
   std::vector<Part> parts;
-  std::vector<const plan::Task*> replaced;  // those that make or read pairs
   double unstored_bytes = 0;
 
   // Nothing, unless only reductions and products need the pairs, of which there must be at least

@@ -239,8 +239,8 @@ int chunk_depth(i64 deepest) {
   return static_cast<int>(round_up(ceil_div(deepest, ceil_div(deepest, kDeepest)), 16));
 }
 
-std::optional<Bid> on_tensor_cores(const Stream& stream, int depth,
-                                   const plan::Lowering& lowering) {
+std::optional<Kernel> on_tensor_cores(const Stream& stream, int depth,
+                                      const plan::Lowering& lowering) {
   const plan::Target& target = lowering.target();
   if (!target.is_hopper() || lowering.precision() != Precision::automatic) return {};
   if (stream.scores().empty() && !stream.product()) return {};
@@ -250,10 +250,10 @@ std::optional<Bid> on_tensor_cores(const Stream& stream, int depth,
   if (!rings) return {};
   rings->shares.divide(stream, target.processors, pair_seconds(stream, *rings, target),
                        target.rates());
-  return Bid{rings->shares.seconds + packing_seconds(stream, lowering),
-             [&stream, chosen = *rings](const Doubts& doubts, plan::Lowering& into) {
-               emit(stream, chosen, doubts, into);
-             }};
+  return Kernel{rings->shares.seconds + packing_seconds(stream, lowering),
+                [&stream, chosen = *rings](const Doubts& doubts, plan::Lowering& into) {
+                  emit(stream, chosen, doubts, into);
+                }};
 }
 
 }  // namespace matfuse::kernels::pairs

@@ -7,6 +7,7 @@
 
 #include "base/check.hpp"
 #include "kernels/axis_groups.hpp"
+#include "kernels/estimate.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/operators.hpp"
 #include "plan/fold.hpp"
@@ -289,10 +290,12 @@ bool reduce_on_gpu(const plan::Task& task, Lowering& lowering) {
   return true;
 }
 
-std::size_t fold_on_gpu(std::span<const plan::Task> tasks, Lowering& lowering) {
+std::optional<plan::Bid> fold_on_gpu(std::span<const plan::Task> tasks,
+                                     const plan::Lowering& lowering) {
   const std::optional<plan::Fold> fold = plan::Fold::to_lower(tasks, lowering);
-  if (fold) emit(*fold, lowering);
-  return fold ? fold->tasks() : 0;
+  if (!fold) return {};
+  return plan::Bid{fold->tasks(), seconds_for_pass({&fold->input(), &fold->store()}, lowering),
+                   std::bind_front(emit, *fold)};
 }
 
 }  // namespace matfuse::kernels

@@ -5,8 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "kernels/long_loops.hpp"
-#include "kernels/methods.hpp"
+#include "kernels/estimate.hpp"
 
 namespace matfuse::kernels::resident {
 namespace {
@@ -146,77 +145,10 @@ class Estimate {
   bool is_too_wide_ = false;
 };
 
-// These err on the quick side: the best kernels get more from L2 and from tensor cores than the
-// rates say.
-struct Time {
-  double launching = 0, working = 0;
-};
-
-Time time_for(const std::vector<plan::Step>& steps, const plan::Rates& rates) {
-  constexpr double kFromCache = 1.5, kFromTensorCores = 12;
-  Time time;
-  for (const plan::Step& step : steps) {
-    if (const auto* repeat = std::get_if<plan::Repeat>(&step.action)) {
-      const Time body = time_for(repeat->body, rates);
-      const auto count = static_cast<double>(repeat->control.count);
-      time.launching +=
-          count * (body.launching + (repeat->control.is_conditional() ? rates.step_seconds : 0));
-      time.working += count * body.working;
-      continue;
-    }
-    const bool is_cached = step.bytes <= static_cast<double>(rates.cache_bytes);
-    const bool is_own_product =
-        step.kind == "matmul" && std::holds_alternative<plan::KernelLaunch>(step.action);
-    time.launching += rates.step_seconds;
-    time.working +=
-        std::max(rates.seconds_to_move(step.bytes) / (is_cached ? kFromCache : 1),
-                 rates.seconds_to_compute(step.flops) / (is_own_product ? kFromTensorCores : 1));
-  }
-  return time;
-}
-
-// A step's flops count an exponential as one, so this goes by the formulas.
-double seconds_to_compute(std::span<const plan::Task> tasks, const plan::Target& target) {
-  double seconds = 0;
-  for (const plan::Task& task : tasks) {
-    if (const auto* loop = task.as<plan::LoopControl>()) {
-      seconds += static_cast<double>(loop->count) *
-                 (seconds_to_compute(task.test, target) + seconds_to_compute(task.body, target));
-    } else if (task.as<ir::Reduce>() || task.as<plan::Map>()) {
-      const plan::Formula& code = task.operands.empty() ? task.store : task.operands[0];
-      seconds += target.rates().seconds_to_compute(static_cast<double>(element_count(code.domain)) *
-                                                   instructions_in(code, target));
-    }
-  }
-  return seconds;
-}
-
 }  // namespace
 
 std::optional<double> seconds_for(const Program& program, const plan::Target& target) {
   return Estimate(program, target).finish();
-}
-
-double seconds_otherwise(std::span<const plan::Task> tasks, const plan::Lowering& lowering) {
-  plan::TaskList list{.tasks = {tasks.begin(), tasks.end()}};
-  plan::BufferId last = 0;
-  for (const plan::Task& task : tasks) {
-    const auto* loop = task.as<plan::LoopControl>();
-    for (const auto& buffers :
-         {task.reads(), task.writes(), loop ? plan::controlled_buffers(*loop) : task.writes()}) {
-      for (const plan::BufferId buffer : buffers) last = std::max(last, buffer);
-    }
-  }
-  for (plan::BufferId id = 0; id <= last; ++id) list.buffers.push_back(lowering.buffer(id));
-
-  static constexpr plan::JointMethod kJoint[] = {row_chain_on_gpu, fold_on_gpu};
-  const plan::Target& target = lowering.target();
-  plan::Lowering trial(target, lowering.precision(),
-                       {.joint = kJoint, .single = methods_for(target).single}, list,
-                       lowering.runs());
-  trial.lower(list.tasks);
-  const Time time = time_for(std::move(trial).finish().steps, target.rates());
-  return time.launching + std::max(time.working, seconds_to_compute(tasks, target));
 }
 
 }  // namespace matfuse::kernels::resident

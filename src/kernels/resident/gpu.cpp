@@ -1,4 +1,4 @@
-// Work around fixed matrices as one cooperative kernel, if that should clearly beat other plans.
+// Work around fixed matrices as one cooperative kernel.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -16,15 +16,14 @@ namespace {
 using plan::Task;
 using Rows = Choices::Rows;
 
-constexpr double kClearGain = 1.2;
-constexpr double kLaunchesSaved = 8;  // at the least, since most sizes cost a compilation
+constexpr int kLeastLaunches = 8;  // since most sizes cost a compilation
 constexpr int kMostTeams = 16;
 constexpr i64 kMostCopied[] = {8192, 1024, 64};
 constexpr int kRoundWords[] = {64, 32};
 constexpr i64 kLongestAxis = i64{1} << 30;  // indices are 32 bits wide
 
-struct Bid {
-  const items::Group* group;
+struct Layout {
+  items::Group group;
   Program program;
   double seconds;
 };
@@ -55,8 +54,9 @@ std::vector<Choices> choices_for(const items::Group& group) {
   return all;
 }
 
-std::optional<Bid> best_bid(std::span<const items::Group> groups, const plan::Target& target) {
-  std::optional<Bid> best;
+std::optional<Layout> best_layout(std::span<const items::Group> groups,
+                                  const plan::Target& target) {
+  std::optional<Layout> best;
   for (const items::Group& group : groups) {
     for (const Choices& choices : choices_for(group)) {
       const std::optional<Jobs> jobs = Jobs::of(group, choices);
@@ -65,7 +65,7 @@ std::optional<Bid> best_bid(std::span<const items::Group> groups, const plan::Ta
       if (!program || !find_room(*program, target)) continue;
       const std::optional<double> seconds = seconds_for(*program, target);
       if (seconds && (!best || *seconds < best->seconds)) {
-        best = {&group, std::move(*program), *seconds};
+        best = {group, std::move(*program), *seconds};
       }
     }
   }
@@ -102,19 +102,19 @@ double bytes_in_memory(const Program& program) {
   return total;
 }
 
-plan::Step describe(const Bid& bid) {
+plan::Step describe(const Layout& layout) {
   constexpr double kGenerous = 2;
-  const Program& program = bid.program;
+  const Program& program = layout.program;
   const auto meetings = std::ranges::count(program.steps > 0 ? program.step : program.opening,
                                            Action::Kind::meeting, &Action::kind);
   plan::Step step{.kind = "resident",
                   .bytes = bytes_in_memory(program),
-                  .seconds = kGenerous * bid.seconds,
+                  .seconds = kGenerous * layout.seconds,
                   .reads = program.updated};
   step.detail = fmt::format(
       "{} by {}{} blocks, with {} and {} grid barrier{}{}",
       program.steps > 0 ? fmt::format("{} steps", program.steps)
-                        : fmt::format("{} stages", bid.group->tasks),
+                        : fmt::format("{} stages", layout.group.tasks),
       program.teams > 1 ? fmt::format("{} teams of ", program.teams) : "", program.blocks,
       program.streamed_extent > 0 ? fmt::format("{} rows streamed", program.streamed_extent)
                                   : "the matrices held",
@@ -127,31 +127,29 @@ plan::Step describe(const Bid& bid) {
   return step;
 }
 
-bool take(std::span<const items::Group> groups, std::span<const Task> tasks,
-          plan::Lowering& lowering) {
-  const plan::Target& target = lowering.target();
-  const std::optional<Bid> bid = best_bid(groups, target);
-  if (!bid) return false;
-  const double otherwise = seconds_otherwise(tasks, lowering);
-  if (otherwise < kClearGain * bid->seconds ||
-      (otherwise - bid->seconds) * lowering.runs() < kLaunchesSaved * target.rates().step_seconds) {
-    return false;
-  }
-
-  const Program& program = bid->program;
-  for (const Task& map : bid->group->opening) lowering.lower(map);
+void emit(const Layout& layout, plan::Lowering& lowering) {
+  const Program& program = layout.program;
+  for (const Task& map : layout.group.opening) lowering.lower(map);
   codegen::KernelBuilder kernel(lowering, "kernels/resident/resident.cuh", "resident");
   kernel.constant("kThreads", kThreads);
   kernel.constant("kBoxBytes", static_cast<int>(program.exchange_bytes));
   kernel.updates("arrivals", "u32", lowering.persistent(sizeof(std::uint32_t)));
   kernel.writes("boxes", "char", lowering.temporary(2 * program.exchange_bytes * program.teams));
-  add_code(kernel, program, bid->seconds);
-  lowering.emit(std::move(kernel).finish(describe(*bid),
+  add_code(kernel, program, layout.seconds);
+  lowering.emit(std::move(kernel).finish(describe(layout),
                                          {.grid = {program.blocks, program.teams, 1},
                                           .threads = kThreads,
                                           .shared_bytes = static_cast<int>(program.shared_bytes),
                                           .cooperative = true}));
-  return true;
+}
+
+plan::Bids bid_for(std::span<const items::Group> groups, const plan::Target& target) {
+  std::optional<Layout> layout = best_layout(groups, target);
+  if (!layout) return {};
+  return {{.tasks = layout->group.tasks,
+           .seconds = layout->seconds,
+           .emit = std::bind_front(emit, std::move(*layout)),
+           .least_launches = kLeastLaunches}};
 }
 
 // An input of a product or a reduction that is too large for the cache.
@@ -167,21 +165,13 @@ std::optional<plan::BufferId> streamed_by(const Task& task, const plan::Rates& r
   return {};
 }
 
-}  // namespace
-}  // namespace resident
-
-bool resident_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  return task.as<plan::LoopControl>() && lowering.target().cooperative &&
-         resident::take(items::groups_of_loop(task), {&task, 1}, lowering);
-}
-
 // From one pass over a large matrix to a later one. No task may overwrite what an earlier one uses,
 // since another block may not have got that far.
-std::size_t shared_pass_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+plan::Bids bid_for_shared_pass(std::span<const Task> tasks, const plan::Lowering& lowering) {
   constexpr std::size_t kMostTasks = 12;
   const plan::Rates rates = lowering.target().rates();
-  const std::optional<plan::BufferId> matrix = resident::streamed_by(tasks.front(), rates);
-  if (!matrix || !lowering.target().cooperative) return 0;
+  const std::optional<plan::BufferId> matrix = streamed_by(tasks.front(), rates);
+  if (!matrix) return {};
   std::vector<std::size_t> counts;
   std::vector<plan::BufferId> used;
   for (std::size_t i = 0; i < std::min(tasks.size(), kMostTasks); ++i) {
@@ -192,16 +182,27 @@ std::size_t shared_pass_on_gpu(std::span<const plan::Task> tasks, plan::Lowering
     const auto is_product = [](const plan::Task& task) {
       return task.as<ir::Product>() != nullptr;
     };
-    if (i > 0 && resident::streamed_by(tasks[i], rates) == matrix &&
+    if (i > 0 && streamed_by(tasks[i], rates) == matrix &&
         std::ranges::any_of(tasks.first(i + 1), is_product)) {
       counts.insert(counts.begin(), i + 1);
     }
   }
   for (const std::size_t count : counts) {
     const std::optional<items::Group> group = items::group_of(tasks.first(count), {}, lowering);
-    if (group && resident::take({&*group, 1}, tasks.first(count), lowering)) return count;
+    plan::Bids bids = group ? bid_for({&*group, 1}, lowering.target()) : plan::Bids{};
+    if (!bids.empty()) return bids;
   }
-  return 0;
+  return {};
+}
+
+}  // namespace
+}  // namespace resident
+
+plan::Bids resident_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+  if (!lowering.target().cooperative) return {};
+  return tasks[0].as<plan::LoopControl>()
+             ? resident::bid_for(items::groups_of_loop(tasks[0]), lowering.target())
+             : resident::bid_for_shared_pass(tasks, lowering);
 }
 
 }  // namespace matfuse::kernels

@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <iterator>
 
-#include "kernels/halo/gpu/baseline.hpp"
+#include "kernels/halo/gpu/bids.hpp"
 #include "kernels/halo/gpu/source.hpp"
 #include "kernels/halo/gpu/trace.hpp"
-#include "kernels/methods.hpp"
 
-namespace matfuse::kernels {
-namespace halo {
+namespace matfuse::kernels::halo {
 namespace {
 
 using plan::Access;
@@ -62,13 +60,6 @@ bool is_promising(std::span<const Task> tasks) {
          std::ranges::any_of(tasks.subspan(1), reads_first) &&
          std::ranges::any_of(tasks, has_neighbours);
 }
-
-struct Bid {
-  std::size_t tasks;
-  Pass pass;
-  Tiling tiling;
-  double gain;
-};
 
 // The neighbouring terms that a reduction may join in any order, or 1.
 i64 run_length(const Task& task) {
@@ -124,8 +115,25 @@ Shape shape_left(const Output& terms, const Task& reduction, const Tiling& tilin
   return shape;
 }
 
+void emit(std::span<const Task> tasks, Flow flow, const Tiling& tiling, Lowering& lowering) {
+  std::optional<Task> rest;
+  if (const Output& last = flow.outputs.back(); last.place.buffer == kTerms) {
+    rest = tasks.back();
+    const Shape shape = shape_left(last, *rest, tiling);
+    const BufferId buffer = lowering.temporary(element_count(shape) * size_of(last.place.dtype));
+    rest->operands[0] = Formula::loading(shape, Access::dense(buffer, last.place.dtype, shape));
+    flow.store_in(kTerms, buffer);
+  }
+  plan::Step step =
+      step_for(Pass(std::move(flow)), tiling,
+               fmt::format("{} stage{}", tasks.size(), tasks.size() == 1 ? "" : "s"), lowering);
+  for (const Task& task : tasks) step.flops += flops_in(task);
+  lowering.emit(std::move(step));
+  if (rest) lowering.lower(*rest);
+}
+
 // False if these tasks cannot be a pass, so that nor could more.
-bool offer(std::span<const Task> tasks, const Lowering& lowering, std::optional<Bid>& best) {
+bool offer(std::span<const Task> tasks, const Lowering& lowering, plan::Bids& bids) {
   const std::vector<BufferId> results = results_of(tasks, lowering);
   const bool reduces = plan::contains(results, kTerms);
   const plan::Rates rates = lowering.target().rates();
@@ -148,51 +156,29 @@ bool offer(std::span<const Task> tasks, const Lowering& lowering, std::optional<
           element_count(shape_left(terms, tasks.back(), *tiling)) * size_of(terms.place.dtype);
       seconds += rates.step_seconds + rates.seconds_to_move(static_cast<double>(bytes));
     }
-    const double apart = seconds_apart(tasks, lowering), gain = apart - seconds;
-    if (is_clearly_sooner(seconds, apart, lowering.target()) && (!best || gain > best->gain)) {
-      best = Bid{tasks.size(), std::move(pass), *tiling, gain};
-    }
+    bids.push_back({.tasks = tasks.size(),
+                    .seconds = seconds,
+                    .emit = std::bind_front(emit, tasks, pass.flow(), *tiling),
+                    .least_launches = kLeastLaunches});
   }
   return may_grow;
 }
 
-void emit(std::span<const Task> tasks, const Bid& bid, Lowering& lowering) {
-  Flow flow = bid.pass.flow();
-  std::optional<Task> rest;
-  if (const Output& last = flow.outputs.back(); last.place.buffer == kTerms) {
-    rest = tasks.back();
-    const Shape shape = shape_left(last, *rest, bid.tiling);
-    const BufferId buffer = lowering.temporary(element_count(shape) * size_of(last.place.dtype));
-    rest->operands[0] = Formula::loading(shape, Access::dense(buffer, last.place.dtype, shape));
-    flow.store_in(kTerms, buffer);
-  }
-  plan::Step step =
-      step_for(Pass(std::move(flow)), bid.tiling,
-               fmt::format("{} stage{}", tasks.size(), tasks.size() == 1 ? "" : "s"), lowering);
-  for (const Task& task : tasks) step.flops += flops_in(task);
-  lowering.emit(std::move(step));
-  if (rest) lowering.lower(*rest);
-}
-
 }  // namespace
-}  // namespace halo
 
-std::size_t halo_chain_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
-  const auto is_on_grid = [](const plan::Task& task) {
+plan::Bids bid_for_chains(std::span<const Task> tasks, const Lowering& lowering) {
+  const auto is_on_grid = [](const Task& task) {
     return task.as<plan::Map>() || task.as<ir::Update>() || task.as<ir::Reduce>();
   };
-  if (!is_on_grid(tasks[0]) || element_count(halo::work_of(tasks[0]).domain) < halo::kFewestCells)
-    return 0;
-  std::optional<halo::Bid> best;
-  for (std::size_t count = 1; count <= std::min(tasks.size(), halo::kLongestChain); ++count) {
-    const std::span<const plan::Task> front = tasks.first(count);
+  if (!is_on_grid(tasks[0]) || element_count(work_of(tasks[0]).domain) < kFewestCells) return {};
+  plan::Bids bids;
+  for (std::size_t count = 1; count <= std::min(tasks.size(), kLongestChain); ++count) {
+    const std::span<const Task> front = tasks.first(count);
     if (!is_on_grid(front.back())) break;
-    if (halo::is_promising(front) && !halo::offer(front, lowering, best)) break;
-    if (halo::is_long_reduction(front.back())) break;
+    if (is_promising(front) && !offer(front, lowering, bids)) break;
+    if (is_long_reduction(front.back())) break;
   }
-  if (!best) return 0;
-  halo::emit(tasks.first(best->tasks), *best, lowering);
-  return best->tasks;
+  return bids;
 }
 
-}  // namespace matfuse::kernels
+}  // namespace matfuse::kernels::halo

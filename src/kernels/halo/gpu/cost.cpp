@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/long_loops.hpp"
+#include "kernels/estimate.hpp"
 
 namespace matfuse::kernels::halo {
 namespace {

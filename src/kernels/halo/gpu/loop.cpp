@@ -1,11 +1,9 @@
 // A loop over a grid as a shorter loop of passes, each of which makes several steps.
-#include "kernels/halo/gpu/loop.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "kernels/halo/gpu/baseline.hpp"
+#include "kernels/halo/gpu/bids.hpp"
 #include "kernels/halo/gpu/source.hpp"
 #include "kernels/halo/gpu/trace.hpp"
 #include "kernels/methods.hpp"
@@ -24,20 +22,20 @@ using plan::Task;
 
 constexpr i64 kDepths[] = {1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32};
 
-struct Bid {
+struct Layout {
   Body body;
   i64 depth;  // the steps in a pass
   Pass pass;
   Tiling tiling;
 
-  static std::optional<Bid> of(const Body& body, const WatchedLoop& loop, i64 depth,
-                               const Lowering& lowering) {
+  static std::optional<Layout> of(const Body& body, const WatchedLoop& loop, i64 depth,
+                                  const Lowering& lowering) {
     std::optional<Flow> flow = flow_of_steps(body, loop, depth);
     if (!flow || !flow->has_neighbours()) return {};
     Pass pass(std::move(*flow));
     const std::optional<Tiling> tiling = best_tiling(pass, lowering);
     if (!tiling) return {};
-    return Bid{body, depth, std::move(pass), *tiling};
+    return Layout{body, depth, std::move(pass), *tiling};
   }
 
   i64 threads() const { return tiling.block_count(pass.flow()) * tiling.threads(); }
@@ -48,11 +46,11 @@ struct Bid {
 
 struct Passes {
   WatchedLoop loop;
-  Bid first, other;  // the first makes the steps that are left over
+  Layout first, other;  // the first makes the steps that are left over
   double seconds;
 };
 
-std::optional<Bid> best_bid(const WatchedLoop& loop, const Lowering& lowering) {
+std::optional<Layout> best_layout(const WatchedLoop& loop, const Lowering& lowering) {
   constexpr double kDeeperShare = 0.98;  // a deeper pass takes longer to compile
   const LoopControl& control = *loop.grid.as<LoopControl>();
   Arrays states;
@@ -60,15 +58,15 @@ std::optional<Bid> best_bid(const WatchedLoop& loop, const Lowering& lowering) {
     const Array array = {loop.grid.operands[i].result_dtype(), loop.grid.operands[i].domain};
     states[control.carried[i].current] = states[control.carried[i].next] = array;
   }
-  std::optional<Bid> best;
+  std::optional<Layout> best;
   for (const Body& body : bodies_of(loop.grid.body, std::move(states))) {
     for (const i64 depth : kDepths) {
-      std::optional<Bid> bid =
-          depth <= control.count ? Bid::of(body, loop, depth, lowering) : std::nullopt;
-      if (!bid) break;
+      std::optional<Layout> layout =
+          depth <= control.count ? Layout::of(body, loop, depth, lowering) : std::nullopt;
+      if (!layout) break;
       if (!best ||
-          bid->seconds_for(control.count) < kDeeperShare * best->seconds_for(control.count))
-        best = std::move(bid);
+          layout->seconds_for(control.count) < kDeeperShare * best->seconds_for(control.count))
+        best = std::move(layout);
     }
   }
   return best;
@@ -78,11 +76,11 @@ std::optional<Passes> passes_for(const Task& task, const Lowering& lowering) {
   constexpr double kMostWatchedBytes = 256e6;
   const i64 count = task.as<LoopControl>()->count;
   std::optional<WatchedLoop> loop = WatchedLoop::of(task);
-  std::optional<Bid> best = loop ? best_bid(*loop, lowering) : std::nullopt;
+  std::optional<Layout> best = loop ? best_layout(*loop, lowering) : std::nullopt;
   if (!best) return {};
   const i64 left_over = count % best->depth;
-  std::optional<Bid> first =
-      left_over == 0 ? best : Bid::of(best->body, *loop, left_over, lowering);
+  std::optional<Layout> first =
+      left_over == 0 ? best : Layout::of(best->body, *loop, left_over, lowering);
 
   const plan::Rates rates = lowering.target().rates();
   double seconds = best->seconds_for(count), watched_bytes = 0;
@@ -113,7 +111,7 @@ class Emitter {
   }
 
   // The first pass reads each state where it already is.
-  void emit(const Bid& first, const Bid& other) {
+  void emit(const Layout& first, const Layout& other) {
     LoopControl rest = control_, opening = control_;
     rest.count = (given_.count - first.depth) / other.depth;
     opening.count = 1;
@@ -163,25 +161,25 @@ class Emitter {
   }
 
   // For each watch, every thread leaves a total for every step. They are joined after the passes.
-  void repeat(const Bid& bid, LoopControl control, i64 first_step) {
-    Flow flow = with_own_buffers(bid.pass.flow());
-    const Shape shape = {control.count * bid.depth, bid.threads()};
+  void repeat(const Layout& layout, LoopControl control, i64 first_step) {
+    Flow flow = with_own_buffers(layout.pass.flow());
+    const Shape shape = {control.count * layout.depth, layout.threads()};
     std::vector<Task> joins;
     for (const auto& [terms, dtype, reduction] : loop_.watches) {
       const BufferId parts = lowering_.temporary(element_count(shape) * size_of(dtype)),
                      alias = lowering_.alias_like(parts);
-      control.slices.push_back({alias, parts, 0, bid.depth * bid.threads() * size_of(dtype)});
+      control.slices.push_back({alias, parts, 0, layout.depth * layout.threads() * size_of(dtype)});
       flow.store_in(terms, alias);
       joins.push_back({.op = ir::Reduce{reduction, {1}},
                        .operands = {Formula::loading(shape, Access::dense(parts, dtype, shape))},
                        .store = Formula::storing(
                            {shape[0], 1}, {{totals_[joins.size()], dtype, {first_step, {1, 0}}}})});
     }
-    plan::Step pass =
-        step_for(Pass(std::move(flow)), bid.tiling,
-                 fmt::format("{} step{} a pass", bid.depth, bid.depth == 1 ? "" : "s"), lowering_);
+    plan::Step pass = step_for(
+        Pass(std::move(flow)), layout.tiling,
+        fmt::format("{} step{} a pass", layout.depth, layout.depth == 1 ? "" : "s"), lowering_);
     for (const Task& task : loop_.grid.body)
-      pass.flops += static_cast<double>(bid.depth) * flops_in(task);
+      pass.flops += static_cast<double>(layout.depth) * flops_in(task);
     lowering_.emit(repeated(std::move(pass), control));
     for (const Task& join : joins) lowering_.lower(join);
   }
@@ -215,25 +213,22 @@ class Emitter {
 
 }  // namespace
 
-std::optional<double> seconds_in_passes(const Task& loop, const Lowering& lowering) {
-  const std::optional<Passes> passes = passes_for(loop, lowering);
-  return passes ? std::optional(passes->seconds) : std::nullopt;
+plan::Bids bid_for_steps(const Task& loop, const Lowering& lowering) {
+  std::optional<Passes> passes = passes_for(loop, lowering);
+  if (!passes) return {};
+  return {{.seconds = passes->seconds,
+           .emit = [it = std::move(*passes)](
+                       Lowering& into) { Emitter(it.loop, into).emit(it.first, it.other); },
+           .least_launches = kLeastLaunches}};
 }
 
 }  // namespace halo
 
-bool halo_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  const auto* loop = task.as<plan::LoopControl>();
-  if (!loop) return false;
-  if (loop->is_conditional()) return halo::lower_ahead_of_test(task, lowering);
-  const std::optional<halo::Passes> passes = halo::passes_for(task, lowering);
-  if (!passes) return false;
-  const double step = halo::seconds_apart(plan::rotate_states(task).body, lowering);
-  if (!halo::is_clearly_sooner(passes->seconds, static_cast<double>(loop->count) * step,
-                               lowering.target()))
-    return false;
-  halo::Emitter(passes->loop, lowering).emit(passes->first, passes->other);
-  return true;
+plan::Bids halo_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+  const auto* loop = tasks[0].as<plan::LoopControl>();
+  if (!loop) return halo::bid_for_chains(tasks, lowering);
+  if (loop->is_conditional()) return halo::bid_ahead_of_test(tasks[0], lowering);
+  return halo::bid_for_steps(tasks[0], lowering);
 }
 
 }  // namespace matfuse::kernels

@@ -3,8 +3,7 @@
 // time. So it stops where the serial loop does, with the same bits.
 #include <algorithm>
 
-#include "kernels/halo/gpu/baseline.hpp"
-#include "kernels/halo/gpu/loop.hpp"
+#include "kernels/halo/gpu/bids.hpp"
 
 namespace matfuse::kernels::halo {
 namespace {
@@ -49,18 +48,9 @@ Task round_of(const Task& loop, BufferId seen) {
   return round;
 }
 
-}  // namespace
-
-bool lower_ahead_of_test(const Task& loop, plan::Lowering& lowering) {
+void emit(const Task& loop, Task round, BufferId seen, plan::Lowering& lowering) {
   const LoopControl& given = *loop.as<LoopControl>();
-  if (given.count < kFewestRounds * kStepsInRound || given.is_fallback || loop.test.empty())
-    return false;
-  const BufferId seen = lowering.temporary(1);
-  Task round = round_of(loop, seen), last = loop;
-  if (std::ranges::any_of(round.body, can_fail)) return false;
-  const std::optional<double> seconds = seconds_in_passes(round, lowering);
-  if (!seconds) return false;
-
+  Task last = loop;
   Task rounds = {.op = LoopControl{.count = given.count / kStepsInRound,
                                    .carried = round.as<LoopControl>()->carried,
                                    .stop = seen},
@@ -75,17 +65,34 @@ bool lower_ahead_of_test(const Task& loop, plan::Lowering& lowering) {
         Formula::loading(state.domain, like(state, given.carried[i].result)).into({saved})));
     round.operands[i] = last.operands[i] = Formula::loading(state.domain, saved);
   }
-  const double step = seconds_apart(loop.test, lowering) + seconds_apart(loop.body, lowering);
-  if (!is_clearly_sooner(*seconds + seconds_apart(rounds.body, lowering), kStepsInRound * step,
-                         lowering.target()))
-    return false;
 
   // The last round is always made again: either it has the stop, or the limit is this near.
   std::get<LoopControl>(last.op).count = kStepsInRound + given.count % kStepsInRound;
   rounds.body.push_back(std::move(round));
   lowering.lower(rounds);
   lowering.lower(last);
-  return true;
+}
+
+}  // namespace
+
+plan::Bids bid_ahead_of_test(const Task& loop, plan::Lowering& lowering) {
+  const LoopControl& given = *loop.as<LoopControl>();
+  if (given.count < kFewestRounds * kStepsInRound || given.is_fallback || loop.test.empty())
+    return {};
+  const BufferId seen = lowering.temporary(1);
+  const Task round = round_of(loop, seen);
+  if (std::ranges::any_of(round.body, can_fail)) return {};
+  const plan::Rates rates = lowering.target().rates();
+  plan::Bids bids = bid_for_steps(round, lowering);
+  for (plan::Bid& bid : bids) {
+    for (const Formula& state : loop.operands) {
+      const i64 bytes = element_count(state.domain) * size_of(state.result_dtype());
+      bid.seconds += rates.step_seconds + rates.seconds_to_move(2 * static_cast<double>(bytes));
+    }
+    bid.seconds *= static_cast<double>(given.count) / kStepsInRound;
+    bid.emit = std::bind_front(emit, std::cref(loop), round, seen);
+  }
+  return bids;
 }
 
 }  // namespace matfuse::kernels::halo

@@ -150,28 +150,21 @@ class Stepper {
   i64 steps_at_once_;
 };
 
-}  // namespace
-}  // namespace items
-
-bool item_loop_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
-  const auto* control = task.as<plan::LoopControl>();
-  if (!control || control->count == 0) return false;
-  auto cut = items::best_cut(task, lowering.runs());
-  if (!cut) return false;
-  auto& [group, code] = *cut;
-  items::give_buffers(code, lowering);
+void emit(const plan::LoopControl& control, const Group& group, WrittenOut code,
+          plan::Lowering& lowering) {
+  give_buffers(code, lowering);
   for (const plan::Task& map : group.opening) lowering.lower(map);
-  items::lower_map(code.before, lowering);
+  lower_map(code.before, lowering);
   if (!code.step.results.empty()) {
     i64 state_bytes = 0;
     for (const i64 bytes : code.bytes) state_bytes += bytes;
-    const items::Stepper stepper(code.step, state_bytes, control->is_conditional(),
-                                 lowering.target().processors);
+    const Stepper stepper(code.step, state_bytes, control.is_conditional(),
+                          lowering.target().processors);
     plan::Step step = {
         .kind = "items",
         .detail = fmt::format("{}, {} at a time through {} steps{}",
                               group.items.empty() ? "1" : shape_text(group.items),
-                              stepper.items_at_once(), control->count,
+                              stepper.items_at_once(), control.count,
                               stepper.is_native() ? ", as machine code" : ""),
         .flops = code.step.flops(),
         .bytes = code.step.bytes(),
@@ -182,8 +175,20 @@ bool item_loop_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
     step.reads.insert(step.reads.end(), group.updated.begin(), group.updated.end());
     lowering.emit(std::move(step));
   }
-  items::lower_map(code.after, lowering);
-  return true;
+  lower_map(code.after, lowering);
+}
+
+}  // namespace
+}  // namespace items
+
+std::optional<plan::Bid> item_loop_on_cpu(std::span<const plan::Task> tasks,
+                                          const plan::Lowering& lowering) {
+  const auto* control = tasks[0].as<plan::LoopControl>();
+  if (!control || control->count == 0) return {};
+  auto cut = items::best_cut(tasks[0], lowering.runs());
+  if (!cut) return {};
+  return plan::Bid{.emit = std::bind_front(items::emit, *control, std::move(cut->first),
+                                           std::move(cut->second))};
 }
 
 }  // namespace matfuse::kernels

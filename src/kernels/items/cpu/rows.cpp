@@ -88,7 +88,7 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   const auto schedule_for = [&](const Shape& shape) {
     const plan::TaskList list = strips.tasks_for(shape, runner.windows, lowering);
     plan::Methods methods = methods_for(lowering.target());
-    methods.joint = methods.joint.subspan(1);  // all but this one
+    methods.groups.by_rule = methods.groups.by_rule.subspan(1);  // all but this one
     plan::Lowering inner(plan::Target::cpu(1), lowering.precision(), methods, list,
                          lowering.runs() * static_cast<double>(count));
     inner.lower(list.tasks);
@@ -160,33 +160,36 @@ std::vector<std::size_t> main_line(std::span<const Task> tasks) {
 }  // namespace
 }  // namespace items
 
-std::size_t rows_on_cpu(std::span<const plan::Task> all, plan::Lowering& lowering) {
+std::optional<plan::Bid> rows_on_cpu(std::span<const plan::Task> all,
+                                     const plan::Lowering& lowering) {
   constexpr double kFewestBytes = 2 << 20;  // less stays in the caches anyway
-  if (all.size() < 2 || items::bytes_of(all[0]) < kFewestBytes) return 0;
+  if (all.size() < 2 || items::bytes_of(all[0]) < kFewestBytes) return {};
   const std::vector<std::size_t> line = items::main_line(all);
   std::vector<plan::Task> tasks;
   tasks.reserve(line.size());
   for (const std::size_t at : line) tasks.push_back(all[at]);
-  if (tasks.size() < 2) return 0;
+  if (tasks.size() < 2) return {};
 
   // What a fold takes is one pass already.
   const std::optional<plan::Fold> fold = plan::Fold::at_front(tasks);
   const Shape axes = without_unit_axes(tasks[0].store.domain);
   std::optional<items::Strips> best;
-  items::Bid best_bid;
+  items::Choice best_choice;
   for (auto end = axes.begin(); end != axes.end();) {
     items::Strips strips(tasks, {axes.begin(), ++end}, lowering);
     if (strips.tasks() <= (fold ? fold->tasks() : 1)) continue;
-    const items::Bid bid = items::best_strip(strips, tasks, lowering.target().processors);
-    if (bid.gain > best_bid.gain) best = std::move(strips), best_bid = bid;
+    const items::Choice choice = items::best_strip(strips, tasks, lowering.target().processors);
+    if (choice.gain > best_choice.gain) best = std::move(strips), best_choice = choice;
   }
-  if (!best) return 0;
+  if (!best) return {};
   const std::size_t count = line[best->tasks() - 1] + 1;
-  for (std::size_t at = 0; at < count; ++at) {
-    if (!std::ranges::binary_search(line, at)) lowering.lower(all[at]);
-  }
-  items::emit(*best, best_bid.strip, tasks, lowering);
-  return count;
+  const auto emit = [=](plan::Lowering& into) {
+    for (std::size_t at = 0; at < count; ++at) {
+      if (!std::ranges::binary_search(line, at)) into.lower(all[at]);
+    }
+    items::emit(*best, best_choice.strip, tasks, into);
+  };
+  return plan::Bid{.tasks = count, .emit = emit};
 }
 
 }  // namespace matfuse::kernels

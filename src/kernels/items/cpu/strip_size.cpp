@@ -67,7 +67,7 @@ Work::Work(const Strips& strips, std::span<const Task> tasks) {
     spared += items * static_cast<double>(value.elements * size_of(value.dtype));
 }
 
-Bid best_strip(const Strips& strips, std::span<const Task> tasks, int threads) {
+Choice best_strip(const Strips& strips, std::span<const Task> tasks, int threads) {
   constexpr double kSecondsToStart = 1.5e-6, kRowsInTile = 768, kMostMemory = 256 * kMiB;
   const plan::Rates rates = plan::Rates::of_cpu(1);
   const Work work(strips, tasks);
@@ -79,7 +79,7 @@ Bid best_strip(const Strips& strips, std::span<const Task> tasks, int threads) {
   const double limit = work.spared > kMostMemory ? 100 * apart : 0.95 * apart;
   const double most_for_totals =
       std::min(work.needed / 4, std::max(kMostMemory / 4, work.spared / 16));
-  Bid best;
+  Choice best;
   for (i64 count = 1; count < element_count(strips.items()); count *= 2) {
     const blocks::Tiling tiling(strips.items(), strip_of(strips.items(), count, threads));
     const auto pieces = static_cast<double>(tiling.count());

@@ -17,11 +17,11 @@ struct Work {
   double totals = 0;   // bytes for each strip
 };
 
-struct Bid {
+struct Choice {
   Shape strip;
   double gain = 0;  // in seconds over the tasks one by one, or 0 if strips are no better
 };
 
-Bid best_strip(const Strips& strips, std::span<const plan::Task> tasks, int threads);
+Choice best_strip(const Strips& strips, std::span<const plan::Task> tasks, int threads);
 
 }  // namespace matfuse::kernels::items

@@ -8,8 +8,8 @@
 
 #include "codegen/functor.hpp"
 #include "codegen/kernel_builder.hpp"
+#include "kernels/estimate.hpp"
 #include "kernels/items/team.hpp"
-#include "kernels/long_loops.hpp"
 
 namespace matfuse::kernels::items {
 namespace {

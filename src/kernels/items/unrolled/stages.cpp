@@ -6,8 +6,8 @@
 #include <bit>
 #include <cmath>
 
+#include "kernels/estimate.hpp"
 #include "kernels/items/totals.hpp"
-#include "kernels/long_loops.hpp"
 
 namespace matfuse::kernels::items {
 namespace {

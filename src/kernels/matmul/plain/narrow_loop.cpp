@@ -114,19 +114,19 @@ void emit(const matmul::RowLoop& loop, const Layout& layout, plan::Lowering& low
 
 }  // namespace
 
-bool narrow_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  const auto loop = matmul::RowLoop::of(task);
-  if (!loop) return false;
+std::optional<plan::Bid> narrow_loop_on_gpu(std::span<const plan::Task> tasks,
+                                            const plan::Lowering& lowering) {
+  const auto loop = matmul::RowLoop::of(tasks[0]);
+  if (!loop) return {};
   const matmul::Problem& product = loop->product;
-  if (product.n > kWidest) return false;
+  if (product.n > kWidest) return {};
   const i64 work = product.batch_count() * product.m * product.n * product.k;
-  if (product.n > kAlwaysTaken && work > kMostWork) return false;
+  if (product.n > kAlwaysTaken && work > kMostWork) return {};
 
   const Layout layout = lay_out(product, lowering.target());
-  if (layout.shared_bytes > lowering.target().shared_bytes) return false;
-  if (lower_in_stages(task, step_seconds(*loop, layout, lowering.target()), lowering)) return true;
-  emit(*loop, layout, lowering);
-  return true;
+  if (layout.shared_bytes > lowering.target().shared_bytes) return {};
+  return bid_in_stages(tasks[0], step_seconds(*loop, layout, lowering.target()), lowering,
+                       std::bind_front(emit, *loop, layout));
 }
 
 }  // namespace matfuse::kernels

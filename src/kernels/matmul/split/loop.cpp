@@ -11,9 +11,10 @@
 namespace matfuse::kernels {
 namespace {
 
+namespace split = matmul::split;
 using matmul::Problem;
-using matmul::split::BlockShape;
-using matmul::split::kBlockM;
+using split::BlockShape;
+using split::kBlockM;
 
 // A tile is also a k block, and a deeper one than 80 would truncate more than the bound allows.
 constexpr int kWidths[] = {32, 48, 64, 80};
@@ -49,57 +50,59 @@ double step_seconds(const matmul::RowLoop& loop, const BlockShape& shape,
          seconds_for(fused, tile * target.processors, target);
 }
 
-}  // namespace
-
-bool split_loop_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  namespace split = matmul::split;
-  const std::optional<matmul::RowLoop> loop = matmul::RowLoop::of(task);
-  if (!loop || !lowering.target().cooperative) return false;
-  const Problem& problem = loop->product;
-  if (!split::applies(problem, lowering) || !problem.batch.empty() || problem.m < kFewestRows ||
-      loop->state != std::vector{DType::float32}) {
-    return false;
-  }
-  const std::optional<BlockShape> shape = choose(problem, lowering.target());
-  if (!shape) return false;
-  const double seconds = step_seconds(*loop, *shape, lowering.target());
-  if (lower_in_stages(task, seconds, lowering)) return true;
-
-  const split::Packed fixed(problem.transposed().left, shape->columns, shape->depth, lowering);
+void emit(const matmul::RowLoop& loop, const BlockShape& shape, plan::Lowering& lowering) {
+  const Problem& problem = loop.product;
+  const split::Packed fixed(problem.transposed().left, shape.columns, shape.depth, lowering);
   split::pack({&fixed}, lowering);
 
   codegen::KernelBuilder kernel(lowering, "kernels/matmul/split/loop.cuh", "split_loop");
-  plan::LaunchShape launch = shape->add_to(kernel, problem, lowering.target());
-  launch.grid = {fixed.lines / shape->columns, ceil_div(problem.m, kBlockM), 1};
+  plan::LaunchShape launch = shape.add_to(kernel, problem, lowering.target());
+  launch.grid = {fixed.lines / shape.columns, ceil_div(problem.m, kBlockM), 1};
   launch.cooperative = true;
-  kernel.constant("kTileK", shape->depth);
+  kernel.constant("kTileK", shape.depth);
   kernel.constant("kCounterStride", kCounterStride);
-  kernel.value("count", loop->count);
+  kernel.value("count", loop.count);
   kernel.value("m", problem.m);
   kernel.value("n", problem.n);
   fixed.add_to(kernel, "right");
 
   const i64 lines = 2 * launch.grid[0] * launch.grid[1] * kBlockM;
-  const i64 bytes = lines * shape->depth * split::kValueBytes;
+  const i64 bytes = lines * shape.depth * split::kValueBytes;
   kernel.writes("state_packed", "u8", lowering.temporary(bytes));
   kernel.writes("state_exact", "float", lowering.temporary(bytes));
   kernel.writes("state_lines", "split::Line", lowering.temporary(lines * i64{sizeof(split::Line)}));
   kernel.updates("counters", "u32", lowering.persistent(launch.grid[1] * kCounterStride * 4));
 
   const codegen::Vectorization pairs{.width = problem.n % 2 == 0 ? 2 : 1};
-  kernel.functor("ends", loop->initial, pairs);
-  kernel.functor("before", loop->before, pairs, {DType::float32});
-  kernel.functor("after", loop->after, pairs, {DType::float32, DType::float32});
-  kernel.flag("kFetchesEarly", can_fetch_early(loop->after, *shape));
+  kernel.functor("ends", loop.initial, pairs);
+  kernel.functor("before", loop.before, pairs, {DType::float32});
+  kernel.functor("after", loop.after, pairs, {DType::float32, DType::float32});
+  kernel.flag("kFetchesEarly", can_fetch_early(loop.after, shape));
 
   plan::Step step =
       problem.describe(fmt::format("split fp16 wgmma, {}x{} tiles, a loop of {} in one kernel",
-                                   kBlockM, shape->columns, loop->count));
-  step.flops *= static_cast<double>(loop->count);
-  step.bytes *= static_cast<double>(loop->count);
-  step.seconds = seconds * static_cast<double>(loop->count);
+                                   kBlockM, shape.columns, loop.count));
+  step.flops *= static_cast<double>(loop.count);
+  step.bytes *= static_cast<double>(loop.count);
+  step.seconds = step_seconds(loop, shape, lowering.target()) * static_cast<double>(loop.count);
   lowering.emit(std::move(kernel).finish(std::move(step), launch));
-  return true;
+}
+
+}  // namespace
+
+std::optional<plan::Bid> split_loop_on_gpu(std::span<const plan::Task> tasks,
+                                           const plan::Lowering& lowering) {
+  const std::optional<matmul::RowLoop> loop = matmul::RowLoop::of(tasks[0]);
+  if (!loop || !lowering.target().cooperative) return {};
+  const Problem& problem = loop->product;
+  if (!split::applies(problem, lowering) || !problem.batch.empty() || problem.m < kFewestRows ||
+      loop->state != std::vector{DType::float32}) {
+    return {};
+  }
+  const std::optional<BlockShape> shape = choose(problem, lowering.target());
+  if (!shape) return {};
+  return bid_in_stages(tasks[0], step_seconds(*loop, *shape, lowering.target()), lowering,
+                       std::bind_front(emit, *loop, *shape));
 }
 
 }  // namespace matfuse::kernels

@@ -295,10 +295,11 @@ bool reduce_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   return true;
 }
 
-std::size_t fold_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+std::optional<plan::Bid> fold_on_cpu(std::span<const plan::Task> tasks,
+                                     const plan::Lowering& lowering) {
   const std::optional<plan::Fold> fold = plan::Fold::to_lower(tasks, lowering);
-  if (fold) emit(*fold, lowering);
-  return fold ? fold->tasks() : 0;
+  if (!fold) return {};
+  return plan::Bid{.tasks = fold->tasks(), .emit = std::bind_front(emit, *fold)};
 }
 
 }  // namespace matfuse::kernels

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "kernels/axis_groups.hpp"
+#include "kernels/estimate.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/operators.hpp"
 #include "kernels/reduce/rows/chain.hpp"
@@ -237,22 +238,24 @@ bool is_better_as_fold(const Problem& problem, std::span<const plan::Task> tasks
 
 }  // namespace
 
-std::size_t row_chain_on_gpu(std::span<const plan::Task> tasks, Lowering& lowering) {
-  if (tasks.size() < 2) return 0;
+std::optional<plan::Bid> row_chain_on_gpu(std::span<const plan::Task> tasks,
+                                          const Lowering& lowering) {
+  if (tasks.size() < 2) return {};
   const plan::Task& model = tasks[0].as<plan::Map>() ? tasks[1] : tasks[0];
-  if (!model.as<ir::Reduce>()) return 0;
+  if (!model.as<ir::Reduce>()) return {};
   const i64 length = element_count(model.operands[0].domain) / element_count(model.store.domain);
-  if (length < 2) return 0;
+  if (length < 2) return {};
 
   RowChain chain(model);
-  if (!chain.add(tasks[0])) return 0;
+  if (!chain.add(tasks[0])) return {};
   std::optional<Problem> longest;
   for (std::size_t i = 1; i < std::min(tasks.size(), kMostTasks) && chain.add(tasks[i]); ++i) {
     if (auto problem = describe(chain, tasks.first(i + 1), lowering)) longest = std::move(problem);
   }
-  if (!longest || is_better_as_fold(*longest, tasks, lowering.target().processors)) return 0;
-  emit(*longest, lowering);
-  return longest->tasks.size();
+  if (!longest || is_better_as_fold(*longest, tasks, lowering.target().processors)) return {};
+  return plan::Bid{longest->tasks.size(),
+                   seconds_for_pass({&longest->element_code, &longest->row_code}, lowering),
+                   std::bind_front(emit, *longest)};
 }
 
 }  // namespace matfuse::kernels
