@@ -352,3 +352,18 @@ def test_random_expressions_keep_their_values_as_floats(seed):
     for _ in range(15):
         fn = random_matrix(rng, *rng.choice([1, 2, 5, 8], 2).tolist(), 4, {})
         assert_array_equal(mf.fuse(fn)(x), fn(x))
+
+
+@pytest.mark.parametrize(
+    ("fn", "flops"),
+    [
+        (lambda a, b: np.ones_like(a) @ b, MATVEC),
+        (lambda a, b: a @ (2 * np.broadcast_to(b[:, :1], SQUARE) + 1), MATVEC),
+        (lambda a, b: np.broadcast_to(a[0], SQUARE) @ b @ a, 2 * MATVEC),
+        (lambda a, b: np.broadcast_to(a[0], SQUARE) @ np.broadcast_to(b[:, :1], SQUARE), 2 * N),
+        (lambda a, b: np.broadcast_to(a[:, :1], SQUARE) @ b, DENSE),
+        (lambda a, b: (np.broadcast_to(a[0], SQUARE) + b) @ b, DENSE),
+    ],
+)
+def test_rows_and_columns_that_repeat_are_computed_once(fn, flops):
+    assert checked_flops(fn, SQUARE, SQUARE) == flops

@@ -118,8 +118,9 @@ def test_a_million_points_by_a_million_need_little_memory(program, depth, dtype,
 
 @pytest.mark.parametrize("target", ["sm_90", "sm_80"])
 @pytest.mark.parametrize("program", [attention, regression])
-def test_a_gradient_stores_no_pairs(program, target):
-    gradient = mf.grad(lambda *x: mf.sum(program(mf, *x) ** 2), argnums=(0, 1, 2))
+@pytest.mark.parametrize("loss", [lambda y: (y * y).sum(), mf.mean], ids=["squares", "mean"])
+def test_a_gradient_stores_no_pairs(program, target, loss):
+    gradient = mf.grad(lambda *x: loss(program(mf, *x)), argnums=(0, 1, 2))
     depth = 64 if program is attention else 3
     plan = mf.fuse(gradient).explain(*blank(*[(50_000, depth)] * 3), target=target)
     assert plan.workspace_bytes < 256 * MIB

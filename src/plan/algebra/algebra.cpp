@@ -19,7 +19,7 @@ ir::Nodes apply_algebra(const ir::Nodes& results, bool reorder, std::vector<std:
   // Bands come first, because no later rule may let their zeros become terms. Diagonals become
   // scalings last, because a scaling would cut a chain in two.
   algebra::Notes choices;
-  graph = algebra::mark_bands(graph);
+  graph = algebra::spare_repeated_lines(algebra::mark_bands(graph), choices);
   graph = share_subexpressions(algebra::narrow_products(graph, choices));
   graph = algebra::mark_symmetry(graph);
   if (reorder) graph = algebra::uncover_symmetry(algebra::order_chains(graph, choices), choices);

@@ -16,6 +16,9 @@ ir::Nodes mark_bands(const ir::Nodes& results);
 // Replaces a product of which only a part is read by the product of parts of its operands.
 ir::Nodes narrow_products(const ir::Nodes& results, Notes& notes);
 
+// Computes one row or column of a product whose operand only repeats along that axis.
+ir::Nodes spare_repeated_lines(const ir::Nodes& results, Notes& notes);
+
 // Marks x.T @ x.
 ir::Nodes mark_symmetry(const ir::Nodes& results);
 
