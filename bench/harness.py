@@ -112,6 +112,9 @@ class Trial:
         values = self._random.random(shape, dtype=np.dtype(dtype).type)
         return values if (low, high) == (0, 1) else values * (high - low) + low
 
+    def normal(self, *shape: int) -> Array:
+        return self._random.standard_normal(shape, dtype=np.float32)
+
     def integers(self, *shape: int, low: int, high: int, dtype: str = "int32") -> Array:
         return self._random.integers(low, high, shape).astype(dtype)
 

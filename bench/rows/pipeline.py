@@ -141,15 +141,22 @@ def overflowing(trial: Trial) -> None:
     trial.goal("cuBLAS", must=1 / 3, aim=0.8)
 
 
+def judge_product(trial: Trial, a: Array, b: Array) -> None:
+    """By the bound in docs/accuracy.md, element by element."""
+    wide_a, wide_b = widened(a, b)
+    exact, magnitudes = wide_a @ wide_b, abs(wide_a) @ abs(wide_b)
+    bound = (64 + len(b) / 64) * 2**-24
+    magnitudes += len(b) * 2.0**-150 / bound
+    trial.judge(lambda result: (abs(result - exact) / magnitudes).max(), bound)
+
+
 MATMUL_GOALS = {1024: (2, 3), 2048: (2.5, 3.5), 4096: (3, 4)}
 
 
 @row("matmul/float32/{n}", n=MATMUL_GOALS)
 def matmul(trial: Trial, n: int) -> None:
     a, b = trial.uniform(n, n, low=-1), trial.uniform(n, n, low=-1)
-    wide_a, wide_b = widened(a, b)
-    exact, magnitudes = wide_a @ wide_b, abs(wide_a) @ abs(wide_b)
-    trial.judge(lambda result: (abs(result - exact) / magnitudes).max(), (64 + n / 64) * 2**-24)
+    judge_product(trial, a, b)
     trial.matfuse(mf.matmul, a, b)
     trial.peer("cuBLAS", "cupy", lambda: lambda: a @ b)
     must, aim = MATMUL_GOALS[n]

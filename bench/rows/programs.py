@@ -25,8 +25,32 @@ from bench.programs.dialects import cupy_namespace, jax_loop, torch_namespace
 from bench.programs.program import Arrays
 
 # name: (must, aim), as speed-ups over the best peer
-GOALS = {"kalman": (20, 50), "edit-distance": (5, 12), "heston": (1.8, 2.6)}
-WORKSPACE_LIMIT = 4096 * MIB  # some store a score for every pair
+GOALS = {
+    "kalman": (20, 50),
+    "edit-distance": (5, 12),
+    "heston": (1.8, 2.6),
+    "attention/64": (3.5, 5),
+    "attention/128": (3, 4.3),
+    "kernel-product": (4, 6),
+    "nearest": (3.5, 5),
+    "log-sum-exp": (3.5, 4.4),
+    "nbody": (3, 5.5),
+    "nmf-kl": (2.5, 3.7),
+    "kmeans": (3, 6),
+    "transformer-block": (3, 4),
+    "heat/8192x8192": (5, 7.5),
+    "heat/1024x1024": (2, 3.5),
+    "heat/384x384x384": (1.7, 2.8),
+    "wave": (2.5, 4),
+    "lattice-boltzmann": (2.5, 4),
+    "fir": (2, 2.8),
+    "cg/1500": (1.7, 2.5),
+    "sinkhorn/2000": (2, 3),
+    "logistic": (1.7, 2),
+    "lstm": (2, 3),
+}
+# For those whose inner values are larger than their inputs and results.
+WORKSPACE_LIMITS = {"transformer-block": 512 * MIB, "lstm": 256 * MIB}
 
 
 def in_float64(program: Program, inputs: Arrays) -> Array:
@@ -71,7 +95,7 @@ def whole_program(trial: Trial, name: str) -> None:
         return float(np.linalg.norm(result.get() - reference) / np.linalg.norm(reference))
 
     trial.judge(error_of, program.tolerance)
-    trial.matfuse(program.fused(), *inputs, workspace_limit=WORKSPACE_LIMIT)
+    trial.matfuse(program.fused(), *inputs, workspace_limit=WORKSPACE_LIMITS.get(name))
     trial.peer(
         "CuPy", "cupy", lambda: partial(program.function, cupy_namespace(), python_loop, *inputs)
     )
@@ -79,6 +103,5 @@ def whole_program(trial: Trial, name: str) -> None:
     trial.peer("JAX", "jax", partial(compiled_by_jax, program, inputs))
     if name.startswith("attention"):
         trial.peer("PyTorch's attention", "torch", partial(fused_attention, inputs))
-    if name in GOALS:
-        must, aim = GOALS[name]
-        trial.goal(BEST, must=must, aim=aim)
+    must, aim = GOALS[name]
+    trial.goal(BEST, must=must, aim=aim)

@@ -4,6 +4,7 @@ import matfuse as mf
 from bench import cublas
 from bench.frameworks import Array, Call, cp, cupy_graph, to_torch, torch_compile, torch_graph
 from bench.harness import BEST, Trial, row
+from bench.rows.pipeline import judge_product
 
 FLOAT64_TOLERANCE = 1e-13
 
@@ -85,9 +86,7 @@ def gram(trial: Trial, n: int) -> None:
 def gram_float32(trial: Trial) -> None:
     n = 4096
     a = trial.uniform(n, n, low=-1)
-    wide = a.astype("float64")
-    exact, magnitudes = wide.T @ wide, abs(wide.T) @ abs(wide)
-    trial.judge(lambda result: (abs(result - exact) / magnitudes).max(), (64 + n / 64) * 2**-24)
+    judge_product(trial, a.T, a)
     trial.matfuse(mf.gram, a)
     trial.peer("CuPy", "cupy", lambda: lambda: a.T @ a)
     trial.goal("CuPy", must=5, aim=7)
