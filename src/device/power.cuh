@@ -16,10 +16,10 @@ MATFUSE_INLINE T raised(T x, T y) {
   const T root = rsqrt(base);
   if (y == T(-0.5)) return root;
 
-  // The cube would have three times the root's error. The correction is NaN at the range's ends.
-  const T square = root * root, cube = square * root;
-  const T corrected = fma(cube, T(1.5) * fma(-base, square, T(1)), cube);
-  return corrected == corrected ? corrected : cube;
+  // The cube would have three times the root's error, so it is corrected before it can overflow.
+  // At the range's ends there is nothing to correct.
+  const T square = root * root, error = fma(-base, square, T(1));
+  return square * (fabs(error) < 1 ? fma(root, T(1.5) * error, root) : root);
 }
 
 }  // namespace matfuse::device

@@ -154,6 +154,16 @@ def test_small_powers(backend, dtype, exponent):
     assert_array_equal(np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0]))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_power_just_short_of_overflow_is_finite(backend, dtype):
+    largest = np.longdouble(np.finfo(dtype).max)
+    edge = np.array(largest ** (np.longdouble(-2) / 3), dtype)
+    x = edge + np.arange(2, 40, dtype=dtype) * np.spacing(edge)
+    power = mf.fuse(lambda x: x**-1.5, device="cuda" if backend.is_gpu else "cpu")
+    expected = (x.astype(np.longdouble) ** -1.5).astype(dtype)
+    np.testing.assert_array_max_ulp(backend.numpy(power(backend.array(x))), expected, 4)
+
+
 @pytest.mark.parametrize("native", ["0", "1"])
 def test_a_power_reads_what_an_update_in_place_replaces(native, monkeypatch):
     @mf.fuse(device="cpu")
