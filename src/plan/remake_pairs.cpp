@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "plan/closure.hpp"
 #include "plan/passes.hpp"
@@ -36,15 +38,19 @@ std::vector<BufferId> reads_of(std::span<const Task> tasks) {
   return all;
 }
 
+// For each result of a sum or a product that has been copied, and for each copy: the first of them.
+using Originals = std::map<BufferId, BufferId>;
+
 class Remaker {
  public:
-  explicit Remaker(std::vector<Buffer>& buffers) : buffers_(buffers) {}
+  Remaker(std::vector<Buffer>& buffers, Originals& originals)
+      : buffers_(buffers), originals_(originals) {}
 
   void run(std::vector<Task>& tasks) && {
     for (Task& task : tasks) {
       if (task.as<LoopControl>()) {
         copy_makers(task.body);
-        Remaker(buffers_).run(task.body);
+        Remaker(buffers_, originals_).run(task.body);
       } else if (const std::optional<double> work = work_to_make(task)) {
         for (const BufferId id : task.writes()) work_[id] = *work;
         makers_.push_back(task);
@@ -102,6 +108,7 @@ class Remaker {
         names[id] = static_cast<BufferId>(buffers_.size());
         buffers_.push_back(buffers_[id]);
         copied_.push_back(id);
+        if (!maker->as<Map>()) originals_[names[id]] = originals_.emplace(id, id).first->second;
       }
       body.insert(body.begin(), *maker);
     }
@@ -110,13 +117,117 @@ class Remaker {
   }
 
   std::vector<Buffer>& buffers_;
+  Originals& originals_;
   std::vector<Task> makers_;
   std::map<BufferId, double> work_;  // for what those make
   std::vector<BufferId> copied_;
 };
 
+// Copies of a sum may be given different kernels, and so differ in their last bits. Then no score
+// of one would equal a row's maximum from another, and the root of their difference could be NaN.
+class Agreement {
+ public:
+  explicit Agreement(const Originals& originals) : originals_(originals) {}
+
+  // Whether any code for each pair relies on two copies having the same bits.
+  bool is_needed_by(const std::vector<Task>& tasks) {
+    for (const Task& task : tasks) {
+      task.as<LoopControl>() ? follow_loop(task) : follow(task);
+    }
+    return is_needed_;
+  }
+
+ private:
+  using Sources = std::set<BufferId>;  // the copies that a value comes from
+
+  static void add(Sources& to, const Sources& more) { to.insert(more.begin(), more.end()); }
+
+  static bool is_smooth(const Instruction& it) {
+    using enum ir::Function;
+    constexpr ir::Function kSmooth[] = {
+        ir::Function::add, subtract, multiply, divide, negative, abs,  square,
+        maximum,           minimum,  exp,      exp2,   tanh,     where};
+    if (it.function == cast) return is_float(it.dtype);
+    return std::ranges::count(kSmooth, it.function) > 0;
+  }
+
+  bool has_two_copies(const Sources& sources) const {
+    Sources firsts;
+    for (const BufferId id : sources) firsts.insert(originals_.at(id));
+    return firsts.size() < sources.size();
+  }
+
+  std::vector<Sources> follow(const Formula& formula, const Sources& arguments) {
+    std::vector<Sources> values, results;
+    for (const Instruction& it : formula.code) {
+      Sources all = it.kind == Instruction::Kind::argument ? arguments : Sources{};
+      if (it.reads_memory()) all = sources_[it.access.buffer];
+      for (const int operand : it.operands) add(all, values[operand]);
+      if (it.kind == Instruction::Kind::apply && !is_smooth(it) && has_two_copies(all)) {
+        // As in x == max(x), both sides of a comparison may have been mixed alike.
+        const bool is_even =
+            it.dtype == DType::boolean && values[it.operands.front()] == values[it.operands.back()];
+        is_needed_ |= !is_even && element_count(formula.domain) >= fewest_pairs_;
+      }
+      values.push_back(std::move(all));
+    }
+    results.reserve(formula.results.size());
+    for (const int result : formula.results) results.push_back(values[result]);
+    return results;
+  }
+
+  void follow(const Task& task) {
+    Sources made;
+    for (const Formula& operand : task.operands) {
+      for (const Sources& result : follow(operand, {})) add(made, result);
+    }
+    for (const BufferId id : task.store.writes()) {
+      if (!originals_.contains(id)) continue;
+      made.insert(id);
+      fewest_pairs_ = std::min(fewest_pairs_, element_count(task.store.domain));
+      break;  // all its results come from one sum
+    }
+    for (const Sources& result : follow(task.store, made)) add(made, result);
+    for (const BufferId id : task.writes()) add(sources_[id], made);
+  }
+
+  // The second step sees what the first has carried.
+  void follow_loop(const Task& task) {
+    const LoopControl& loop = *task.as<LoopControl>();
+    for (std::size_t n = 0; n < loop.carried.size(); ++n) {
+      add(sources_[loop.carried[n].current], follow(task.operands[n], {})[0]);
+    }
+    for (const auto& slice : loop.slices) add(sources_[slice.alias], sources_[slice.source]);
+    for (int step = 0; step < 2; ++step) {
+      is_needed_by(task.body);
+      for (const auto& value : loop.carried) {
+        add(sources_[value.current], Sources(sources_[value.next]));
+        sources_[value.result] = sources_[value.current];
+      }
+      is_needed_by(task.test);
+    }
+    for (const auto& slice : loop.slices) add(sources_[slice.source], sources_[slice.alias]);
+  }
+
+  const Originals& originals_;
+  std::map<BufferId, Sources> sources_;
+  i64 fewest_pairs_ = INT64_MAX;
+  bool is_needed_ = false;
+};
+
 }  // namespace
 
-void remake_pairs_in_loops(TaskList& list) { Remaker(list.buffers).run(list.tasks); }
+void remake_pairs_in_loops(TaskList& list) {
+  const auto is_large = [](const Buffer& it) {
+    return static_cast<double>(it.bytes) > kLargeBytes;
+  };
+  if (std::ranges::none_of(list.buffers, is_large)) return;
+  TaskList remade = list;
+  Originals originals;
+  Remaker(remade.buffers, originals).run(remade.tasks);
+  if (originals.empty() || !Agreement(originals).is_needed_by(remade.tasks)) {
+    list = std::move(remade);
+  }
+}
 
 }  // namespace matfuse::plan

@@ -145,6 +145,32 @@ def test_a_loop_makes_enormous_pairs_again(points, depth, count):
     assert plan.workspace_bytes < 256 * MIB
 
 
+def follow_the_nearest(xp, x, y, v, loop):
+    s = x @ y.T
+    links = xp.astype(s == xp.max(s, axis=1, keepdims=True), "float32")
+    return loop(2, lambda v: links @ v, v)
+
+
+def _roots_of_gaps(xp, x, y, v, loop):
+    s = x @ y.T
+    top = xp.max(s, axis=1, keepdims=True)
+    return loop(2, lambda v: xp.sqrt(top - s) @ v, v)
+
+
+def _ties_after_a_loop(xp, x, y, v, loop):
+    s = x @ y.T
+    top = loop(2, lambda g: xp.max(s - g.T, axis=1, keepdims=True), v[:, :1])
+    return xp.where(s >= top, s, 0) @ v
+
+
+@pytest.mark.parametrize("program", [follow_the_nearest, _roots_of_gaps, _ties_after_a_loop])
+def test_scores_that_must_match_to_the_bit_are_made_once(program):
+    arrays = blank((40_000, 8), (40_000, 8), (40_000, 16))
+    plan = plan_of(lambda *x: program(*x, mf.iterate), *arrays)
+    assert not passes(plan)
+    assert sum("40000x8 @" in step.detail for step in plan.steps) == 1
+
+
 def test_few_rows_share_their_columns_among_blocks():
     (only,) = passes(plan_of(attention, *blank((100, 64), (10**6, 64), (10**6, 64))))
     assert "split" in only.partition("tiles")[2]
@@ -157,8 +183,17 @@ def test_few_rows_share_their_columns_among_blocks():
         (lambda xp, q, k: softmax(xp, q @ k.T), [(8192, 64)] * 2),
         (lambda xp, x, a, b: xp.tanh(x @ a) @ b, [(8192, 768), (768, 3072), (3072, 768)]),
         (lambda xp, a, v: xp.exp(a) @ v, [(8192, 8192), (8192, 4)]),
+        (lambda xp, x, a, b: xp.tanh(x @ a) @ b, [(2**18, 1024), (1024, 8192), (8192, 1024)]),
+        (attention, [(10**7, 12, 4)] * 3),
     ],
-    ids=["small", "needed whole", "deep and wide", "not made from rows"],
+    ids=[
+        "small",
+        "needed whole",
+        "deep and wide",
+        "not made from rows",
+        "huge layers",
+        "tiny items",
+    ],
 )
 def test_other_work_is_left_as_it_was(program, shapes):
     assert not passes(plan_of(program, *blank(*shapes)))
@@ -264,6 +299,24 @@ def test_moving_the_divisor_loses_no_range(backend, width):
 
 
 @on_gpus
+def test_a_moved_factor_hides_no_underflow_behind_large_values(backend):
+    def shifted(xp, x, y, v):
+        s = x[:, None] * y
+        return xp.sum(xp.exp(s - xp.min(s, axis=1, keepdims=True) - 60) * v, axis=1)
+
+    def weighted(xp, x, y, v):
+        w = x[:, None] * y
+        return xp.sum(w / xp.sum(w, axis=1, keepdims=True) * y * v, axis=1)
+
+    x, y, v = np.ones(70, "float32"), *blank(130, 130)
+    y[5:7], v[5:7] = (120, 10), (1e-28, 1e30)
+    assert_close(streamed(backend, shifted, x, y, v), exactly(shifted, x, y, v))
+
+    x, y, v = 1e-19 * x, np.full(130, 1e-12, "float32"), np.full(130, 1e20, "float32")
+    assert_close(streamed(backend, weighted, x, y, v), exactly(weighted, x, y, v))
+
+
+@on_gpus
 @pytest.mark.parametrize("width", [2, 20])
 def test_a_masked_inf_is_nan_unless_a_triangle_discards_it(backend, width):
     q, k, v = normal((300, 16), (300, 16), (300, width))
@@ -318,6 +371,14 @@ def test_a_loop_that_makes_its_pairs_again(backend):
     x, y = normal(8200, 8300)
     actual = streamed(backend, lambda xp, x, y: program(xp, x, y, mf.iterate), x, y)
     assert_allclose(actual, program(np, x, y, python_loop), rtol=1e-5)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
+def test_a_loop_finds_the_maxima_that_were_taken_before_it(backend):
+    arrays = *normal((8200, 8), (8200, 8)), np.ones((8200, 16), "float32")
+    function = mf.fuse(lambda *x: follow_the_nearest(mf, *x, mf.iterate))
+    assert backend.numpy(function(*map(backend.array, arrays))).min() == 1
 
 
 @on_gpus

@@ -20,6 +20,11 @@ using plan::Task;
 constexpr i64 kFewestPairs = 1 << 20;
 constexpr i64 kShallowest = 16;  // of the products that tensor cores repay
 
+// Other kernels are made for deeper products, such as a network's layers, and for matrices that are
+// narrower than a tile. Such pairs must be kDiscount times larger before memory outweighs time.
+constexpr i64 kDeepest = 256, kNarrowest = 64;
+constexpr double kDiscount = 8;
+
 // An arrangement with a kernel for each stream, and the same for its fallback if it needs one.
 struct Choice {
   Arrangement fast;
@@ -29,16 +34,27 @@ struct Choice {
   double seconds = 0;
 };
 
+i64 deepest_score(const Arrangement& arrangement) {
+  i64 deepest = 0;
+  for (const Stream* stream : arrangement.streams()) {
+    for (const Score& score : stream->scores()) deepest = std::max(deepest, score.depth());
+  }
+  return deepest;
+}
+
+bool is_well_suited(const Arrangement& arrangement) {
+  const Stream& first = *arrangement.streams()[0];
+  return deepest_score(arrangement) <= kDeepest &&
+         std::min(first.rows(), first.columns()) >= kNarrowest;
+}
+
 // Programs compare a score with its row's maximum, so it must have the same bits in every stream.
 // Either all scores are on the tensor cores, in chunks of one depth, or none is.
 bool choose_kernels(Choice& choice, bool uses_tensor_cores, Rules rules,
                     const plan::Lowering& lowering) {
-  i64 deepest = 0;
+  const i64 deepest = deepest_score(choice.fast);
   bool has_product = false;
-  for (const Stream* stream : choice.fast.streams()) {
-    for (const Score& score : stream->scores()) deepest = std::max(deepest, score.depth());
-    has_product |= stream->product().has_value();
-  }
+  for (const Stream* stream : choice.fast.streams()) has_product |= stream->product().has_value();
   if (uses_tensor_cores && deepest < kShallowest && !has_product) return false;
   for (const Stream* stream : choice.fast.streams()) {
     std::optional<Kernel> kernel;
@@ -138,11 +154,11 @@ plan::Bids pairs_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lower
     }
   }
   if (!best) return {};
+  const double spared = region->unstored_bytes / (is_well_suited(best->fast) ? 1 : kDiscount);
   return {{.tasks = region->tasks,
            .seconds = best->seconds + seconds_beside(*region, lowering),
            .emit = [best](plan::Lowering& into) { emit(*best, into); },
-           .spared_bytes =
-               is_forced ? std::numeric_limits<double>::infinity() : region->unstored_bytes}};
+           .spared_bytes = is_forced ? std::numeric_limits<double>::infinity() : spared}};
 }
 
 }  // namespace matfuse::kernels

@@ -18,6 +18,7 @@ using ir::Reduction;
 using plan::Instruction;
 
 constexpr int kByPair = 1, kLate = 2;
+constexpr double kVastFactor = 0x1p24;
 
 // A sum under this may have lost bits to underflow, which a large factor would bring to light.
 double least_safe(DType dtype) {
@@ -54,11 +55,12 @@ std::optional<Stream::Factored> Stream::factor(int term) {
     Instruction changed = it;
     changed.operands[operand] = inner->term;
     inner->term = code_.add(changed);
+    if (it.function == multiply || it.function == divide) inner->note_step();
     return inner;
   };
   const auto without = [&](int operand) {
     std::optional<Factored> inner = factor(operands[1 - operand]);
-    if (inner) inner->factors.emplace_back(it.function, operands[operand]);
+    if (inner) inner->factors.push_back({it.function, operands[operand]});
     return inner;
   };
   if (it.function == negative) return within(0);
@@ -121,7 +123,7 @@ std::optional<Stream::Factored> Stream::factor_exponential(int term) {
   decay_ = decay;
   totals_[peak].kind = Total::Kind::peak;
   if (is_at_top) return Factored{decay, true};
-  return Factored{decay, true, {{multiply, at_top}}};
+  return Factored{decay, true, {{multiply, at_top, /*later_steps=*/1}}};
 }
 
 // The answer to a sum of exp(x - max(x)), of x == max(x), or of the first where the second is
@@ -182,13 +184,17 @@ int Stream::restore(int total, const Factored& factored, int& doubt) {
   if (!factored.decays && factored.factors.empty()) return total;
   may_doubt_ = true;
   const DType dtype = code_.at(total).dtype;
-  for (const auto& [function, by] : factored.factors) {
+  for (const Factored::Factor& factor : factored.factors) {
+    const auto grows_by = [&](double ratio) {
+      const int size = apply(abs, {factor.by});
+      return factor.function == multiply ? apply(greater, {size, number(code_, dtype, ratio)})
+                                         : apply(less, {size, number(code_, dtype, 1 / ratio)});
+    };
     const int is_tiny = apply(less, {apply(abs, {total}), number(code_, dtype, least_safe(dtype))});
-    const int grows = function == multiply
-                          ? apply(greater, {apply(abs, {by}), number(code_, dtype, 2)})
-                          : apply(less, {apply(abs, {by}), number(code_, dtype, 0.5)});
-    doubt = apply(logical_or, {doubt, apply(logical_and, {is_tiny, grows})});
-    total = apply(function, {total, by});
+    doubt = apply(logical_or, {doubt, apply(logical_and, {is_tiny, grows_by(2)})});
+    // One step may underflow and the next make that loss large, which the sum does not show.
+    if (factor.later_steps > 1) doubt = apply(logical_or, {doubt, grows_by(kVastFactor)});
+    total = apply(factor.function, {total, factor.by});
   }
   doubt = apply(logical_or, {doubt, apply(logical_not, {apply(isfinite, {total})})});
   return total;

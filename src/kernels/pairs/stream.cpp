@@ -54,8 +54,9 @@ bool Stream::add(const Reader& reader, Rules rules) {
   const std::optional<int> term = take_in(reader);
   if (!term || (is_late(*term) && rules == Rules::none)) return false;
   if (reader.values) {
-    const std::optional<Factored> weight = factor(*term);
+    std::optional<Factored> weight = factor(*term);
     if (!weight || (is_late(*term) && rules != Rules::all)) return false;
+    weight->note_step();
     const bool is_thin = reader.store.domain.back() <= kMostThinColumns;
     if (!(is_thin ? add_thin_product(reader, *weight) : add_wide_product(reader, *weight))) {
       return false;

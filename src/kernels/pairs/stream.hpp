@@ -80,9 +80,18 @@ class Stream {
  private:
   // A term as (a value that needs no total) * (factors that are the same along the row).
   struct Factored {
+    struct Factor {
+      ir::Function function;  // to multiply or to divide
+      int by;
+      int later_steps = 0;  // that round the term, and that it was written ahead of
+    };
     int term;
     bool decays = false;
-    std::vector<std::pair<ir::Function, int>> factors;  // to multiply or to divide by
+    std::vector<Factor> factors;
+
+    void note_step() {
+      for (Factor& factor : factors) ++factor.later_steps;
+    }
   };
 
   std::optional<int> take_in(const Reader& reader);
