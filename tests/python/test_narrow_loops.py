@@ -98,7 +98,9 @@ def test_loops_whose_rows_mix(backend, name):
 
 @on_cpu_and_gpu
 def test_a_vector(backend):
-    assert is_narrow_loop(check(backend, lambda xp, x, w, c: w @ x + c, *inputs((50,), 50, "float64")))
+    assert is_narrow_loop(
+        check(backend, lambda xp, x, w, c: w @ x + c, *inputs((50,), 50, "float64"))
+    )
 
 
 @pytest.mark.parametrize("w_batch", [(), (7,)])

@@ -95,8 +95,8 @@ class DirectKernel : public PlainKernel {
     fill_block();
   }
 
-  codegen::KernelBuilder begin(std::string header, std::string name) {
-    codegen::KernelBuilder kernel = PlainKernel::begin(std::move(header), std::move(name));
+  codegen::KernelBuilder builder(std::string header, std::string name) {
+    codegen::KernelBuilder kernel = begin(std::move(header), std::move(name));
     kernel.constant("kDepth", depths.count);
     kernel.constant("kDepthWidth", depths.width);
     kernel.constant("kDepthThreads", depths.threads);
@@ -208,7 +208,7 @@ class DirectKernel : public PlainKernel {
 
 void emit(const Problem& problem, plan::Lowering& lowering) {
   DirectKernel direct(problem, lowering);
-  direct.emit(direct.begin("kernels/matmul/plain/direct.cuh", "direct_product"),
+  direct.emit(direct.builder("kernels/matmul/plain/direct.cuh", "direct_product"),
               problem.describe(direct.method()));
 }
 
@@ -234,7 +234,7 @@ std::optional<ThinKernel> ThinKernel::of(const Problem& problem, plan::Lowering&
   if (is_transposed) std::swap(rows, columns);
   const bool is_row_major = !is_transposed || rows >= problem.m || columns >= problem.n;
   if (direct.slices() > 1 || !is_row_major) return {};
-  return ThinKernel{direct.begin(std::move(header), std::move(name)),
+  return ThinKernel{direct.builder(std::move(header), std::move(name)),
                     problem.describe(direct.method()),
                     {.grid = {direct.blocks(), 1, 1}, .threads = direct.threads},
                     rows,
