@@ -60,6 +60,40 @@ def fields(ex, ey, hz, source):
     return ex, ey, hz
 
 
+def staggered(ez, hx, hy):
+    for t in range(29):
+        hx -= 0.5 * (ez[:, 1:] - ez[:, :-1])
+        hy += 0.5 * (ez[1:] - ez[:-1])
+        ez[1:-1, 1:-1] += 0.5 * (hy[1:, 1:-1] - hy[:-1, 1:-1] - hx[1:-1, 1:] + hx[1:-1, :-1])
+        ez[40, 100] += t
+    return ez, hx, hy
+
+
+def yee_shapes(rows, columns):
+    return (rows, columns), (rows, columns - 1), (rows - 1, columns)
+
+
+def react(u, v, feed):
+    for _ in range(23):
+        met = u * v * v
+        u, v = heat(u, 1) - met + feed * (1 - u), heat(v, 1) + met - 0.1 * v
+    return u, v
+
+
+def driven_backwards(u, forces):
+    for t in range(len(forces) - 1, -1, -1):
+        u = heat(u, 1) + t * np.roll(forces[t], 1, 1)
+    return u
+
+
+def snapshots(u):
+    history = np.zeros((5, *u.shape), u.dtype)
+    for i in range(5):
+        u = heat(u, 19)
+        history[i] = u
+    return history
+
+
 def life(board):
     for _ in range(30):
         count = sum(np.roll(board, (i, j), (0, 1)) for i in (-1, 0, 1) for j in (-1, 0, 1))
@@ -206,6 +240,12 @@ def test_a_plan_does_not_grow_with_its_steps():
     assert plan.workspace_bytes == 2000 * 2000 * 4
 
 
+def test_huge_fields_of_different_shapes():
+    specs = [mf.ArraySpec(shape, "float32") for shape in yee_shapes(50_000, 65_537)]
+    assert "halo" in kinds(mf.fuse(staggered).explain(*specs, target="sm_90"))
+    assert mf.fuse(staggered).explain(*specs, target="cpu").steps
+
+
 def test_a_pipeline_is_one_pass():
     plan = plan_of(edges, (4000, 6000))
     assert kinds(plan) == ["halo"]
@@ -256,6 +296,8 @@ def test_what_is_declined(program):
         ((200, 1024), "float32", 48),
         ((1031, 1033), "float32", 23),
         ((301, 20), "float64", 41),
+        ((2, 50_000), "float32", 37),
+        ((50_000, 3), "float32", 37),
         ((160, 200, 224), "float32", 8),
         ((181, 165, 217), "float64", 6),
     ],
@@ -266,7 +308,7 @@ def test_periodic_grids(backend, shape, dtype, steps):
 
 @on_the_gpu
 @pytest.mark.parametrize("shape", [(260, 512), (257, 515)])
-@pytest.mark.parametrize("function", [plate, nested, watched])
+@pytest.mark.parametrize("function", [plate, nested, watched, snapshots])
 def test_loops(backend, function, shape):
     check(backend, function, noise(*shape))
 
@@ -274,6 +316,38 @@ def test_loops(backend, function, shape):
 @on_the_gpu
 def test_several_fields_and_a_source(backend):
     check(backend, fields, *(noise(300, 500, seed=i) for i in range(3)), noise(31))
+
+
+@on_the_gpu
+@pytest.mark.parametrize("shape", [(300, 512), (301, 513)])
+def test_fields_of_different_shapes(backend, shape):
+    check(backend, staggered, *(noise(*it, seed=i) for i, it in enumerate(yee_shapes(*shape))))
+
+
+@on_the_gpu
+def test_a_float_argument(backend):
+    u, v = noise(300, 401), noise(300, 401, seed=1)
+    fused, arrays = mf.fuse(react, device="cuda"), [backend.array(u), backend.array(v)]
+    assert "halo" in kinds(fused.explain(*arrays, 0.035))
+    for feed in (0.035, 0.06):
+        assert_same_bits(backend.numpy(fused(*arrays, feed)), react(u, v, feed))
+
+
+@on_the_gpu
+def test_slices_from_the_last_to_the_first(backend):
+    check(backend, driven_backwards, noise(260, 512), noise(29, 260, 512, seed=1))
+
+
+@on_the_gpu
+def test_a_pipeline_that_overwrites_its_argument(backend):
+    def sharpen(image):
+        image += edges(image)
+
+    image = noise(1500, 2048)
+    fused, on_device = mf.fuse(sharpen, device="cuda"), backend.array(image)
+    assert "halo" in kinds(fused.explain(on_device))
+    fused(on_device)
+    assert_array_equal(on_device.get(), image + edges(image))
 
 
 @on_the_gpu

@@ -73,7 +73,7 @@ class Builder {
     if (++stage_count_ > kMostStages) return false;
     std::vector<std::vector<int>> runs = runs_like(group_.items, pass.store.domain);
     if (from_end_) std::ranges::reverse(runs);
-    runs.emplace_back();
+    if (may_be_common(pass)) runs.emplace_back();
     for (const std::vector<int>& run : runs) {
       Stage stage = with_items_first(pass, run, group_.items);
       if (edge != Edge::enters && (!layouts_.localize_loads(stage.store) ||
@@ -94,6 +94,13 @@ class Builder {
   }
 
  private:
+  // Every item would repeat it, and the count of all that work must not overflow.
+  bool may_be_common(const Stage& pass) const {
+    constexpr i64 kMostRepeated = i64{1} << 52;
+    const i64 each = element_count(pass.fold ? pass.fold->terms.domain : pass.store.domain);
+    return each <= kMostRepeated / std::max<i64>(element_count(group_.items), 1);
+  }
+
   // A state such as a history, of which a step touches little, gains nothing from the chip.
   bool leave_in_memory(const Task& loop, const Formula& start) {
     constexpr i64 kSmall = 64, kSparse = 4;
