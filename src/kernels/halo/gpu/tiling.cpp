@@ -48,7 +48,8 @@ class Search {
     costs_.clear();
     for (const Pass::Version& version : pass_.versions) {
       costs_.push_back(cost_of(version, patch, lowering_));
-      if (costs_.back().registers > kMostRegisters) return false;
+      if (costs_.back().registers > kMostRegisters || costs_.back().length > 2 * kLongestTrip)
+        return false;
     }
     std::tie(loaded_, stored_) = bytes_in(pass_.versions.back().flow, patch.columns);
     if (margins_.size(kRow) == 1) {
@@ -112,8 +113,7 @@ class Search {
         kRegisterFile / (kSchedulers * 32 * round_up(std::max(registers, kFewestRegisters), 8)));
     tiling.blocks = std::min(each * kSchedulers / warps,
                              target_.shared_bytes / (tiling.shared_bytes() + kReservedBytes));
-    if (tiling.blocks == 0 || registers > kMostRegisters || most(&Cost::length) > 2 * kLongestTrip)
-      return;
+    if (tiling.blocks == 0 || registers > kMostRegisters) return;
 
     // Blocks that fill each scheduler equally, with as many warps as fit or with fewer.
     tiling.planes = covered_.size(kPlane);
@@ -199,9 +199,11 @@ std::optional<Tiling> best_tiling(const Pass& pass, const plan::Lowering& loweri
   Search search(pass, lowering);
   for (const bool holds_neighbours : {true, false}) {
     for (int rows = 1; rows <= (has_rows ? 4 : 1); ++rows) {
-      for (int columns = 1; columns <= widest && multiple % columns == 0; columns *= 2) {
-        if (!search.try_patch({rows, columns, holds_neighbours})) break;
-      }
+      int columns = 1;
+      while (columns <= widest && multiple % columns == 0 &&
+             search.try_patch({rows, columns, holds_neighbours}))
+        columns *= 2;
+      if (columns == 1) break;
     }
     if (!has_planes) break;
   }
