@@ -104,6 +104,20 @@ def test_one_product_with_a_matrix_that_does_not_fit_has_nothing_to_gain():
     assert not resident_steps(power, blank((6000, 6000), 6000))
 
 
+def test_products_of_slices_leave_nested_loops():
+    def cell(xs, wx, wh, h):
+        for i in range(len(xs)):
+            for j in range(xs.shape[1]):
+                h = np.tanh(np.roll(xs[i, j], 1) @ wx + wh @ xs[i, 0] + h @ wh)
+        return h
+
+    rng = np.random.default_rng(0)
+    arrays = [rng.standard_normal(shape) / 9 for shape in [(12, 13, 70), (70, 70), (70, 70), 70]]
+    steps = mf.fuse(cell).explain(*arrays).steps
+    assert [step.repeats for step in steps if step.kind == "matmul"][:2] == [1, 1]
+    assert_allclose(mf.fuse(cell)(*arrays), cell(*arrays), rtol=0, atol=1e-13)
+
+
 def leaves(result):
     return [x for part in result for x in leaves(part)] if isinstance(result, tuple) else [result]
 
@@ -136,6 +150,41 @@ def test_results_are_the_plain_ones(name, dtype, tolerance):
 def test_streamed_results_are_the_plain_ones(function, sizes):
     arrays = solvers.samples(np.random.default_rng(0), *sizes)
     check(function, [x.astype("float32") for x in arrays], 2e-6)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("total", ["argmax", "argmin", "prod"])
+def test_a_total_of_a_whole_matrix_whose_parts_cannot_be_joined(total):
+    import cupy
+
+    def pick(a, u, v):
+        for _ in range(solvers.STEPS):
+            gaps = a - u[:, None] - v
+            found = np.sign(gaps + 0.5).prod() if total == "prod" else getattr(gaps, total)()
+            u, v = u + (np.arange(len(u)) == found % len(u)), u @ a % 99
+        return u, v, found
+
+    rng = np.random.default_rng(0)
+    arrays = [rng.integers(-99, 99, shape).astype("float32") for shape in [(65, 67), 65, 67]]
+    results = mf.fuse(pick)(*map(cupy.asarray, arrays))
+    for result, wanted in zip(results, pick(*arrays), strict=True):
+        assert_array_equal(result.get(), wanted)
+
+
+@pytest.mark.gpu
+def test_a_history_in_the_callers_array():
+    import cupy
+
+    def fill(a, states):
+        for t in range(1, len(states)):
+            states[t] = np.tanh(a @ states[t - 1] - states[t // 2])[::-1]
+
+    a, states = arrays_for("power method", "float64")[0], np.ones((15, 601))
+    assert resident_steps(fill, [a, states])
+    on_gpu = cupy.asarray(states)
+    mf.fuse(fill)(cupy.asarray(a), on_gpu)
+    fill(a, states)
+    assert_allclose(on_gpu.get(), states, rtol=0, atol=1e-11)
 
 
 @pytest.mark.gpu

@@ -177,7 +177,8 @@ class Divider {
       if (elements <= largest || std::ssize(folded) != fold.folded_axes || is_each_items_own) {
         continue;
       }
-      if (kept.empty()) {  // a total of the whole matrix
+      if (kept.empty()) {  // a total of the whole matrix, which joins those of its rows
+        if (!fold.has_plain_total()) continue;
         kept = {folded.front()};
         folded.erase(folded.begin());
       }
