@@ -356,6 +356,8 @@ def library_of(kind: type) -> Library | type[float] | None:
         return _STAND_INS
     if (ma := sys.modules.get("numpy.ma")) and issubclass(kind, ma.MaskedArray):
         raise TypeError("masked arrays are not supported. Pass `array.filled(value)`.")
+    if kind is getattr(sys.modules.get("jax._src.literals"), "TypedNdArray", None):
+        return _NUMPY  # JAX's wrapper of a NumPy array, whose arithmetic only unwraps it
     if issubclass(kind, np.ndarray):
         _refuse_other_arithmetic(kind, np.ndarray, "`np.asarray(array)`")
         return _NUMPY

@@ -53,6 +53,21 @@ def test_transformations(name):
     assert_same(TRANSFORMS[name], loss, jnp.asarray(W), jnp.asarray(X))
 
 
+def test_a_gradient_at_numpy_arrays_and_numbers():
+    w, x = np.asarray(W), np.asarray(X)
+    assert_same(TRANSFORMS["grad"], loss, w, x)
+    assert_same(TRANSFORMS["grad"], lambda rate, x: (rate * x * x).sum(), 2.0, x)
+
+
+def test_a_custom_rule_is_given_numpy_arrays():
+    def with_rule(function):
+        ruled = jax.custom_vjp(function)
+        ruled.defvjp(lambda x: (function(x), function(x)), lambda kept, seed: (kept * seed,))
+        return jax.grad(lambda x: jnp.sum(ruled(x)))
+
+    assert_same(with_rule, lambda x: x * x + 1, np.asarray(X))
+
+
 def test_it_is_one_call_with_no_callback():
     text = jax.jit(mf.fuse(loss)).lower(W, X).as_text()
     assert text.count("custom_call") == 1 and "@matfuse" in text and "tanh" not in text

@@ -55,6 +55,8 @@ def _enlisted(piece: Piece, arrays: Arrays, floats: Floats) -> int:
 
 def _run(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
     if not any(isinstance(array, jax.core.Tracer) for array in arrays):
+        # A tracer's value may be the NumPy array or the number that a transformation was given.
+        arrays = tuple(map(jax.numpy.asarray, arrays))
         return piece.run(arrays, floats)  # type: ignore[no-any-return]
     words = np.array([_enlisted(piece, arrays, floats), *np.array(floats).view(np.int64)], np.int64)
     results = [jax.ShapeDtypeStruct(node.shape, node.dtype) for node in piece.results]
