@@ -100,6 +100,15 @@ def test_it_is_one_kernel_that_stores_only_the_result(function, n):
     assert plan.workspace_bytes == 0
 
 
+def test_a_chain_too_long_for_one_kernel_is_cut_between_factorisations():
+    def continued(xp, a, p, b):
+        return xp.linalg.inv(p + xp.linalg.inv(p + xp.linalg.inv(a)))
+
+    steps = plan_for(continued, 32).steps
+    assert 1 < len(steps) <= 3
+    assert all(step.detail.endswith("in registers") for step in steps)
+
+
 @pytest.mark.parametrize("n", [4, 12])
 def test_a_filter_with_a_solve_is_one_kernel(n):
     step = plan_for(kalman, n).steps[-1]
@@ -165,6 +174,23 @@ def test_the_bits_are_those_of_separate_kernels(n, monkeypatch):
     monkeypatch.setenv("MATFUSE_GROUPS", "0")
     for function, result in zip((cholesky, solve), together, strict=True):
         np.testing.assert_array_equal(fused(function)(*arrays).get(), result)
+
+
+def newton(xp, p, x):
+    for _ in range(12):
+        x -= xp.linalg.solve(p + xp.eye(p.shape[-1]) * 3 * x * x, p @ x + x**3 - 1)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("n", [3, 11])
+def test_a_state_in_the_callers_array(n):
+    import cupy
+
+    _, p, x = systems((77,), n, "f8")
+    on_gpu = cupy.asarray(x)
+    fused(newton)(cupy.asarray(p), on_gpu)
+    newton(np, p, x)
+    np.testing.assert_allclose(on_gpu.get(), x, rtol=0, atol=1e-13)
 
 
 LAYOUTS = {

@@ -120,13 +120,21 @@ bool offer_unrolled(const Group& group, const std::string& work, const plan::Low
 
 std::string stages_of(const Group& group) { return fmt::format("{} stages", group.tasks); }
 
-// A factorisation with the work around it.
+// A factorisation with the work around it. A group that proves too long is the slowest to write, so
+// if the longest is no good, the others are tried from the shortest.
 void offer_chains_with_loops(std::span<const Task> tasks, const plan::Lowering& lowering,
                              plan::Bids& bids) {
   for (const std::vector<Group>& groups : groups_around_loops(tasks, lowering)) {
-    for (const Group& group : groups) {
-      if (offer_unrolled(group, stages_of(group), lowering, bids)) break;
+    plan::Bids found;
+    const auto offer = [&](const Group& group) {
+      return offer_unrolled(group, stages_of(group), lowering, found);
+    };
+    if (!groups.empty() && !offer(groups.front())) {
+      for (std::size_t i = groups.size() - 1; i > 0; --i) {
+        if (!offer(groups[i])) break;
+      }
     }
+    if (!found.empty()) bids.push_back(std::move(found.back()));
   }
 }
 

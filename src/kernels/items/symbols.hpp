@@ -40,6 +40,7 @@ class Symbols {
   // A pointer to a buffer in memory, or to the slice that an alias has at this step.
   std::string source(plan::BufferId buffer, DType dtype);
   std::string destination(plan::BufferId buffer, DType dtype);
+  bool has_read(plan::BufferId buffer) const { return sources_.contains(buffer); }
   void bind(const plan::LoopControl::Slice& slice, std::string step);
 
  private:

@@ -16,9 +16,9 @@ using fmt::format;
 using plan::Access;
 using plan::Formula;
 
-constexpr int kMostLines = 1 << 17;  // with those that nothing needs
-constexpr double kSlot = 0.5;        // what a register is worth, in instructions
-constexpr double kClearGain = 0.8;   // of another axis along the lanes
+constexpr int kMostLines = 40'000;  // with those that nothing needs: twice the longest kernel
+constexpr double kSlot = 0.5;       // what a register is worth, in instructions
+constexpr double kClearGain = 0.8;  // of another axis along the lanes
 
 // Calls `visit` with `at` at each index of the axes from `first` to `end`, while it returns true.
 bool each_point(Point& at, const Shape& domain, int first, const std::function<bool()>& visit) {
@@ -142,7 +142,10 @@ bool StageWriter::write(const Stage& stage) {
   const std::optional<Results> results =
       across ? results_of(stage, *across, HUGE_VAL) : std::nullopt;
   if (!results) return false;
-  const bool is_seen = plan::share_any(stage.store.writes(), group_.updated);
+  // Other lanes may read what it overwrites: a state in memory, or the start of one that is not.
+  const bool is_seen = std::ranges::any_of(stage.store.writes(), [&](plan::BufferId buffer) {
+    return plan::contains(group_.updated, buffer) || symbols_.has_read(buffer);
+  });
   if (is_seen) code_.statement("__syncwarp();");
   for (std::size_t i = 0; i < stage.store.destinations.size(); ++i) {
     store(stage, i, *results, origin(stage, *across < stage.store.rank() ? *across : -1));
