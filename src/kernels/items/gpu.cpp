@@ -163,7 +163,7 @@ void offer_chains(std::span<const Task> tasks, const plan::Lowering& lowering, p
 
 plan::Bids items_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   plan::Bids bids;
-  items::offer_chains_with_loops(tasks, lowering, bids);
+  if (tasks.size() > 1) items::offer_chains_with_loops(tasks, lowering, bids);
   if (tasks[0].as<plan::LoopControl>()) {
     items::offer_loop(tasks[0], lowering, bids);
   } else {
