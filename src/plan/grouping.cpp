@@ -13,12 +13,12 @@ namespace {
 
 using Tasks = std::span<const Task>;
 
-// Estimates are rough, so a bid must take less than this share of the time.
-constexpr double kClearGain = 0.8;
-
-// Memory counts too. A bid that spares a large array may be somewhat slower, and one that spares an
-// enormous one may take any time.
-constexpr double kLargeBytes = 0x1p28, kBearableLoss = 2, kEnormousBytes = 0x1p32;
+// The share of the usual time that a bid may take. Estimates are rough, so it must be clearly
+// quicker, unless it spares much memory.
+double bearable_share(double spared_bytes) {
+  if (spared_bytes > 0x1p32) return std::numeric_limits<double>::infinity();
+  return spared_bytes > 0x1p28 ? 2 : spared_bytes > 0x1p26 ? 1 : 0.8;
+}
 
 class Grouping {
  public:
@@ -51,16 +51,16 @@ class Grouping {
   // A bid must clearly beat the plan that has no bids, and then only match those that could take
   // a loop's body, or a loop among its tasks.
   double gain_of(const Bid& bid, Tasks tasks) const {
-    if (bid.spared_bytes > kEnormousBytes) return std::numeric_limits<double>::infinity();
     const Grouping rules({skeletons_.by_rule, {}, skeletons_.seconds_alone}, lowering_, runs_);
     const double usual = rules.seconds_apart(tasks);
     if (logging(LogLevel::kernels)) {
       log_line(fmt::format("a bid of {:.1f} us for {} tasks that would take {:.1f} us",
                            1e6 * bid.seconds, bid.tasks, 1e6 * usual));
     }
-    if (bid.spared_bytes > kLargeBytes) return kBearableLoss * usual - bid.seconds;
+    const double share = bearable_share(bid.spared_bytes);
+    if (share > 1) return share * usual - bid.seconds;
     const double least = bid.least_launches * launch_seconds();
-    if (bid.seconds >= kClearGain * usual || (usual - bid.seconds) * runs_ <= least) return 0;
+    if (bid.seconds >= share * usual || (usual - bid.seconds) * runs_ <= least) return 0;
     const auto is_loop = [](const Task& task) { return task.as<LoopControl>() != nullptr; };
     const bool is_beaten =
         std::ranges::any_of(tasks, is_loop) && seconds_apart(tasks) < bid.seconds;
