@@ -26,7 +26,7 @@ HELD = {
     "lasso": (solvers.accelerated_lasso, solvers.samples, (250, 2101), 2),
     "logistic": (solvers.logistic_with_bias, solvers.samples, (9001, 30), 1),
     "viterbi": (solvers.viterbi, solvers.chain, (20, 600), 1),
-    "lstm": (solvers.lstm, solvers.sequence, (12, (13,), 231, 4), 1),
+    "lstm": (solvers.lstm, solvers.sequence, (20, (13,), 231, 4), 1),
     "gru": (solvers.gru, solvers.sequence, (12, (7,), 350, 3), 2),
     "remembered states": (solvers.remembered_states, solvers.positive_definite, (701,), 2),
     "plain cell": (solvers.plain_cell, solvers.sequence, (40, (), 900, 1), 1),

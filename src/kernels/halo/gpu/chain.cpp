@@ -18,7 +18,7 @@ using plan::Formula;
 using plan::Lowering;
 using plan::Task;
 
-constexpr std::size_t kLongestChain = 24;
+constexpr std::size_t kLongestChain = 24, kStride = 6;
 constexpr i64 kFewestCells = 1 << 16;
 constexpr int kWideWindow = 16;  // loads
 
@@ -171,12 +171,17 @@ plan::Bids bid_for_chains(std::span<const Task> tasks, const Lowering& lowering)
     return task.as<plan::Map>() || task.as<ir::Update>() || task.as<ir::Reduce>();
   };
   if (!is_on_grid(tasks[0]) || element_count(work_of(tasks[0]).domain) < kFewestCells) return {};
+  std::size_t longest = 1;
+  while (longest < std::min(tasks.size(), kLongestChain) &&
+         !is_long_reduction(tasks[longest - 1]) && is_on_grid(tasks[longest])) {
+    ++longest;
+  }
+  // Each try takes time in proportion to its length, so long ones are spaced out.
   plan::Bids bids;
-  for (std::size_t count = 1; count <= std::min(tasks.size(), kLongestChain); ++count) {
+  for (std::size_t count = 1; count <= longest; ++count) {
     const std::span<const Task> front = tasks.first(count);
-    if (!is_on_grid(front.back())) break;
-    if (is_promising(front) && !offer(front, lowering, bids)) break;
-    if (is_long_reduction(front.back())) break;
+    const bool is_tried = count <= kStride || count % kStride == 0 || count == longest;
+    if (is_tried && is_promising(front) && !offer(front, lowering, bids)) break;
   }
   return bids;
 }
