@@ -179,7 +179,7 @@ void Copies::meet(const std::set<int>& values) {
   actions_.push_back({.kind = Action::Kind::meeting});
   traffic_ = {};
 
-  for (const auto [value, all] : shares) {
+  for (const auto& [value, all] : shares) {
     copy(value, {}, all, array_of(value, {}));
     states_[value].is_whole = true;
   }
