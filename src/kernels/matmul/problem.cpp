@@ -107,6 +107,10 @@ plan::Step Problem::describe(const std::string& method) const {
       .bytes = bytes()};
 }
 
+bool varies(const Formula& operand, const plan::Lowering& lowering) {
+  return std::ranges::any_of(operand.reads(), [&](auto id) { return lowering.varies(id); });
+}
+
 Formula materialized(const Formula& operand, plan::Lowering& lowering) {
   Formula distinct = operand;
   const std::vector<const ir::Affine*> affines = operand.affines();

@@ -34,6 +34,9 @@ struct Problem {
   plan::Step describe(const std::string& method) const;
 };
 
+// Whether an operand changes from step to step, and so must be packed inside the loop.
+bool varies(const plan::Formula& operand, const plan::Lowering& lowering);
+
 // Evaluates an operand into row-major memory, once for matrices that a batch repeats, and loads it.
 plan::Formula materialized(const plan::Formula& operand, plan::Lowering& lowering);
 

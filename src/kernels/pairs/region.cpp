@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/check.hpp"
+#include "kernels/reduce/operators.hpp"
 
 namespace matfuse::kernels::pairs {
 namespace {
@@ -121,7 +122,7 @@ class Finder {
     const int axis = std::ranges::max(reduce->axes, {}, [&](int it) { return shape[it]; });
     shape[axis] = 1;
     if (shape == task.store.domain) return {};
-    if (gives_position(reduce->reduction)) return std::exchange(task, {});
+    if (row_of(reduce->reduction).gives_position) return std::exchange(task, {});
 
     const Access totals = temporary(task.operands[0].result_dtype(), shape);
     Task rest = task;
@@ -131,12 +132,8 @@ class Finder {
     return rest;
   }
 
-  static bool gives_position(ir::Reduction reduction) {
-    return reduction == ir::Reduction::argmax || reduction == ir::Reduction::argmin;
-  }
-
   static DType answer_type(const Reader& reader) {
-    return gives_position(reader.reduction) ? DType::int64 : reader.term.result_dtype();
+    return row_of(reader.reduction).gives_position ? DType::int64 : reader.term.result_dtype();
   }
 
   Access temporary(DType dtype, const Shape& shape) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/matmul/problem.hpp"
 #include "kernels/pairs/launch.hpp"
 
 namespace matfuse::kernels::pairs {
@@ -39,9 +40,7 @@ int chunk_bytes(int lines, int depth) {
   return static_cast<int>(round_up(lines * (4 * depth + 8) + 8, 128));
 }
 
-bool varies(const Formula& operand, const plan::Lowering& lowering) {
-  return std::ranges::any_of(operand.reads(), [&](auto id) { return lowering.varies(id); });
-}
+using matmul::varies;
 
 // Evaluates an operand over [batch..., line, k] into chunks, once for matrices that a batch
 // repeats, and gives the streaming kernel `name`_packed and `name`_strides.

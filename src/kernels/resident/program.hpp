@@ -9,14 +9,14 @@
 #include <span>
 #include <vector>
 
-#include "kernels/items/group.hpp"
+#include "kernels/items/team.hpp"
 
 namespace matfuse::kernels::resident {
 
 constexpr int kWarp = 32;
 constexpr int kThreads = 256;  // the most that can each have every register
 
-inline int words_in(DType dtype) { return size_of(dtype) == 8 ? 2 : 1; }
+using items::words_in;
 
 // A value as [outer, extent, stride]. Each block has a run of the middle axis.
 struct Cut {

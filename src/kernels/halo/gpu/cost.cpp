@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/estimate.hpp"
+#include "kernels/items/team.hpp"
 
 namespace matfuse::kernels::halo {
 namespace {
@@ -16,7 +17,7 @@ constexpr int kDearRegisters = 20;      // more, for a function such as a divisi
 constexpr int kEdgeRegisters = 12;      // more, to tell where a patch of several rows lies
 constexpr double kUncachedCode = 1.15;  // how much slower a turn beyond kLongestTrip is
 
-int words_in(DType dtype) { return size_of(dtype) > 4 ? 2 : 1; }
+using items::words_in;
 
 // The most words that are needed at once. What the next turn takes over is needed to the end.
 int peak_registers(const Flow& flow, const Turn& turn) {

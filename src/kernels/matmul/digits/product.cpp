@@ -47,10 +47,6 @@ struct Packed {
     plane_bytes = patches * size_of(problem.dtype) * kPlaneBytes;
   }
 
-  bool varies(const plan::Lowering& lowering) const {
-    return std::ranges::any_of(formula.reads(), [&](auto id) { return lowering.varies(id); });
-  }
-
   std::string name;
   Formula formula;
   i64 rows;
@@ -117,7 +113,7 @@ bool digit_product(const Problem& problem, plan::Lowering& lowering) {
     right = left;
   } else {
     right.buffer = lowering.temporary(right.plane_bytes + right.patches);
-    if (left.varies(lowering) == right.varies(lowering)) {
+    if (varies(left.formula, lowering) == varies(right.formula, lowering)) {
       emit_packing(problem, {&left, &right}, lowering);
     } else {  // so that a loop can pack its fixed operand just once
       emit_packing(problem, {&left}, lowering);

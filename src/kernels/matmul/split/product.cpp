@@ -64,11 +64,6 @@ std::optional<Choice> choose(const Problem& problem, const plan::Target& target)
   return best;
 }
 
-bool varies(const plan::Formula& operand, const plan::Lowering& lowering) {
-  const std::vector<plan::BufferId> reads = operand.reads();
-  return std::any_of(reads.begin(), reads.end(), [&](auto id) { return lowering.varies(id); });
-}
-
 double packing_time(const Problem& problem, const plan::Lowering& lowering) {
   double bytes = varies(problem.left, lowering) ? problem.left.bytes() : 0;
   if (!problem.structure.symmetric && varies(problem.right, lowering))
