@@ -13,7 +13,7 @@ template <class P, class Work>
 MATFUSE_INLINE void for_each_tile(const P& p, Work work) {
   const TileOrder order = TileOrder::of(p);
   for (int round = 0, item; (item = order.item(round, blockIdx.x, gridDim.x)) >= 0; ++round) {
-    Tile tile = order.tile(item);
+    WorkTile tile = order.tile(item);
     if constexpr (P::kSharesDepth) {
       const int share = ceil_div<int>(tile.k_blocks(), gridDim.y);
       tile.k_begin = min(tile.k_end, tile.k_begin + share * int(blockIdx.y));

@@ -2,7 +2,7 @@
 //
 //   const TileOrder order = TileOrder::of(p);
 //   for (int round = 0, item; (item = order.item(round, blockIdx.x, gridDim.x)) >= 0; ++round) {
-//     const Tile tile = order.tile(item);
+//     const WorkTile tile = order.tile(item);
 //
 // A grid with a block for each item can simply take `order.tile(blockIdx.x)`.
 #pragma once
@@ -11,7 +11,7 @@
 
 namespace matfuse::device {
 
-struct Tile {
+struct WorkTile {
   int batch;
   int row, column;     // counted in tiles
   int k_begin, k_end;  // counted in k blocks; equal if the bands leave the tile no term
@@ -67,8 +67,8 @@ struct TileOrder {
     return dealt < items ? dealt : -1;
   }
 
-  MATFUSE_INLINE Tile tile(int item) const {
-    Tile tile{};
+  MATFUSE_INLINE WorkTile tile(int item) const {
+    WorkTile tile{};
     tile.batch = item / tiles;
     const int index = backwards ? tiles - 1 - item % tiles : item % tiles;
     if (symmetric) {
@@ -128,7 +128,7 @@ struct TileOrder {
     row = top + index;
   }
 
-  MATFUSE_INLINE void find_k_blocks(Tile& tile) const {
+  MATFUSE_INLINE void find_k_blocks(WorkTile& tile) const {
     long long begin = 0;
     long long end = k;
     if (banded) {

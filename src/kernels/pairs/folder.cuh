@@ -2,9 +2,9 @@
 // code, into the totals of its rows and the weights of a second product.
 #pragma once
 
+#include "device/tile.cuh"
 #include "device/vector.cuh"
 #include "kernels/pairs/share.cuh"
-#include "kernels/pairs/tile.cuh"
 #include "kernels/pairs/totals.cuh"
 
 namespace matfuse::device::pairs {

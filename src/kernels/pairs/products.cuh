@@ -2,19 +2,10 @@
 // adds, so each chunk starts from zero and is summed outside it.
 #pragma once
 
+#include "device/tile.cuh"
 #include "kernels/pairs/chunk.cuh"
-#include "kernels/pairs/tile.cuh"
 
 namespace matfuse::device::pairs {
-
-// Where wgmma leaves its sums, for two warpgroups of 64 rows.
-template <int kAllColumns>
-struct TensorLayout : Interleaved<2, kAllColumns / 4, 4, 2> {
-  static MATFUSE_INLINE int row(int r) { return warp_index() * 16 + lane_index() / 4 + r * 8; }
-};
-
-template <int kAllColumns>
-using TensorTile = Tile<float, 2, kAllColumns / 4>;
 
 // Waits for the products of the high halves and of the mixed ones, and joins them in `large`.
 template <class Turns, class Sums>

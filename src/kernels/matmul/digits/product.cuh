@@ -28,9 +28,9 @@ class DigitProduct {
 
     const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
     if (warp >= kConsumerWarps) {
-      for_each_tile(p_, [&](Tile tile) { produce(tile, warp - kConsumerWarps); });
+      for_each_tile(p_, [&](WorkTile tile) { produce(tile, warp - kConsumerWarps); });
     } else {
-      for_each_tile(p_, [&](Tile tile) { consume(tile, warp / 4, warp % 4); });
+      for_each_tile(p_, [&](WorkTile tile) { consume(tile, warp / 4, warp % 4); });
     }
   }
 
@@ -60,7 +60,7 @@ class DigitProduct {
   static_assert(sizeof(Shared) <= P::kSharedBytes);
 
   // The number, within its operand, of a tile's patch for k block 0.
-  MATFUSE_INLINE int first_patch(Tile tile, int patch) const {
+  MATFUSE_INLINE int first_patch(WorkTile tile, int patch) const {
     const int k_blocks = ceil_div(int(p_.k), kPatchDepth);
     if (patch == 0) return tile.batch * int(p_.left_batch_patches) + tile.row * k_blocks;
     // Past the last column, a warpgroup repeats its neighbour's work and stores nothing.
@@ -68,7 +68,7 @@ class DigitProduct {
     return tile.batch * int(p_.right_batch_patches) + rows * k_blocks;
   }
 
-  MATFUSE_INLINE Counts read_counts(Tile tile, int block) const {
+  MATFUSE_INLINE Counts read_counts(WorkTile tile, int block) const {
     const int left = p_.left_counts[first_patch(tile, 0) + block];
     const int right = p_.right_counts[first_patch(tile, 1) + block];
     const int last = p_.right_counts[first_patch(tile, 2) + block];
@@ -77,7 +77,7 @@ class DigitProduct {
 
   // Each lane reads the counts of one k block, so that a warp waits for memory once in 32.
   template <class Work>
-  MATFUSE_INLINE void for_each_block(Tile tile, Work work) {
+  MATFUSE_INLINE void for_each_block(WorkTile tile, Work work) {
     for (int first = tile.k_begin; first < tile.k_end; first += kWarpSize) {
       const int blocks = min(kWarpSize, tile.k_end - first);
       const Counts mine = read_counts(tile, first + min(lane_index(), blocks - 1));
@@ -90,7 +90,7 @@ class DigitProduct {
     }
   }
 
-  MATFUSE_INLINE void produce(Tile tile, int patch) {
+  MATFUSE_INLINE void produce(WorkTile tile, int patch) {
     const DigitPlane* planes = patch == 0 ? p_.left_planes : p_.right_planes;
     planes += i64{first_patch(tile, patch)} * P::kDigits;
     for_each_block(tile, [&](int block, Counts counts) {
@@ -108,7 +108,7 @@ class DigitProduct {
     });
   }
 
-  MATFUSE_INLINE void consume(Tile tile, int group, int warp) {
+  MATFUSE_INLINE void consume(WorkTile tile, int group, int warp) {
     Sums sums = {};
     u32 released = position_;
     const auto release = [&] {

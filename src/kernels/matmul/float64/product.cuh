@@ -29,12 +29,12 @@ class Float64Product {
     const int warp = __shfl_sync(kAllLanes, warp_index(), 0);
     if (warp >= kWarps) {
       give_up_registers<kProducerRegisters>();
-      for_each_attempt([&](Tile tile, bool) { produce(tile); });
+      for_each_attempt([&](WorkTile tile, bool) { produce(tile); });
       wait_for_copies();
     } else {
       claim_registers<kConsumerRegisters>();
       const Corner in_tile = corner_of(warp);
-      for_each_attempt([&](Tile tile, bool careful) { consume(tile, in_tile, careful); });
+      for_each_attempt([&](WorkTile tile, bool careful) { consume(tile, in_tile, careful); });
     }
   }
 
@@ -86,7 +86,7 @@ class Float64Product {
   MATFUSE_INLINE void for_each_attempt(Work work) {
 #pragma unroll 1
     for (bool careful = false;; careful = true) {
-      for_each_tile(p_, [&](Tile tile) { work(tile, careful); });
+      for_each_tile(p_, [&](WorkTile tile) { work(tile, careful); });
       if (!P::kBanded || careful) return;
       shared_.attempted.arrive();
       shared_.attempted.wait(0);
@@ -96,13 +96,13 @@ class Float64Product {
 
   // Calls `work(k)` for each of a tile's k blocks, with the ring at that block's stage.
   template <class Work>
-  MATFUSE_INLINE void for_each_block(Tile tile, Work work) {
+  MATFUSE_INLINE void for_each_block(WorkTile tile, Work work) {
     for (int i = 0; i < tile.k_blocks(); ++i, ring_.advance()) {
       work((P::kDescends ? tile.k_end - 1 - i : tile.k_begin + i) * P::kTileK);
     }
   }
 
-  MATFUSE_INLINE void produce(Tile tile) {
+  MATFUSE_INLINE void produce(WorkTile tile) {
     const int row = tile.row * P::kTileM;
     const int column = tile.column * P::kTileN;
     for_each_block(tile, [&](int k) {
@@ -125,7 +125,7 @@ class Float64Product {
     });
   }
 
-  MATFUSE_INLINE void consume(Tile tile, Corner in_tile, bool careful) {
+  MATFUSE_INLINE void consume(WorkTile tile, Corner in_tile, bool careful) {
     const Corner at{tile.row * P::kTileM + in_tile.row, tile.column * P::kTileN + in_tile.column};
     const bool wanted = at.row < p_.m && at.column < (P::kSymmetric ? at.row + kWarpM : p_.n);
     const Depths some_terms = left_band().partly_holds(at.row, kWarpM, P::kTileK) &

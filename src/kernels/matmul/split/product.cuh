@@ -12,7 +12,7 @@ template <class P, class Fn>
 MATFUSE_INLINE void for_each_tile(const P& p, Fn fn) {
   const TileOrder order = TileOrder::of(p);
   for (int round = 0, item; (item = order.item(round, blockIdx.x, gridDim.x)) >= 0; ++round) {
-    const Tile tile = order.tile(item);
+    const WorkTile tile = order.tile(item);
     fn(tile, tile.row * kBlockM, tile.column * P::kTileN);
   }
 }
@@ -71,7 +71,7 @@ template <class P>
 MATFUSE_INLINE void feed_tiles(const P& p, Pipeline<P>& pipeline) {
   typename Pipeline<P>::Position at;
   const i64 k_blocks = ceil_div<i64>(p.k, P::kTileK);
-  for_each_tile(p, [&](const Tile& tile, int row, int column) {
+  for_each_tile(p, [&](const WorkTile& tile, int row, int column) {
     for (int block = tile.k_begin; block < tile.k_end; ++block, at.advance()) {
       const i64 left = tile.batch * p.left_batch_lines * k_blocks + block * p.left_count + row;
       const i64 right =
@@ -87,7 +87,7 @@ MATFUSE_INLINE void sum_tiles(const P& p, Pipeline<P>& pipeline) {
   using Left = typename P::Left;
   using Right = typename P::Right;
   typename Pipeline<P>::Position at;
-  for_each_tile(p, [&](const Tile& tile, int row, int column) {
+  for_each_tile(p, [&](const WorkTile& tile, int row, int column) {
     Sums<P::kBlockN> sums;
     pipeline.sum_stages(at, tile.k_blocks(), p.left_lines + tile.batch * p.left_batch_lines + row,
                         sums);

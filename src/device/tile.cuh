@@ -1,9 +1,9 @@
 // A thread's share of a matrix that is spread over the registers of many.
 #pragma once
 
-#include "device/core.cuh"
+#include "device/warp.cuh"
 
-namespace matfuse::device::pairs {
+namespace matfuse::device {
 
 // The values lie in the order of wgmma's sums: by pairs of columns, then by row.
 template <class T, int kRows, int kColumns>
@@ -45,4 +45,13 @@ struct Interleaved {
   }
 };
 
-}  // namespace matfuse::device::pairs
+// Where wgmma leaves its sums, for two warpgroups of 64 rows.
+template <int kAllColumns>
+struct TensorLayout : Interleaved<2, kAllColumns / 4, 4, 2> {
+  static MATFUSE_INLINE int row(int r) { return warp_index() * 16 + lane_index() / 4 + r * 8; }
+};
+
+template <int kAllColumns>
+using TensorTile = Tile<float, 2, kAllColumns / 4>;
+
+}  // namespace matfuse::device
