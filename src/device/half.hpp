@@ -44,9 +44,32 @@ MATFUSE_INLINE T round_bfloat16(T x) {
   return rounded_to<7, 127>(x);
 }
 
-constexpr unsigned kFloat16Rebias = (127 - 15) << 23;
+// The two that pack take values that have been rounded.
+#if __CUDA_ARCH__ >= 800
 
-// These two take values that have been rounded.
+MATFUSE_INLINE unsigned short pack_float16(float x) {
+  unsigned short half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x));
+  return half;
+}
+
+MATFUSE_INLINE float unpack_float16(unsigned short half) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half));
+  return x;
+}
+
+MATFUSE_INLINE float round_float16(float x) { return unpack_float16(pack_float16(x)); }
+
+MATFUSE_INLINE float round_bfloat16(float x) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x), "f"(0.0F));
+  return same_bits<float>(pair);
+}
+
+#else
+
+constexpr unsigned kFloat16Rebias = (127 - 15) << 23;
 
 MATFUSE_INLINE unsigned short pack_float16(float x) {
   const unsigned bits = same_bits<unsigned>(x), size = bits << 1 >> 1;
@@ -58,16 +81,18 @@ MATFUSE_INLINE unsigned short pack_float16(float x) {
   return static_cast<unsigned short>((subnormal & small) | (normal & ~small) | bits >> 31 << 15);
 }
 
-MATFUSE_INLINE unsigned short pack_bfloat16(float x) {
-  return static_cast<unsigned short>(same_bits<unsigned>(x) >> 16 | (x != x ? 0x40 : 0));
-}
-
 MATFUSE_INLINE float unpack_float16(unsigned short half) {
   const unsigned size = half & 0x7FFFU;
   const unsigned subnormal = same_bits<unsigned>(float(int(size)) * 0x1p-24F);
   const unsigned normal = (size << 13) + (size < 0x7C00 ? kFloat16Rebias : 2 * kFloat16Rebias);
   const unsigned small = 0U - unsigned(size < 0x400);
   return same_bits<float>((subnormal & small) | (normal & ~small) | (half ^ size) << 16);
+}
+
+#endif
+
+MATFUSE_INLINE unsigned short pack_bfloat16(float x) {
+  return static_cast<unsigned short>(same_bits<unsigned>(x) >> 16 | (x != x ? 0x40 : 0));
 }
 
 MATFUSE_INLINE float unpack_bfloat16(unsigned short half) {
