@@ -9,15 +9,21 @@ namespace matfuse::gradient {
 
 Activity::Activity(const Exprs& results, const Exprs& variables) {
   for (const Expr& x : variables) variables_.insert(x.node().get());
-  active_ = variables_;
   const ir::Nodes order = ir::in_order(ops::nodes_of(results));
   for (const ir::NodePtr& node : order) positions_.emplace(node.get(), positions_.size());
+  spread(order, {});
+  const NodeSet shifts = shifts_that_cancel(order, ops::nodes_of(results), active_);
+  if (!shifts.empty()) spread(order, shifts);
+}
 
+void Activity::spread(const ir::Nodes& order, const NodeSet& constants) {
+  active_ = variables_;
+  slots_.clear();
   // A parameter comes before the node that decides about it.
   for (bool is_settled = false; !is_settled;) {
     const std::size_t before = slots_.size();
     for (const ir::NodePtr& node : order) {
-      if (inherits(*node)) active_.insert(node.get());
+      if (!constants.contains(node.get()) && inherits(*node)) active_.insert(node.get());
     }
     is_settled = slots_.size() == before;
   }

@@ -3,8 +3,8 @@
 
 #include <set>
 #include <unordered_map>
-#include <unordered_set>
 
+#include "gradient/invariance.hpp"
 #include "ops/build.hpp"
 
 namespace matfuse::gradient {
@@ -21,9 +21,10 @@ class Activity {
   int position(const ir::Node& node) const { return positions_.at(&node); }
 
  private:
+  void spread(const ir::Nodes& order, const NodeSet& constants);
   bool inherits(const ir::Node& node);
 
-  std::unordered_set<const ir::Node*> variables_, active_;
+  NodeSet variables_, active_;
   std::unordered_map<const ir::Node*, int> positions_;
   std::set<std::pair<ir::Scope, int>> slots_;  // the active parameters of loops, scans and sweeps
 };
