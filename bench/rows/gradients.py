@@ -1,4 +1,4 @@
-"""Gradients on the GPU, of the sum of a program's result with respect to each of its inputs."""
+"""Gradients on the GPU, of a randomly weighted sum of a program's result, for each input."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,28 +15,34 @@ Function = Callable[..., Array]
 TOLERANCE = 2e-5
 
 
-def by_torch(function: Function, inputs: Arrays) -> Call:
+def by_torch(function: Function, inputs: Arrays, weights: Array) -> Call:
     leaves = [tensor.requires_grad_() for tensor in to_torch(*inputs)]
-    return lambda: torch.autograd.grad(function(*leaves).sum(), leaves)
+    cotangent = to_torch(weights)
+    return lambda: torch.autograd.grad(function(*leaves), leaves, cotangent)
 
 
 def time_gradient(
     trial: Trial, function: Function, inputs: Arrays, limit: int | None = None
-) -> None:
-    gradient = mf.grad(lambda *x: function(*x).sum(), argnums=tuple(range(len(inputs))))
-    trial.expect(gradient(*widened(*inputs)), TOLERANCE)
-    trial.matfuse(gradient, *inputs, workspace_limit=limit)
+) -> Array:
+    """Returns the weights. With equal ones, the planner would find that the products repeat."""
+    weights = trial.normal(*mf.fuse(function)(*inputs).shape)
+    gradient = mf.grad(
+        lambda *x: (function(*x[:-1]) * x[-1]).sum(), argnums=tuple(range(len(inputs)))
+    )
+    trial.expect(gradient(*widened(*inputs, weights)), TOLERANCE)
+    trial.matfuse(gradient, *inputs, weights, workspace_limit=limit)
+    return weights
 
 
 @row("gradient/attention/64")
 def attention(trial: Trial) -> None:
     program = PROGRAMS["attention/64"]
     inputs = program.inputs(Source(cp))
-    time_gradient(trial, partial(program.function, mf, mf.iterate), inputs)
+    weights = time_gradient(trial, partial(program.function, mf, mf.iterate), inputs)
     trial.peer(
         "PyTorch's attention",
         "torch",
-        lambda: by_torch(torch.nn.functional.scaled_dot_product_attention, inputs),
+        lambda: by_torch(torch.nn.functional.scaled_dot_product_attention, inputs, weights),
     )
     trial.goal("PyTorch's attention", must=2, aim=3.5)
 
@@ -48,9 +54,9 @@ def kernel_product(trial: Trial) -> None:
 
     def compiled() -> Call:
         function = partial(program.function, torch_namespace(), python_loop)
-        return by_torch(torch.compile(function, dynamic=False), inputs)
+        return by_torch(torch.compile(function, dynamic=False), inputs, weights)
 
-    time_gradient(trial, partial(program.function, mf, mf.iterate), inputs)
+    weights = time_gradient(trial, partial(program.function, mf, mf.iterate), inputs)
     trial.peer("torch.compile", "torch", compiled)
     trial.goal("torch.compile", must=3, aim=5)
 
@@ -61,13 +67,14 @@ def pipeline(trial: Trial) -> None:
     steps = partial(repeat, square_step, steps=20)
 
     def by_jax() -> Call:
-        arrays = to_jax(*inputs)
+        arrays = to_jax(*inputs, weights)
         with jax.default_matmul_precision("highest"):
-            gradient = jax.jit(jax.grad(lambda *x: jnp.sum(steps(*x)), (0, 1, 2))).lower(*arrays)
-        return partial(gradient.compile(), *arrays)
+            gradient = jax.grad(lambda *x: jnp.sum(steps(*x[:-1]) * x[-1]), (0, 1, 2))
+            lowered = jax.jit(gradient).lower(*arrays)
+        return partial(lowered.compile(), *arrays)
 
-    time_gradient(trial, steps, inputs, limit=256 * MIB)
-    trial.peer("torch.compile", "torch", lambda: by_torch(torch_compile(steps), inputs))
+    weights = time_gradient(trial, steps, inputs, limit=256 * MIB)
+    trial.peer("torch.compile", "torch", lambda: by_torch(torch_compile(steps), inputs, weights))
     trial.peer("JAX", "jax", by_jax)
     trial.goal(BEST, must=2.5, aim=3.5)
 
