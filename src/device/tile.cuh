@@ -45,7 +45,7 @@ struct Interleaved {
   }
 };
 
-// Where wgmma leaves its sums, for two warpgroups of 64 rows.
+// Where wgmma leaves its sums, with 64 rows for each warpgroup.
 template <int kAllColumns>
 struct TensorLayout : Interleaved<2, kAllColumns / 4, 4, 2> {
   static MATFUSE_INLINE int row(int r) { return warp_index() * 16 + lane_index() / 4 + r * 8; }

@@ -1,5 +1,7 @@
 """On a GPU, a value for each pair of rows stays out of memory if only sums and the like read it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,6 +13,7 @@ from pair_programs import (
     ATTENTIONS,
     attention,
     causal_attention,
+    diagonals,
     distances,
     logsumexp,
     random_pairs,
@@ -76,6 +79,18 @@ def regression(xp, x, y, v):
     return weights / xp.sum(weights, axis=1, keepdims=True) @ v
 
 
+def in_halves(program, half):
+    return lambda xp, *x: xp.astype(program(xp, *(xp.astype(a, half) for a in x)), "float32")
+
+
+def bare_attention(is_causal, xp, q, k, v):
+    """NumPy's `@` would make float32 of bfloat16."""
+    s = xp.matmul(q, k.mT)
+    if is_causal:
+        s = xp.where(diagonals(xp, s) <= 0, s, -np.inf)
+    return xp.matmul(softmax(xp, s), v)
+
+
 # Plans
 
 
@@ -87,6 +102,15 @@ def test_attention_is_one_pass_however_it_is_spelled(name):
     assert "wgmma" in only
     assert ("in a band" in only) == (name in {"causal", "in a window", "linear"})
     assert plan.workspace_bytes <= 8 * arrays[0].nbytes
+
+
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_attention_in_halves_is_one_pass_of_plain_products(is_causal, half):
+    program = in_halves(partial(bare_attention, is_causal), half)
+    (only,) = passes(plan_of(program, *blank(*[(16, 4001, 80)] * 3)))
+    assert "wgmma of halves" in only
+    assert ("in a band" in only) == is_causal
 
 
 def test_without_reordering_each_total_has_its_own_pass():
@@ -124,6 +148,12 @@ def test_a_gradient_stores_no_pairs(program, target, loss):
     depth = 64 if program is attention else 3
     plan = mf.fuse(gradient).explain(*blank(*[(50_000, depth)] * 3), target=target)
     assert plan.workspace_bytes < 256 * MIB
+
+
+@pytest.mark.parametrize("name", sorted(ATTENTIONS.keys() - {"linear", "by logsumexp"}))
+def test_a_shift_that_cancels_costs_a_gradient_no_pass(name):
+    gradient = mf.grad(lambda *x: (ATTENTIONS[name](mf, *x[:3]) * x[3]).sum(), argnums=(0, 1, 2))
+    assert len(passes(gradient.explain(*blank(*[(50_000, 64)] * 4), target="sm_90"))) <= 4
 
 
 def transport(xp, x, y):
@@ -221,7 +251,13 @@ def test_each_spelling_of_attention(backend, name):
 @on_gpus
 @pytest.mark.parametrize(
     ("rows", "columns", "depth", "width"),
-    [(128, 256, 64, 64), (130, 300, 128, 128), (9, 5000, 5, 3), (310, 330, 300, 200)],
+    [
+        (128, 256, 64, 64),
+        (380, 128, 64, 33),
+        (130, 300, 128, 128),
+        (9, 5000, 5, 3),
+        (310, 330, 300, 200),
+    ],
 )
 def test_sizes(backend, rows, columns, depth, width):
     q, k, v = normal((rows, depth), (columns, depth), (columns, width))
@@ -392,6 +428,39 @@ def test_halves_are_rounded_as_written(backend, half):
     scales = np.exp2(np.arange(-250, 250, dtype="float32") // 5)[:, None]
     expected = mf.fuse(lambda *x: program(mf, *x), device="cpu")(x, y, scales)
     assert_array_equal(streamed(backend, program, x, y, scales), expected)
+
+
+@on_gpus
+@pytest.mark.parametrize(("half", "unit"), [("float16", 2**-11), ("bfloat16", 2**-8)])
+@pytest.mark.parametrize(
+    ("is_causal", "depth", "width"), [(False, 64, 64), (True, 150, 128), (False, 24, 41)]
+)
+def test_attention_in_halves_is_no_worse_than_as_written(
+    backend, half, unit, is_causal, depth, width
+):
+    q, k, v = normal((400, depth), (450, depth), (450, width))
+    rounded = in_halves(lambda xp, x: x, half)
+    q, k, v = (fused(rounded)(x) for x in (q * depth**-0.5, k, v))
+    program, exact = (
+        in_halves(partial(bare_attention, is_causal), half),
+        exactly(partial(bare_attention, is_causal), q, k, v),
+    )
+    written = mf.fuse(lambda *x: program(mf, *x), device="cpu", reorder=False)(q, k, v)
+    actual = streamed(backend, program, q, k, v)
+    assert np.linalg.norm(actual - exact) <= np.linalg.norm(written - exact)
+    assert_close(actual, exact, 8 * unit)
+
+
+@on_gpus
+def test_a_large_factor_hides_no_underflow_of_float16(backend):
+    def program(xp, q, k, v):
+        s = q @ k.T
+        return xp.exp(s - xp.max(s, axis=1, keepdims=True) / 2) @ v
+
+    q, k, v = np.eye(1, 16, dtype="float32").repeat(70, 0), *blank((130, 16), (130, 16))
+    k[0, 0], v[0, 0], v[1, 1] = 20, 1, 1
+    actual = streamed(backend, in_halves(program, "float16"), q, k, v)
+    assert_allclose(actual, exactly(program, q, k, v), rtol=2**-9)
 
 
 @on_gpus

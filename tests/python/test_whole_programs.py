@@ -28,12 +28,12 @@ class Blank(Source):
 
 # name: at most these kernels, megabytes of traffic and mebibytes of workspace
 PLANS = {
-    "attention/64": (6, 260, 77),
-    "kernel-product": (6, 28, 6),
+    "attention/64": (6, 205, 51),
+    "kernel-product": (6, 33, 8),
     "nearest": (6, 216, 5),
     "log-sum-exp": (5, 510, 166),
     "nbody": (4, 5, 1),
-    "nmf-kl": (14, 4590, 10),
+    "nmf-kl": (14, 4680, 11),
     "kmeans": (13, 3570, 268),
     "transformer-block": (16, 1280, 268),
     "heat/1024x1024": (2, 450, 4),

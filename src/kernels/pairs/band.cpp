@@ -59,9 +59,11 @@ Known known_result(const Instruction& it, const std::vector<Known>& known) {
   if (is_truth && (it.function == logical_not || it.function == bitwise_invert)) return *a == 0;
   if (it.function == equal) return *a == *b;
   if (it.function == not_equal) return *a != *b;
-  if (it.function == cast && (*a == 0 || *a == 1)) return a;
+  const bool converts =
+      it.function == cast || it.function == round_float16 || it.function == round_bfloat16;
+  if (converts && (*a == 0 || *a == 1)) return a;
   if (!is_float(it.dtype)) return {};
-  if (it.function == cast) return if_extreme(*a);
+  if (converts) return if_extreme(*a);
   if (it.function == negative) return -*a;
   if ((it.function == exp || it.function == exp2) && *a == -INFINITY) return 0;
   if (!std::isinf(*a) && !std::isinf(*b)) return {};

@@ -50,6 +50,8 @@ class Channel<Slot, 0> {
   MATFUSE_INLINE void init(int, int) {}
 };
 
+constexpr int kFirstFreeBarrier = 3;  // after those of __syncthreads and of turns
+
 // Two warpgroups go through some stretch of code strictly by turns, the first one first.
 template <bool kIsOn>
 struct Turns {
@@ -70,7 +72,7 @@ struct Turns {
   }
 
  private:
-  static constexpr int kFirstBarrier = 2, kThreads = 2 * kWarpgroupSize;
+  static constexpr int kFirstBarrier = 1, kThreads = 2 * kWarpgroupSize;
 };
 
 }  // namespace matfuse::device::pairs

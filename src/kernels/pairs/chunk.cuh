@@ -1,119 +1,122 @@
-// Operands as the tensor cores take them: fp16 pairs in the squares of matmul/split/format.cuh, in
-// chunks at most 64 deep. Each line of a chunk has its own scale, so a warp can pack sixteen lines
-// by itself, and a chunk with its scales is one bulk copy.
+// Operands as the tensor cores take them: halves in the squares of matmul/split/format.cuh, in
+// chunks at most 64 deep. A warp packs sixteen lines, and a chunk is one bulk copy.
 #pragma once
 
+#include "device/tile.cuh"
 #include "device/warp.cuh"
 #include "kernels/matmul/split/halves.cuh"
+#include "kernels/pairs/lists.cuh"
 #include "kernels/pairs/share.cuh"
 
 namespace matfuse::device {
 namespace pairs {
 
-constexpr int kLinesOfWarp = 16;
+constexpr int kLinesOfWarp = 16, kLinesOfWarpgroup = 64;
+constexpr int kWeightsDepth = 64;  // the columns of a tile that has a second product
 
-// No score of values up to this can overflow. A line that has a larger one, or NaN, is flawed.
-constexpr float kLargestPacked = 0x1p50F;
+// Each format has these two types, and its own `add_scores` and `add_product`: see split.cuh and
+// halves.cuh.
+enum class Format { split, float16, bfloat16 };
 
-// Weights may lose 2^-35 each, which 64 values under 2^15 make 2^-14. The largest weight is at
-// least 2^14, so if no value of a line is under this, that is at most four units of 2^-24.
-constexpr float kSparse = 0x1p-6F;
+template <Format kFormat, int kLines, int kDepth>
+struct Chunk;
 
-template <int kLines, int kDepth>
-struct alignas(128) Chunk {
-  static constexpr int kSteps = kDepth / 16, kGroupBytes = 8 * kDepth * split::kValueBytes;
-  static constexpr u8 kDoubtful = 1, kFlawed = 2;
+// A tile of weights as the left operand of wgmma, which has the layout of its sums.
+template <Format kFormat>
+struct Weights;
 
-  u8 halves[kLines / 8 * kGroupBytes];
-  float scales[kLines];
-  float doubts[kLines];  // as in split::Line. It is infinite for a flawed line.
-  union {
-    u8 marks[8];  // for each warp's lines
-    u64 all_marks;
-  };
+// What a chunk is packed for.
+enum class Role { rows, columns, values };
 
+// What the warps found in their lines. A flawed line has a value that its products cannot take.
+constexpr u8 kDoubtful = 1, kFlawed = 2;
+
+template <int kLines>
+union Marks {
+  u8 of_warps[8];
+  u64 all;
+
+  MATFUSE_INLINE void set(int warp, u32 of_lane) {
+    const u32 of_warp = __reduce_or_sync(kAllLanes, of_lane);
+    if (lane_index() == 0) of_warps[warp] = of_warp;
+  }
   MATFUSE_INLINE bool has(u8 mark) const {
-    return all_marks & (0x0101010101010101ULL >> (64 - kLines / kLinesOfWarp * 8)) * mark;
+    return all & (0x0101010101010101ULL >> (64 - kLines / kLinesOfWarp * 8)) * mark;
   }
+};
 
-  MATFUSE_INLINE u64 high(int first_line, int step) const {
-    return split::squares_descriptor(halves + first_line / 8 * kGroupBytes, kGroupBytes) +
-           step * (2 * split::kSquareBytes / 16);
-  }
-  MATFUSE_INLINE u64 low(int first_line, int step) const {
-    return high(first_line, step) + kGroupBytes / 2 / 16;
-  }
+// Describes `step` of the 64 or more lines from `first_line` on, in groups of eight.
+MATFUSE_INLINE u64 describe(const u8* halves, int group_bytes, int first_line, int step) {
+  return split::squares_descriptor(halves + first_line / 8 * group_bytes, group_bytes) +
+         step * (2 * split::kSquareBytes / 16);
+}
 
-  // Fills lines 16 * `unit` and on from a functor over [..., line, k], with zeros past its ends.
-  // If it `kMeetsWeights`, a sparse line has 1 added to its doubt. Any with a tiny value is sparse.
-  template <bool kMeetsWeights, class P, class Operand>
-  MATFUSE_INLINE void pack(int unit, const Operand& operand, const Matrix<P>& matrix,
-                           int first_line, int lines, int first_k, int depth) {
-    const int line = unit * kLinesOfWarp + lane_index() % kLinesOfWarp;
-    const int side = lane_index() / kLinesOfWarp;
-    const auto k_of = [&](int run) { return first_k + run / 2 * 16 + side * 8 + run % 2 * 4; };
+// A thread's part of one line of a chunk: eight values of every sixteen, with zeros past the ends.
+template <int kDepth>
+class Strand {
+ public:
+  static constexpr int kSize = kDepth / 2;
+
+  const int warp, line = warp * kLinesOfWarp + lane_index() % kLinesOfWarp;
+
+  // `operand` is a functor over [..., line, k].
+  template <class P, class Operand>
+  MATFUSE_INLINE Strand(int warp, const Operand& operand, const Matrix<P>& matrix, int first_line,
+                        int lines, int first_k, int depth)
+      : warp(warp), left_(depth - first_k) {
     const auto at = matrix.index(operand, first_line + line, 0);
-    Vec<float, 4> runs[2 * kSteps] = {};
-    if (first_line + line < lines && first_k + kDepth <= depth) {
+    if (first_line + line < lines && kDepth <= left_) {
 #pragma unroll
-      for (int n = 0; n < 2 * kSteps; ++n) {
-        runs[n] = split::four_along_k<false>(operand, at, k_of(n), depth);
+      for (int n = 0; n < kSize; n += 4) {
+        runs_[n / 4] = split::four_along_k<false>(operand, at, first_k + k_of(n), depth);
       }
     } else if (first_line + line < lines) {
 #pragma unroll
-      for (int n = 0; n < 2 * kSteps; ++n) {
-        runs[n] = split::four_along_k<true>(operand, at, k_of(n), depth);
+      for (int n = 0; n < kSize; n += 4) {
+        runs_[n / 4] = split::four_along_k<true>(operand, at, first_k + k_of(n), depth);
       }
     }
-
-    int largest = 0;  // magnitudes order as their bits do, with NaN last
-    float least = kLargestPacked;
-#pragma unroll
-    for (int n = 0; n < 8 * kSteps; ++n) {
-      const float size = fabsf(runs[n / 4][n % 4]);
-      largest = max(largest, __float_as_int(size) & 0x7fffffff);
-      if (k_of(n / 4) + n % 4 < depth) least = fminf(least, size);
-    }
-    largest = max(largest, shuffle_xor(largest, kLinesOfWarp));
-    least = fminf(least, shuffle_xor(least, kLinesOfWarp));
-
-    split::Splitter splitter(__int_as_float(largest));
-    u8* first = halves + line / 8 * kGroupBytes + side * split::kSquareBytes + line % 8 * 16;
-#pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      const Vec<float, 4>&a = runs[2 * step], &b = runs[2 * step + 1];
-      const split::Halves h[] = {splitter.split(a[0], a[1]), splitter.split(a[2], a[3]),
-                                 splitter.split(b[0], b[1]), splitter.split(b[2], b[3])};
-      auto* row = reinterpret_cast<Vec<u32, 4>*>(first + step * 2 * split::kSquareBytes);
-      row[0] = {h[0].high, h[1].high, h[2].high, h[3].high};
-      row[kGroupBytes / 2 / 16] = {h[0].low, h[1].low, h[2].low, h[3].low};
-    }
-
-    auto [scale, doubt] =
-        splitter.line(splitter.tiny() + shuffle_xor(splitter.tiny(), kLinesOfWarp));
-    if (kMeetsWeights && least < kSparse * scale) doubt += 1;
-    const bool is_flawed = largest > __float_as_int(kLargestPacked);
-    if (side == 0)
-      scales[line] = scale, doubts[line] = is_flawed ? __int_as_float(0x7f800000) : doubt;
-    const u32 mark = __reduce_or_sync(kAllLanes, is_flawed   ? kFlawed | kDoubtful
-                                                 : doubt > 0 ? kDoubtful
-                                                             : 0);
-    if (lane_index() == 0) marks[unit] = mark;
   }
+
+  MATFUSE_INLINE float operator[](int n) const { return runs_[n / 4][n % 4]; }
+  MATFUSE_INLINE bool is_padding(int n) const { return k_of(n) >= left_; }
+
+  // Of the whole line. Magnitudes order as their bits do, with NaN last.
+  MATFUSE_INLINE int largest_bits() const {
+    int largest = 0;
+#pragma unroll
+    for (int n = 0; n < kSize; ++n) largest = max(largest, __float_as_int((*this)[n]) & 0x7fffffff);
+    return max(largest, shuffle_xor(largest, kLinesOfWarp));
+  }
+
+  // The row of a square that takes values 8 * `step` and on.
+  MATFUSE_INLINE Vec<u32, 4>* place(u8* halves, int group_bytes, int step) const {
+    return reinterpret_cast<Vec<u32, 4>*>(halves + line / 8 * group_bytes + line % 8 * 16 +
+                                          (2 * step + side()) * split::kSquareBytes);
+  }
+
+ private:
+  static MATFUSE_INLINE int side() { return lane_index() / kLinesOfWarp; }
+  static MATFUSE_INLINE int k_of(int n) { return n / 8 * 16 + side() * 8 + n % 8; }
+
+  const int left_;
+  Vec<float, 4> runs_[kSize / 4] = {};
 };
 
 }  // namespace pairs
 
-// packed[matrix][block of lines][chunk along k]
+// packed[matrix][block of lines][chunk along k][member of the block]
 template <class P>
 __device__ void pack_pairs(const P& p) {
-  using Chunk = pairs::Chunk<P::kLines, P::kDepth>;
-  static_assert(sizeof(Chunk) == P::kChunkBytes);
-  int rest = blockIdx.x;
+  using namespace pairs;
+  using Packed = Chunk<Format(P::kFormat), P::kLines, P::kDepth>;
+  static_assert(sizeof(Packed) == P::kChunkBytes);
+  int rest = blockIdx.x / P::kMembers;
   const int chunk = p.chunks.split(rest), block = p.blocks.split(rest);
-  reinterpret_cast<Chunk*>(p.packed)[blockIdx.x].template pack<P::kMeetsWeights>(
-      warp_index(), p.operand, pairs::Matrix<P>(p, rest), block * P::kLines, int(p.lines),
-      chunk * P::kDepth, int(p.depth));
+  const int first_line = (block * P::kMembers + blockIdx.x % P::kMembers) * P::kLines;
+  const Strand<P::kDepth> strand(warp_index(), p.operand, Matrix<P>(p, rest), first_line,
+                                 int(p.lines), chunk * P::kDepth, int(p.depth));
+  reinterpret_cast<Packed*>(p.packed)[blockIdx.x].template pack<Role(P::kRole)>(strand);
 }
 
 }  // namespace matfuse::device

@@ -36,6 +36,11 @@ MATFUSE_INLINE bool store_answers(const Store& store, typename Store::Index at, 
   return is_doubtful;
 }
 
+template <class P>
+MATFUSE_INLINE void mark_doubt(const P& p, i64 flat_row) {
+  if constexpr (P::kMarksDoubts) p.doubts[0] = p.doubts[P::kDoubtsByRow ? 1 + flat_row : 0] = true;
+}
+
 // A piece is a few neighbours in a row of the second product, or the row if there is none.
 template <class P>
 MATFUSE_INLINE void finish_piece(const P& p, i64 piece) {
@@ -81,9 +86,7 @@ MATFUSE_INLINE void finish_piece(const P& p, i64 piece) {
     is_doubtful |= store_answers(p.store_sums, matrix.index(p.store_sums, row, column),
                                  vector_of<V>([&](int v) { return sums[v].answer(); }), totals);
   }
-  if constexpr (P::kMarksDoubts) {
-    if (is_doubtful) p.doubts[0] = p.doubts[P::kDoubtsByRow ? 1 + flat_row : 0] = true;
-  }
+  if (is_doubtful) mark_doubt(p, flat_row);
 }
 
 }  // namespace pairs

@@ -4,6 +4,7 @@
 
 #include "device/tile.cuh"
 #include "device/vector.cuh"
+#include "kernels/pairs/finish.cuh"
 #include "kernels/pairs/share.cuh"
 #include "kernels/pairs/totals.cuh"
 
@@ -67,7 +68,51 @@ class Folder {
     for (Totals<P>& row : totals) row.each([](auto& total, auto) { total.settle(); });
   }
 
-  // Leaves the totals of this share for `finish`.
+  // The largest magnitude in a row of the weights that were last taken.
+  MATFUSE_INLINE auto largest(const Pairs& weights, int r) const {
+    if constexpr (P::kWeightIsDecay) {
+      return largest_decays_[r];
+    } else {
+      typename P::Number size = 0;
+#pragma unroll
+      for (int c = 0; c < Layout::kColumns; ++c) size = fmax(size, fabs(weights(r, c)));
+#pragma unroll
+      for (int mask = 1; mask < Layout::kLanes; mask *= 2)
+        size = fmax(size, shuffle_xor(size, mask));
+      return size;
+    }
+  }
+
+  // Runs the program's stores, for a share that has all the columns.
+  template <class SumsLayout, class Sums>
+  MATFUSE_INLINE void finish(const Share<P>& share, Sums& sums) {
+    constexpr int V = P::kStoreWidth;
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      join_lanes(r);
+      Totals<P> all = shuffle(totals[r], 0, Layout::kLanes);
+      if constexpr (P::kPeak >= 0) {
+        const X factor = all.move_base(all.top(), decay(r));
+        if constexpr (P::kWeightsDecay) sums.scale_row(r, factor);
+      }
+      const int row = first_row_ + Layout::row(r);
+      if (row >= p_.rows.size) continue;
+      const auto store = [&](const auto& functor, int column, auto own) {
+        all.is_doubtful |= store_answers(functor, matrix_.index(functor, row, column), own, all);
+      };
+      if (Layout::lane() == 0 && share.slab == 0)
+        store(p_.store_row, 0, Vec<typename P::Number, 1>{});
+#pragma unroll
+      for (int c = 0; c < SumsLayout::kColumns; c += V) {
+        const int column = share.slab * P::kSlab + SumsLayout::column(c);
+        if (column >= p_.pieces.size * V) continue;
+        store(p_.store_sums, column, vector_of<V>([&](int v) { return sums(r, c + v); }));
+      }
+      if (all.is_doubtful) mark_doubt(p_, share.flat_row(p_, row));
+    }
+  }
+
+  // Leaves the totals of this share for `finish_piece`.
   template <class SumsLayout, class Sums>
   MATFUSE_INLINE void hand_over(const Share<P>& share, const Sums& sums) {
 #pragma unroll
@@ -162,7 +207,7 @@ class Folder {
   MATFUSE_INLINE void take(const Inputs& in, Pairs& weights, Sums& sums) {
     Leads leads = {};
     if constexpr (P::kPeak >= 0) {
-      Vec<X, kRows> tops = vector_of<kRows>([&](int r) { return totals[r].top(); });
+      Vec<X, kRows> tops = splat<kRows>(P::Peak::identity());
       each_pair<kRagged>(in, Leads{}, [&](int r, int c, const auto& results, int v) {
         leads(r, c) = get<0>(results)[v];
         note_doubt<0>(r, results, v);
@@ -171,9 +216,13 @@ class Folder {
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
         // The weights of a row must all have one base.
-        const X top = P::kSlab > 0 ? peak_of_lanes(tops[r]) : tops[r];
+        const X tile_top = P::kSlab > 0 ? peak_of_lanes(tops[r]) : tops[r];
+        const X top = combined<typename P::Peak>(totals[r].top(), tile_top);
         totals[r].raise_top(top, decay(r));
-        if (!(decay(r)(top, totals[r].base) > kSlack)) continue;
+        largest_decays_[r] = decay(r)(tile_top, totals[r].base);
+        if (!(largest_decays_[r] > kSlack)) [[likely]]
+          continue;
+        largest_decays_[r] = 1;
         const X factor = totals[r].move_base(top, decay(r));
         if constexpr (P::kWeightsDecay) sums.scale_row(r, factor);
       }
@@ -221,6 +270,7 @@ class Folder {
   const Matrix<P> matrix_;
   const int first_row_;
   RowValues row_values_[kRows];
+  X largest_decays_[kRows];
 };
 
 }  // namespace matfuse::device::pairs

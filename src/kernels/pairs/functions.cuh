@@ -1,4 +1,4 @@
-// Element-wise functions in the forms that suit the tensor kernel.
+// Division in the form that suits the tensor kernel.
 #pragma once
 
 #include "device/core.cuh"
@@ -14,19 +14,6 @@ MATFUSE_INLINE float quick_divide(float x, float y) {
   const float inverse = refined == refined ? refined : rough;
   const float quotient = x * inverse, remainder = fmaf(-y, quotient, x);
   return fabsf(remainder) > 0 ? fmaf(inverse, remainder, quotient) : quotient;
-}
-
-// Halves are rounded after every operation on a pair. These overloads give the values of the
-// templates in half.hpp, in two instructions.
-MATFUSE_INLINE float round_float16(float x) {
-  asm("{.reg .f16 h; cvt.rn.f16.f32 h, %0; cvt.f32.f16 %0, h;}" : "+f"(x));
-  return x;
-}
-
-MATFUSE_INLINE float round_bfloat16(float x) {
-  unsigned pair;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x), "f"(0.0F));
-  return __uint_as_float(pair);
 }
 
 }  // namespace matfuse::scalar

@@ -53,12 +53,13 @@ bool is_well_suited(const Arrangement& arrangement) {
 bool choose_kernels(Choice& choice, bool uses_tensor_cores, Rules rules,
                     const plan::Lowering& lowering) {
   const i64 deepest = deepest_score(choice.fast);
+  const Scoring scoring = Scoring::of(choice.fast.streams());
   bool has_product = false;
   for (const Stream* stream : choice.fast.streams()) has_product |= stream->product().has_value();
   if (uses_tensor_cores && deepest < kShallowest && !has_product) return false;
   for (const Stream* stream : choice.fast.streams()) {
     std::optional<Kernel> kernel;
-    if (uses_tensor_cores) kernel = on_tensor_cores(*stream, chunk_depth(deepest), lowering);
+    if (uses_tensor_cores) kernel = on_tensor_cores(*stream, scoring, lowering);
     choice.marks_doubts.push_back(kernel || stream->may_doubt());
     if (!kernel && (!uses_tensor_cores || stream->scores().empty())) {
       kernel = on_plain_cores(*stream, lowering, /*is_fallback=*/false);

@@ -47,6 +47,10 @@ double part_bytes(const Stream& stream) {
                              pitch_of(stream) * size_of(stream.number_type()));
 }
 
+double stored_bytes(const Stream& stream) {
+  return stream.row_store().bytes() + (stream.product() ? stream.product()->store.bytes() : 0);
+}
+
 // The share of the tiles that meet the band, roughly.
 double share_in_band(const Stream& stream, const Shares& shares) {
   constexpr i64 kSamples = 16;
@@ -78,6 +82,13 @@ std::string device_type(const Total& total) {
 
 void append_types(std::vector<DType>& types, const Formula& formula) {
   for (const int result : formula.results) types.push_back(formula.code[result].dtype);
+}
+
+void clear(plan::BufferId flags, plan::Lowering& lowering) {
+  const Shape shape = {lowering.buffer(flags).bytes};
+  plan::FormulaBuilder code(shape);
+  const plan::Access all = plan::Access::dense(flags, DType::boolean, shape);
+  lowering.lower(plan::Task::map(code.finish({number(code, DType::boolean, 0)}, {all})));
 }
 
 }  // namespace
@@ -134,11 +145,20 @@ int column_bytes(const Stream& stream) {
 }
 
 Launch::Launch(const Stream& stream, const Shares& shares, const Doubts& doubts,
-               plan::Lowering& lowering)
-    : stream_(stream), shares_(shares), doubts_(doubts), lowering_(lowering) {
+               plan::Lowering& lowering, bool finishes)
+    : stream_(stream), shares_(shares), doubts_(doubts), lowering_(lowering), finishes_(finishes) {
+  if (finishes) {
+    if (doubts.clears) clear(doubts.buffer, lowering);  // one kernel cannot clear and then mark
+    return;
+  }
   const i64 rows = shares.parts * stream.matrices() * stream.rows();
   totals_ = lowering.temporary(rows * totals_bytes(stream));
   sums_ = lowering.temporary(rows * pitch_of(stream) * size_of(stream.number_type()));
+}
+
+int Launch::store_width() const {
+  const int widest = finishes_ ? 2 : 4;
+  return stream_.width() > 0 && stream_.width() % widest == 0 ? widest : 1;
 }
 
 void Launch::add_totals(KernelBuilder& kernel, bool writes) const {
@@ -164,11 +184,14 @@ void Launch::add_totals(KernelBuilder& kernel, bool writes) const {
   kernel.value("pitch", pitch_of(stream_));
   kernel.functor("decay", stream_.decay(), {}, {stream_.lead_type(), stream_.lead_type()});
 
+  if (doubts_.heeds) kernel.reads("doubts", "bool", doubts_.buffer);
+  if (writes && !finishes_ ? doubts_.clears : doubts_.marks) {
+    kernel.updates("doubts", "bool", doubts_.buffer);
+  }
+  if (finishes_) return;
   const auto add = writes ? &KernelBuilder::writes : &KernelBuilder::reads;
   (kernel.*add)("part_totals", "u8", totals_, 0);
   if (stream_.product()) (kernel.*add)("part_sums", type_name(stream_.number_type()), sums_, 0);
-  if (doubts_.heeds) kernel.reads("doubts", "bool", doubts_.buffer);
-  if (writes ? doubts_.clears : doubts_.marks) kernel.updates("doubts", "bool", doubts_.buffer);
 }
 
 void Launch::add_to(KernelBuilder& kernel, int width, bool on_tensor_cores) const {
@@ -181,6 +204,7 @@ void Launch::add_to(KernelBuilder& kernel, int width, bool on_tensor_cores) cons
   }
   kernel.flag("kFetchesEarly", on_tensor_cores && fetched > 0 && fetched <= kMostBytesFetched &&
                                    stream_.scores().size() == 1 && shares_.slab <= 64);
+  kernel.flag("kWeightIsDecay", stream_.weight_is_decay());
   kernel.flag("kIsRagged", stream_.columns() % shares_.tile_columns != 0);
   kernel.flag("kSkips", !shares_.band.is_full());
   kernel.flag("kClearsDoubts", doubts_.clears);
@@ -243,7 +267,8 @@ plan::Step Launch::describe(std::string_view method) const {
     step.bytes += product->values.bytes();
   }
   step.flops = share_in_band(stream_, shares_) * (terms.flops() + pairs * by_pair);
-  step.bytes += static_cast<double>(shares_.parts) * part_bytes(stream_);
+  step.bytes +=
+      finishes_ ? stored_bytes(stream_) : static_cast<double>(shares_.parts) * part_bytes(stream_);
   step.detail =
       fmt::format("{} of {}: {}, {}x{} tiles", fmt::join(work, ", "), shape_text(stream_.domain()),
                   method, shares_.block_rows, shares_.tile_columns);
@@ -263,9 +288,7 @@ void Launch::emit_finish() const {
   if (doubts_.heeds) {
     step.detail = "only if in doubt: " + step.detail;
   } else {
-    step.bytes = static_cast<double>(shares_.parts) * part_bytes(stream_) +
-                 stream_.row_store().bytes() +
-                 (stream_.product() ? stream_.product()->store.bytes() : 0);
+    step.bytes = static_cast<double>(shares_.parts) * part_bytes(stream_) + stored_bytes(stream_);
   }
   const i64 blocks = std::min<i64>(
       ceil_div(rows * pieces(), kThreads),

@@ -46,8 +46,9 @@ int column_bytes(const Stream& stream);  // of a device::pairs::Column, at most
 
 class Launch {
  public:
-  Launch(const Stream& stream, const Shares& shares, const Doubts& doubts,
-         plan::Lowering& lowering);
+  // A kernel that `finishes` from its registers leaves no totals in memory.
+  Launch(const Stream& stream, const Shares& shares, const Doubts& doubts, plan::Lowering& lowering,
+         bool finishes = false);
 
   // Gives a streaming kernel what a device::pairs::Folder needs, for runs of `width` columns.
   void add_to(codegen::KernelBuilder& kernel, int width, bool on_tensor_cores) const;
@@ -60,14 +61,15 @@ class Launch {
 
  private:
   void add_totals(codegen::KernelBuilder& kernel, bool writes) const;
-  int store_width() const { return stream_.width() > 0 && stream_.width() % 4 == 0 ? 4 : 1; }
+  int store_width() const;
   i64 pieces() const { return std::max<i64>(stream_.width() / store_width(), 1); }
 
   const Stream& stream_;
   Shares shares_;
   Doubts doubts_;
   plan::Lowering& lowering_;
-  plan::BufferId totals_, sums_;
+  bool finishes_;
+  plan::BufferId totals_ = -1, sums_ = -1;
 };
 
 // A way to run a stream, and how long it should take.
@@ -79,9 +81,15 @@ struct Kernel {
 std::optional<Kernel> on_plain_cores(const Stream& stream, const plan::Lowering& lowering,
                                      bool is_fallback);
 
-// Scores are summed in chunks of `depth`, on which their last bits depend.
-int chunk_depth(i64 deepest);
-std::optional<Kernel> on_tensor_cores(const Stream& stream, int depth,
+// How the tensor cores make scores, on which their last bits depend.
+struct Scoring {
+  int depth;                  // of a chunk
+  std::optional<DType> half;  // if they are products of halves
+
+  static Scoring of(const std::vector<const Stream*>& streams);
+};
+
+std::optional<Kernel> on_tensor_cores(const Stream& stream, const Scoring& scoring,
                                       const plan::Lowering& lowering);
 
 }  // namespace matfuse::kernels::pairs

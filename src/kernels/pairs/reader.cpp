@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernels/pairs/sides.hpp"
+#include "plan/halves.hpp"
 
 namespace matfuse::kernels::pairs {
 namespace {
@@ -64,9 +65,10 @@ std::optional<Score> score_of(ir::Reduction reduction, const Formula& terms) {
 std::optional<Reader> oriented(const Expansion& expansion, Axes axes) {
   Reader reader = {.term = with_axes(expansion.code, axes)};
   axes.push_back(expansion.code.rank());
-  for (const auto& [reduction, terms] : expansion.contractions) {
-    const std::optional<Score> score = score_of(reduction, with_axes(terms, axes));
+  for (const auto& [reduction, terms, half] : expansion.contractions) {
+    std::optional<Score> score = score_of(reduction, with_axes(terms, axes));
     if (!score || score->dtype() != expansion.contractions[0].terms.result_dtype()) return {};
+    score->half = half;
     reader.scores.push_back(*score);
   }
   const Shape& domain = reader.term.domain;
@@ -80,6 +82,24 @@ i64 loads_by_pair(const Formula& term) {
     return it.reads_memory() && varies_along(it, term.rank() - 2) &&
            varies_along(it, term.rank() - 1);
   });
+}
+
+// The half that a store rounds its argument to, if it has no other use for it.
+std::optional<DType> half_of(const Formula& store) {
+  const auto is_argument = [&](int at) {
+    return store.code[at].kind == Instruction::Kind::argument;
+  };
+  for (const DType half : {DType::float16, DType::bfloat16}) {
+    const auto allows = [&](const Instruction& it) {
+      return std::ranges::none_of(it.operands, is_argument) ||
+             !operands_of(it, plan::functions_of(half).round).empty();
+    };
+    if (std::ranges::none_of(store.results, is_argument) &&
+        std::ranges::all_of(store.code, allows)) {
+      return half;
+    }
+  }
+  return {};
 }
 
 // The rows are the axis along which the columns' values stay the same.
@@ -98,6 +118,7 @@ std::optional<Reader> of_reduction(const plan::Task& task, const Unstored& unsto
     std::optional<Reader> reader = oriented(*expansion, ending_with(domain, i, j));
     if (!reader || (best && merit(*reader) <= merit(*best))) continue;
     reader->reduction = reduction;
+    reader->half = half_of(task.store);
     reader->store = with_axes(task.store, ending_with(domain, i, j));
     best = std::move(reader);
   }
@@ -123,6 +144,7 @@ std::optional<Reader> of_product(const plan::Task& task, const Unstored& unstore
   if (!reader->scores.empty() && reader->scores[0].dtype() != pairs.result_dtype()) return {};
   reader->values = with_axes(values, ending_with(pairs.domain, j, i));
   reader->band = side == 0 ? product.left : product.right.transposed();
+  reader->half = task.half;
   reader->store = with_axes(task.store, ending_with(pairs.domain, i, j));
   return reader;
 }

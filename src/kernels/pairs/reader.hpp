@@ -13,8 +13,9 @@ struct Score {
   plan::Formula left, right;  // over [batch..., i or j, k]
   plan::Formula term;         // gives two factors from the results of those
   ir::Reduction reduction;
-  bool is_product = false;  // it is a sum, and the factors are those results
-  bool is_swapped = false;  // the program has `right` on the left
+  bool is_product = false;    // it is a sum, and the factors are those results
+  bool is_swapped = false;    // the program has `right` on the left
+  std::optional<DType> half;  // as in plan::Task
 
   DType dtype() const { return term.result_dtype(); }
   i64 depth() const { return left.domain.back(); }
@@ -29,6 +30,7 @@ struct Reader {
   // A product multiplies the term by these, over [batch..., c, j], where j - i is in the band.
   std::optional<plan::Formula> values;
   ir::Band band;
+  std::optional<DType> half;  // that the sum is rounded to, and that a product's operands fit
 
   plan::Formula store;  // over [batch..., i, c]; a reduction has one c
 

@@ -4,8 +4,11 @@
 //   exp(x - r) = exp(x - base) * exp(base - r), where the base follows the extreme of x
 //
 // The difference may be scaled, negated and moved by other such values on its way to exp or exp2.
+// A sum that is rounded to a half may skip the roundings to that half which stand in the way.
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "kernels/pairs/sides.hpp"
 #include "kernels/pairs/stream.hpp"
@@ -63,6 +66,7 @@ std::optional<Stream::Factored> Stream::factor(int term) {
     if (inner) inner->factors.push_back({it.function, operands[operand]});
     return inner;
   };
+  if (it.function == spared_rounding_) return factor(operands[0]);
   if (it.function == negative) return within(0);
   if (it.function == where && !is_late(operands[0])) {
     if (constant_of(code_.at(operands[2])) == 0.0) return within(1);
@@ -74,7 +78,15 @@ std::optional<Stream::Factored> Stream::factor(int term) {
     if (!is_late(operands[other])) return within(1 - other);
     if (!is_by_pair(operands[other])) return without(other);
   }
-  return {};
+  if (it.function == divide) return {};
+  std::optional<Factored> left = factor(operands[0]);
+  const std::optional<Factored> right = left ? factor(operands[1]) : std::nullopt;
+  if (!left || !right || (left->decays && right->decays)) return {};
+  left->term = apply(multiply, {left->term, right->term});
+  left->decays |= right->decays;
+  left->factors.insert(left->factors.end(), right->factors.begin(), right->factors.end());
+  left->note_step();
+  return left;
 }
 
 std::optional<Stream::Factored> Stream::factor_exponential(int term) {
@@ -85,6 +97,10 @@ std::optional<Stream::Factored> Stream::factor_exponential(int term) {
   while (is_late(x)) {
     const Instruction it = code_.at(x);
     if (it.kind != Instruction::Kind::apply || it.operands.size() > 2) return {};
+    if (it.function == spared_rounding_) {
+      x = it.operands[0];
+      continue;
+    }
     const int next = !is_by_pair(it.operands[0]);
     const int other = it.operands.size() == 2 ? it.operands[1 - next] : -1;
     if (other >= 0 && is_by_pair(other)) return {};
@@ -113,6 +129,8 @@ std::optional<Stream::Factored> Stream::factor_exponential(int term) {
       is_at_top = shifts++ == 0 && step == way.rbegin() && it.function == subtract &&
                   it.operands[1 - next] == top;
       if (it.function == subtract && next == 1) decay = apply(negative, {decay});
+    } else if (it.function == exp && spared_rounding_) {  // which hides this product's own
+      decay = apply(exp2, {apply(multiply, {decay, number(code_, dtype, std::numbers::log2e)})});
     } else {
       decay = code_.add(it);
     }
@@ -179,8 +197,9 @@ std::optional<int> Stream::ties_at(int condition) {
   return apply(equal, {code_.argument(kLead, top.dtype), code_.argument(kTop, top.dtype)});
 }
 
-// Gives a total its factors back, and adds to `doubt` whether their move may have mattered.
-int Stream::restore(int total, const Factored& factored, int& doubt) {
+// Gives a total its factors back, and adds to `doubt` whether their move may have mattered. Terms
+// that go through float16 may have underflowed however large the total is.
+int Stream::restore(int total, const Factored& factored, int& doubt, bool is_in_float16) {
   if (!factored.decays && factored.factors.empty()) return total;
   may_doubt_ = true;
   const DType dtype = code_.at(total).dtype;
@@ -190,7 +209,8 @@ int Stream::restore(int total, const Factored& factored, int& doubt) {
       return factor.function == multiply ? apply(greater, {size, number(code_, dtype, ratio)})
                                          : apply(less, {size, number(code_, dtype, 1 / ratio)});
     };
-    const int is_tiny = apply(less, {apply(abs, {total}), number(code_, dtype, least_safe(dtype))});
+    const double safe = is_in_float16 ? INFINITY : least_safe(dtype);
+    const int is_tiny = apply(less, {apply(abs, {total}), number(code_, dtype, safe)});
     doubt = apply(logical_or, {doubt, apply(logical_and, {is_tiny, grows_by(2)})});
     // One step may underflow and the next make that loss large, which the sum does not show.
     if (factor.later_steps > 1) doubt = apply(logical_or, {doubt, grows_by(kVastFactor)});

@@ -6,6 +6,7 @@
 
 #include "kernels/pairs/band.hpp"
 #include "kernels/pairs/sides.hpp"
+#include "plan/halves.hpp"
 
 namespace matfuse::kernels::pairs {
 namespace {
@@ -51,6 +52,8 @@ bool Stream::add(const Reader& reader, Rules rules) {
   operands.term = operands.store = {};
   if (plan::share_any(operands.reads(), writes_)) return false;
 
+  spared_rounding_.reset();
+  if (reader.half && rules == Rules::all) spared_rounding_ = plan::functions_of(*reader.half).round;
   const std::optional<int> term = take_in(reader);
   if (!term || (is_late(*term) && rules == Rules::none)) return false;
   if (reader.values) {
@@ -145,7 +148,9 @@ bool Stream::add_wide_product(const Reader& reader, const Factored& weight) {
   const DType dtype = reader.term.result_dtype();
   const int sums = code_.argument(kSums, dtype);
   int doubt = apply(logical_not, {apply(isfinite, {sums})});
-  const int total = restore(sums, weight, doubt);
+  const bool is_rounded_anew =
+      reader.half == DType::float16 && operands_of(code_.at(weight.term), round_float16).empty();
+  const int total = restore(sums, weight, doubt, is_rounded_anew);
 
   FormulaBuilder store(shape);
   const auto from_row = [&](int value) { return store.inline_code(for_stores({value}, shape))[0]; };
@@ -159,8 +164,8 @@ bool Stream::add_wide_product(const Reader& reader, const Factored& weight) {
     return store.add(std::move(it));
   });
   results.push_back(from_row(doubt));
-  product_ = {weight.term, weight.decays, *reader.values, reader.band,
-              store.finish(results, reader.store.destinations)};
+  product_ = {weight.term, weight.decays, *reader.values,
+              reader.band, reader.half,   store.finish(results, reader.store.destinations)};
   return is_possible;
 }
 

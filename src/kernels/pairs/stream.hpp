@@ -41,7 +41,8 @@ class Stream {
     bool decays;
     plan::Formula values;
     ir::Band band;
-    plan::Formula store;  // its last result is whether the sum is in doubt
+    std::optional<DType> half;  // that the values fit, and that the weights may be rounded to
+    plan::Formula store;        // its last result is whether the sum is in doubt
   };
 
   explicit Stream(const Shape& domain);
@@ -69,6 +70,7 @@ class Stream {
 
   // Its results are the lead, the product's weight, and the factors of each total.
   plan::Formula terms() const;
+  bool weight_is_decay() const { return product_ && product_->weight == decay_; }
   plan::Formula decay() const;      // exp(x - base), from those two
   plan::Formula row_store() const;  // its last result is whether the row is in doubt
   std::vector<DType> store_arguments() const;
@@ -110,7 +112,7 @@ class Stream {
   std::optional<int> ties_at(int condition);
   std::optional<Factored> factor(int term);
   std::optional<Factored> factor_exponential(int term);
-  int restore(int total, const Factored& factored, int& doubt);
+  int restore(int total, const Factored& factored, int& doubt, bool is_in_float16 = false);
   bool is_late(int position) const;     // it needs a total
   bool is_by_pair(int position) const;  // it differs along the row
   int traits(int position) const;
@@ -124,6 +126,7 @@ class Stream {
   std::optional<Product> product_;
   std::vector<std::pair<plan::Access, int>> stored_;  // for each row
   std::vector<plan::BufferId> reads_, writes_;
+  std::optional<ir::Function> spared_rounding_;  // of the reader that is being added
   int decay_ = -1;
   int doubt_;
   bool may_doubt_ = false;

@@ -1,27 +1,35 @@
-// The tiles and rings of tensor.cuh, its packed operands, and how long it should take.
+// The tiles and rings of tensor.cuh, and how long it should take.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "kernels/matmul/problem.hpp"
 #include "kernels/pairs/launch.hpp"
+#include "kernels/pairs/packing.hpp"
 
 namespace matfuse::kernels::pairs {
 namespace {
 
 using codegen::KernelBuilder;
+using matmul::varies;
 using plan::Formula;
 
-constexpr int kBlockRows = 128, kDeepest = 64, kColumnStages = 4, kMostStages = 6;
+constexpr int kLinesOfWarpgroup = 64, kDeepest = 64, kColumnStages = 4, kMostStages = 6;
 constexpr int kMostKeptChunks = 4;
 constexpr int kSlabs[] = {32, 48, 64, 96, 128};
 constexpr int kOtherSharedBytes = 1024;  // barriers and alignment
 
-// Of a consumer's 232. The others are for addresses and for the values of a formula.
-constexpr int kRegistersForTiles = 204;
-constexpr double kMostWork = 250;
+// The warpgroups that consume. While one waits for its products, the others have work to issue.
+struct Crew {
+  int size;
+  int registers_for_tiles;  // the others are for addresses and for the values of a formula
+  double most_work;
+  double exposed;  // the share of the shorter of multiplying and the rest that is not overlapped
+};
+constexpr Crew kCrews[] = {{2, 204, 250, 0.5}, {3, 144, 50, 0.2}};
 
-// The warpgroups take turns, so that one multiplies while the other runs the element-wise code.
+// Two warpgroups take turns, so that one multiplies while the other runs the element-wise code.
 // Between two products the turns are for that code, unless it is so long that both had better run
 // it.
 constexpr double kMostWorkByTurns = 40;
@@ -32,58 +40,19 @@ constexpr i64 kMostTilesOfPackedRows = 8;
 // A block takes share after share if they are short, so that its rings never run dry.
 constexpr double kShortShareSeconds = 20e-6;
 
-// Float32 flops each second, and instructions for each sum of a chunk and for each weight.
-constexpr double kSplitFlops = 230e12, kScaleWork = 3.5, kSplitWork = 6;
+// A store is written out for each of a thread's sums, so a costly one is left to its own kernel.
+constexpr int kCostliestOwnStore = 150;
+
+// Flops each second, and instructions for each sum of a split chunk and for each split weight.
+constexpr double kSplitFlops = 230e12, kHalfFlops = 3 * kSplitFlops;
+constexpr double kNarrowScores = 1.25;  // shared memory cannot keep up with tiles of 64 columns
+constexpr double kScaleWork = 3.5, kSplitWork = 6;
 constexpr double kBeyondRates = 1.5;  // little of this kernel is indexing
 
-int chunk_bytes(int lines, int depth) {
-  return static_cast<int>(round_up(lines * (4 * depth + 8) + 8, 128));
-}
-
-using matmul::varies;
-
-// Evaluates an operand over [batch..., line, k] into chunks, once for matrices that a batch
-// repeats, and gives the streaming kernel `name`_packed and `name`_strides.
-void pack(const std::string& name, const Formula& operand, int lines, int depth,
-          KernelBuilder& reader, plan::Lowering& lowering) {
-  const int batch_rank = operand.rank() - 2;
-  Shape shape = operand.domain;
-  for (int axis = 0; axis < batch_rank; ++axis) {
-    if (!varies_along(operand, axis)) shape[axis] = 1;
-  }
-  const Formula source = reindex(operand, shape, ir::IndexMap::identity(operand.rank()));
-  shape[batch_rank] = ceil_div(shape[batch_rank], lines);
-  shape.back() = ceil_div(shape.back(), depth);
-  std::vector<i64> strides = dense_strides(shape);
-  strides.resize(batch_rank);
-  for (int axis = 0; axis < batch_rank; ++axis) strides[axis] *= shape[axis] > 1;
-  const i64 bytes = element_count(shape) * chunk_bytes(lines, depth);
-  const plan::BufferId packed = lowering.temporary(bytes);
-  reader.reads(name + "_packed", "u8", packed);
-  reader.values(name + "_strides", strides);
-
-  KernelBuilder kernel(lowering, "kernels/pairs/chunk.cuh", "pack_pairs");
-  kernel.constant("kBatchRank", batch_rank);
-  kernel.constant("kLines", lines);
-  kernel.constant("kDepth", depth);
-  kernel.constant("kChunkBytes", chunk_bytes(lines, depth));
-  kernel.flag("kMeetsWeights", name == "values");
-  kernel.divisors("batch_shape", {shape.begin(), shape.end() - 2});
-  kernel.divisor("blocks", shape[batch_rank]);
-  kernel.divisor("chunks", shape.back());
-  kernel.value("lines", source.domain[batch_rank]);
-  kernel.value("depth", source.domain.back());
-  kernel.functor("operand", source, {.width = 4});
-  kernel.writes("packed", "u8", packed);
-  lowering.emit(std::move(kernel).finish(
-      {.kind = "pack",
-       .detail = fmt::format("{} as chunks of fp16 pairs", shape_text(source.domain)),
-       .bytes = source.bytes() + static_cast<double>(bytes)},
-      {.grid = {element_count(shape), 1, 1}, .threads = 2 * lines}));
-}
-
 struct Rings {
-  int depth = 0;
+  const Stream* stream;
+  Scoring scoring;
+  Crew crew;
   int chunks[kMostScores] = {};
   bool keeps_rows = false;
   int score_stages = 0, value_stages = 0, column_stages = 0;
@@ -91,84 +60,112 @@ struct Rings {
 
   int all_chunks() const { return chunks[0] + chunks[1]; }
 
-  int shared_bytes(const Stream& stream) const {
-    const int left = chunk_bytes(kBlockRows, depth);
-    return kOtherSharedBytes + (keeps_rows ? all_chunks() * left : 0) +
-           score_stages * (chunk_bytes(shares.tile_columns, depth) + (keeps_rows ? 0 : left)) +
-           value_stages * chunk_bytes(shares.slab, kDeepest) +
-           column_stages * shares.tile_columns * column_bytes(stream);
+  Chunk left() const {
+    return {Chunk::Role::rows, scoring.half, kLinesOfWarpgroup, scoring.depth, crew.size};
+  }
+  Chunk right() const {
+    return {Chunk::Role::columns, scoring.half, shares.tile_columns, scoring.depth};
+  }
+  Chunk values() const {
+    const auto& product = stream->product();
+    return {Chunk::Role::values, product ? product->half : std::nullopt, shares.slab, kDeepest};
+  }
+
+  int shared_bytes() const {
+    return kOtherSharedBytes + (keeps_rows ? all_chunks() : score_stages) * left().bytes() +
+           score_stages * right().bytes() + value_stages * values().bytes() +
+           column_stages * shares.tile_columns * column_bytes(*stream);
   }
 
   // Gives each ring two stages, and then more to whichever holds fewer tiles, while they fit.
-  bool fit(const Stream& stream, const plan::Target& target) {
+  bool fit(const plan::Target& target) {
     score_stages = all_chunks() > 0 ? 2 : 0;
-    value_stages = stream.product() ? 2 : 0;
-    column_stages = column_bytes(stream) > 0 ? kColumnStages : 0;
-    if (shared_bytes(stream) > target.shared_bytes) return false;
+    value_stages = stream->product() ? 2 : 0;
+    column_stages = column_bytes(*stream) > 0 ? kColumnStages : 0;
+    if (shared_bytes() > target.shared_bytes) return false;
     const auto grow = [&](int& stages) {
       if (stages == 0 || stages == kMostStages) return false;
       ++stages;
-      return shared_bytes(stream) <= target.shared_bytes || --stages < 0;
+      return shared_bytes() <= target.shared_bytes || --stages < 0;
     };
     while (score_stages <= value_stages * all_chunks() ? grow(score_stages) || grow(value_stages)
                                                        : grow(value_stages) || grow(score_stages)) {
     }
     return true;
   }
+
+  // For tiles of this many columns: the sums of a chunk and the scores, or the second product's.
+  bool has_registers_for(int columns, int slab) const {
+    const int tile = columns / 2, scores = static_cast<int>(stream->scores().size());
+    const bool loads = !sides_of(*stream).of_pair.reads().empty();
+    const int of_chunk = scoring.half ? 0 : 2 - (chunks[std::max(scores - 1, 0)] == 1);
+    const int to_score = tile * (of_chunk + scores + loads);
+    const int of_product = values().half ? tile * loads
+                           : slab > 64   ? slab / 2
+                                         : slab + tile * loads;
+    const int to_multiply = slab == 0 ? 0 : tile + of_product;
+    return std::max(to_score, to_multiply) + slab / 2 + row_bytes(*stream) / 2 <=
+           crew.registers_for_tiles;
+  }
+
+  bool finishes() const {
+    return shares.parts == 1 && stream->product() &&
+           stream->product()->store.cost() <= kCostliestOwnStore;
+  }
 };
 
-// For tiles of this many columns: the sums of a chunk and the scores, or the second product's.
-int registers_for(const Stream& stream, const Rings& rings, int columns, int slab) {
-  const int tile = columns / 2, scores = static_cast<int>(stream.scores().size());
-  const bool loads = !sides_of(stream).of_pair.reads().empty();
-  const int scoring = tile * (2 + scores - (rings.chunks[std::max(scores - 1, 0)] == 1) + loads);
-  const int multiplying = slab == 0 ? 0 : tile + (slab > 64 ? slab / 2 : slab + tile * loads);
-  return std::max(scoring, multiplying) + slab / 2 + row_bytes(stream) / 2;
-}
-
-std::optional<Rings> rings_for(const Stream& stream, int depth, const plan::Lowering& lowering) {
-  Rings rings = {.depth = depth};
+std::optional<Rings> rings_for(const Stream& stream, const Scoring& scoring, const Crew& crew,
+                               const plan::Lowering& lowering) {
+  const double work = work_of(stream, lowering.target());
+  if (work > crew.most_work) return {};
+  Rings rings = {&stream, scoring, crew};
   bool rows_vary = false;
   for (std::size_t n = 0; n < stream.scores().size(); ++n) {
-    rings.chunks[n] = static_cast<int>(ceil_div(stream.scores()[n].depth(), depth));
+    rings.chunks[n] = static_cast<int>(ceil_div(stream.scores()[n].depth(), scoring.depth));
     rows_vary |= varies(stream.scores()[n].left, lowering);
   }
   Shares& shares = rings.shares;
-  shares = {kBlockRows, kDeepest, 0, stream.band(/*values_are_finite=*/true)};
-  const auto fits = [&](int columns, int slab) {
-    return registers_for(stream, rings, columns, slab) <= kRegistersForTiles;
-  };
+  shares = {crew.size * kLinesOfWarpgroup, kDeepest, 0, stream.band(/*values_are_finite=*/true)};
   if (stream.product()) {
     for (const int slab : kSlabs) {
       const auto slabs = [&](int it) { return ceil_div(stream.width(), it); };
-      if (shares.slab == 0 || (fits(kDeepest, slab) && slabs(slab) < slabs(shares.slab))) {
+      if (shares.slab == 0 ||
+          (rings.has_registers_for(kDeepest, slab) && slabs(slab) < slabs(shares.slab))) {
         shares.slab = slab;
       }
     }
-  } else if (fits(2 * kDeepest, 0) && work_of(stream, lowering.target()) < kMostWork / 6 &&
+  } else if (rings.has_registers_for(2 * kDeepest, 0) && work < kMostWorkByTurns &&
              stream.columns() > kDeepest && sides_of(stream).of_pair.reads().empty()) {
     shares.tile_columns = 2 * kDeepest;
   }
-  if (!fits(shares.tile_columns, shares.slab)) return {};
+  if (!rings.has_registers_for(shares.tile_columns, shares.slab)) return {};
 
   rings.keeps_rows = rings.all_chunks() > 0 && rings.all_chunks() <= kMostKeptChunks &&
                      (rows_vary || shares.tiles(stream) > kMostTilesOfPackedRows);
-  if (rings.fit(stream, lowering.target())) return rings;
+  if (rings.fit(lowering.target())) return rings;
   rings.keeps_rows = false;
-  if (rings.fit(stream, lowering.target())) return rings;
+  if (rings.fit(lowering.target())) return rings;
   return {};
 }
 
-// While one warpgroup multiplies, the other mostly runs the element-wise code.
-double pair_seconds(const Stream& stream, const Rings& rings, const plan::Target& target) {
+double pair_seconds(const Rings& rings, const plan::Target& target) {
+  const Stream& stream = *rings.stream;
   const int slab = rings.shares.slab;
+  const auto seconds_for = [](int depth, const Chunk& chunk) {
+    return 2 * depth / (chunk.half ? kHalfFlops : kSplitFlops);
+  };
+  const double narrowness = rings.shares.tile_columns == kDeepest ? kNarrowScores : 1;
+  const double multiplying =
+      narrowness * seconds_for(rings.all_chunks() * rings.scoring.depth, rings.right()) +
+      seconds_for(slab, rings.values());
+  double work = work_of(stream, target);
+  if (!rings.scoring.half) work += kScaleWork * rings.all_chunks();
+  if (slab > 0 && !rings.values().half) work += kScaleWork * slab / kDeepest + kSplitWork;
+
   const plan::Rates rates = target.rates();
-  const double multiplying = 2 * (rings.all_chunks() * rings.depth + slab) / kSplitFlops;
-  const double work = work_of(stream, target) + kScaleWork * (rings.all_chunks() + slab / 64.0) +
-                      (slab > 0 ? kSplitWork : 0);
   const double bytes = stream.terms().bytes() / static_cast<double>(element_count(stream.domain()));
   const double rest = rates.seconds_to_compute(work / kBeyondRates) + rates.seconds_to_move(bytes);
-  return std::max(multiplying, rest) + 0.5 * std::min(multiplying, rest);
+  return std::max(multiplying, rest) + rings.crew.exposed * std::min(multiplying, rest);
 }
 
 double packing_seconds(const Stream& stream, const plan::Lowering& lowering) {
@@ -183,9 +180,10 @@ double packing_seconds(const Stream& stream, const plan::Lowering& lowering) {
   return total;
 }
 
-void emit(const Stream& stream, const Rings& rings, const Doubts& doubts,
-          plan::Lowering& lowering) {
+void emit(const Rings& rings, const Doubts& doubts, plan::Lowering& lowering) {
+  const Stream& stream = *rings.stream;
   const Shares& shares = rings.shares;
+  const Launch launch(stream, shares, doubts, lowering, rings.finishes());
   KernelBuilder kernel(lowering, "kernels/pairs/tensor.cuh", "tensor_pairs");
   int swapped = 0;
   for (std::size_t n = 0; n < stream.scores().size(); ++n) {
@@ -195,64 +193,77 @@ void emit(const Stream& stream, const Rings& rings, const Doubts& doubts,
     if (rings.keeps_rows) {
       kernel.functor(left, score.left, {.width = 4});
     } else {
-      pack(left, score.left, kBlockRows, rings.depth, kernel, lowering);
+      pack(left, score.left, rings.left(), kernel, lowering);
     }
-    pack(fmt::format("right{}", n), score.right, shares.tile_columns, rings.depth, kernel,
-         lowering);
+    pack(fmt::format("right{}", n), score.right, rings.right(), kernel, lowering);
   }
-  if (stream.product()) {
-    pack("values", stream.product()->values, shares.slab, kDeepest, kernel, lowering);
-  }
+  if (stream.product()) pack("values", stream.product()->values, rings.values(), kernel, lowering);
 
-  const Launch launch(stream, shares, doubts, lowering);
   launch.add_to(kernel, 2, /*on_tensor_cores=*/true);
+  if (rings.finishes()) launch.add_stores(kernel);
   const bool has_both = stream.product() && !stream.scores().empty();
-  kernel.flag("kMultipliesByTurns", !has_both);
-  kernel.flag("kFoldsByTurns", has_both && work_of(stream, lowering.target()) <= kMostWorkByTurns);
+  const bool is_brief = work_of(stream, lowering.target()) <= kMostWorkByTurns;
+  kernel.flag("kMultipliesByTurns", rings.crew.size == 2 && !has_both);
+  kernel.flag("kFoldsByTurns", rings.crew.size == 2 && has_both && is_brief);
   kernel.flag("kKeepsRows", rings.keeps_rows);
+  kernel.flag("kFinishes", rings.finishes());
+  kernel.constant("kScoreFormat", rings.right().format());
+  kernel.constant("kValueFormat", rings.values().format());
   kernel.constant("kSwapped", swapped);
-  kernel.constant("kDepth", rings.depth);
+  kernel.constant("kDepth", rings.scoring.depth);
   kernel.constant("kChunks0", rings.chunks[0]);
   kernel.constant("kChunks1", rings.chunks[1]);
   kernel.constant("kScoreStages", rings.score_stages);
   kernel.constant("kValueStages", rings.value_stages);
   kernel.constant("kColumnStages", rings.column_stages);
-  kernel.constant("kSharedBytes", rings.shared_bytes(stream));
+  kernel.constant("kSharedBytes", rings.shared_bytes());
 
   const i64 items = shares.items(stream), processors = lowering.target().processors;
   const bool is_short =
       shares.seconds < kShortShareSeconds * static_cast<double>(ceil_div(items, processors));
   const i64 blocks = is_short && shares.band.is_full() ? std::min(items, processors) : items;
-  plan::Step step = launch.describe("split fp16 wgmma");
+  const bool is_split = stream.scores().empty() ? !rings.values().half : !rings.scoring.half;
+  plan::Step step = launch.describe(is_split ? "split fp16 wgmma" : "wgmma of halves");
   step.seconds = 2 * shares.seconds;
-  lowering.emit(std::move(kernel).finish(
-      std::move(step),
-      {.grid = {blocks, 1, 1}, .threads = 384, .shared_bytes = rings.shared_bytes(stream)}));
-  launch.emit_finish();
+  lowering.emit(std::move(kernel).finish(std::move(step), {.grid = {blocks, 1, 1},
+                                                           .threads = 128 * (rings.crew.size + 1),
+                                                           .shared_bytes = rings.shared_bytes()}));
+  if (!rings.finishes()) launch.emit_finish();
 }
 
 }  // namespace
 
-int chunk_depth(i64 deepest) {
-  deepest = std::max<i64>(deepest, 1);
-  return static_cast<int>(round_up(ceil_div(deepest, ceil_div(deepest, kDeepest)), 16));
+Scoring Scoring::of(const std::vector<const Stream*>& streams) {
+  i64 deepest = 1;
+  std::set<std::optional<DType>> halves;
+  for (const Stream* stream : streams) {
+    for (const Score& score : stream->scores()) {
+      deepest = std::max(deepest, score.depth());
+      halves.insert(score.half);
+    }
+  }
+  return {static_cast<int>(round_up(ceil_div(deepest, ceil_div(deepest, kDeepest)), 16)),
+          halves.size() == 1 ? *halves.begin() : std::nullopt};
 }
 
-std::optional<Kernel> on_tensor_cores(const Stream& stream, int depth,
+std::optional<Kernel> on_tensor_cores(const Stream& stream, const Scoring& scoring,
                                       const plan::Lowering& lowering) {
   const plan::Target& target = lowering.target();
   if (!target.is_hopper() || lowering.precision() != Precision::automatic) return {};
   if (stream.scores().empty() && !stream.product()) return {};
-  if (stream.number_type() != DType::float32 || work_of(stream, target) > kMostWork) return {};
+  if (stream.number_type() != DType::float32) return {};
   if (!std::ranges::all_of(stream.scores(), &Score::is_product)) return {};
-  std::optional<Rings> rings = rings_for(stream, depth, lowering);
-  if (!rings) return {};
-  rings->shares.divide(stream, target.processors, pair_seconds(stream, *rings, target),
-                       target.rates());
-  return Kernel{rings->shares.seconds + packing_seconds(stream, lowering),
-                [&stream, chosen = *rings](const Doubts& doubts, plan::Lowering& into) {
-                  emit(stream, chosen, doubts, into);
-                }};
+  std::optional<Rings> best;
+  for (const Crew& crew : kCrews) {
+    std::optional<Rings> rings = rings_for(stream, scoring, crew, lowering);
+    if (!rings) continue;
+    rings->shares.divide(stream, target.processors, pair_seconds(*rings, target), target.rates());
+    if (!best || rings->shares.seconds < best->shares.seconds) best = rings;
+  }
+  if (!best) return {};
+  return Kernel{
+      best->shares.seconds + packing_seconds(stream, lowering),
+      [rings = *best](const Doubts& doubts, plan::Lowering& into) { emit(rings, doubts, into); }};
 }
 
 }  // namespace matfuse::kernels::pairs

@@ -1,12 +1,13 @@
-// Float32 pairs on Hopper's tensor cores, after FlashAttention-3. One warpgroup feeds rings in
-// shared memory, and two take 64 rows each through the scores, the element-wise code and the second
-// product, whose weights never leave their registers.
+// Pairs on Hopper's tensor cores, after FlashAttention-3. One warpgroup feeds rings in shared
+// memory, and two or three take 64 rows each through the scores, the element-wise code and the
+// second product, whose weights never leave their registers.
 #pragma once
 
 #include "kernels/pairs/channel.cuh"
 #include "kernels/pairs/folder.cuh"
 #include "kernels/pairs/functions.cuh"
-#include "kernels/pairs/products.cuh"
+#include "kernels/pairs/halves.cuh"
+#include "kernels/pairs/split.cuh"
 
 namespace matfuse::device {
 namespace pairs {
@@ -16,14 +17,16 @@ class TensorStream {
   using Layout = TensorLayout<P::kTileColumns>;
   using Pairs = TensorTile<P::kTileColumns>;
   static constexpr int kSlab = P::kSlab > 0 ? P::kSlab : 16;
+  static constexpr int kConsumers = P::kBlockRows / kLinesOfWarpgroup;
   static constexpr int kConsumingWarps = P::kBlockRows / kLinesOfWarp;
 
   using ProductTurns = Turns<P::kMultipliesByTurns>;
   using FoldTurns = Turns<P::kFoldsByTurns>;
 
-  using Left = Chunk<P::kBlockRows, P::kDepth>;
-  using Right = Chunk<P::kTileColumns, P::kDepth>;
-  using Values = Chunk<kSlab, SplitWeights::kDepth>;
+  using Left = Chunk<Format(P::kScoreFormat), kLinesOfWarpgroup, P::kDepth>;
+  using Right = Chunk<Format(P::kScoreFormat), P::kTileColumns, P::kDepth>;
+  using Values = Chunk<Format(P::kValueFormat), kSlab, kWeightsDepth>;
+  using Lefts = Left[kConsumers];
   struct Columns {
     alignas(16) Column<P> all[P::kTileColumns];
   };
@@ -34,7 +37,7 @@ class TensorStream {
   };
   struct Both {
     Right right;
-    Left left;
+    Lefts lefts;
   };
   static auto slot() {
     if constexpr (P::kKeepsRows)
@@ -50,7 +53,7 @@ class TensorStream {
     ScoreChannel scores;
     ValueChannel values;
     ColumnChannel columns;
-    alignas(Left) u8 kept[P::kKeepsRows ? (P::kChunks0 + P::kChunks1) * sizeof(Left) : 1];
+    alignas(Left) u8 kept[P::kKeepsRows ? (P::kChunks0 + P::kChunks1) * sizeof(Lefts) : 1];
   };
   static_assert(sizeof(Shared) <= P::kSharedBytes);
 
@@ -62,8 +65,8 @@ class TensorStream {
     shared().values.init(1, kConsumingWarps);
     shared().columns.init(kWarpSize, kConsumingWarps);
     __syncthreads();
-    if (warpgroup_index() == 2) {
-      give_up_registers<40>();
+    if (warpgroup_index() == kConsumers) {
+      give_up_registers<kConsumers == 2 ? 40 : 32>();
       const int role = warp_index() % 4;
       if (role >= 2) {
         send_columns(role - 2);
@@ -71,7 +74,7 @@ class TensorStream {
         role == 0 ? send_scores() : send_values();
       }
     } else {
-      claim_registers<232>();
+      claim_registers<kConsumers == 2 ? 232 : 160>();
       ProductTurns::open(), FoldTurns::open();
       each_share([&](const Share<P>& share, const Matrix<P>& matrix) { consume(share, matrix); });
       ProductTurns::close(), FoldTurns::close();
@@ -80,8 +83,8 @@ class TensorStream {
 
  private:
   static MATFUSE_INLINE Shared& shared() { return dynamic_shared<Shared>(); }
-  static MATFUSE_INLINE Left* kept(int score) {
-    return reinterpret_cast<Left*>(shared().kept) + score * P::kChunks0;
+  static MATFUSE_INLINE Left& kept(int score, int chunk) {
+    return reinterpret_cast<Lefts*>(shared().kept)[score * P::kChunks0 + chunk][warpgroup_index()];
   }
 
   template <class Fn>
@@ -108,27 +111,27 @@ class TensorStream {
     return reinterpret_cast<const T*>(packed) + matrix.offset(strides) + block * count;
   }
 
-  MATFUSE_INLINE void send_chunks(const Left* left, const Right* right, int count) {
+  MATFUSE_INLINE void send_chunks(const Lefts* left, const Right* right, int count) {
 #pragma unroll 1
     for (int n = 0; n < count; ++n) {
       shared().scores.send(score_at_, [&](auto& slot, Barrier& full) {
         full.arrive_expecting(sizeof slot);
         bulk_copy(&slot.right, right + n, sizeof(Right), full);
-        if constexpr (!P::kKeepsRows) bulk_copy(&slot.left, left + n, sizeof(Left), full);
+        if constexpr (!P::kKeepsRows) bulk_copy(&slot.lefts, left + n, sizeof(Lefts), full);
       });
     }
   }
 
   MATFUSE_INLINE void send_scores() {
     each_tile([&](const Share<P>& share, const Matrix<P>& matrix, int tile) {
-      const Left* left[2] = {};
+      const Lefts* left[2] = {};
       if constexpr (P::kScores > 0 && !P::kKeepsRows) {
         left[0] =
-            chunks_of<Left>(p_.left0_packed, p_.left0_strides, matrix, share.block, P::kChunks0);
+            chunks_of<Lefts>(p_.left0_packed, p_.left0_strides, matrix, share.block, P::kChunks0);
       }
       if constexpr (P::kScores > 1 && !P::kKeepsRows) {
         left[1] =
-            chunks_of<Left>(p_.left1_packed, p_.left1_strides, matrix, share.block, P::kChunks1);
+            chunks_of<Lefts>(p_.left1_packed, p_.left1_strides, matrix, share.block, P::kChunks1);
       }
       if constexpr (P::kScores > 0) {
         send_chunks(
@@ -179,20 +182,23 @@ class TensorStream {
     }
   }
 
+  // Each warpgroup packs its own.
   MATFUSE_INLINE void keep_rows(const Share<P>& share, const Matrix<P>& matrix) const {
+    const int first = share.first_row() + warpgroup_index() * kLinesOfWarpgroup;
     const auto pack = [&](int score, int chunks, const auto& left) {
 #pragma unroll(P::kChunks0 <= 2 ? 2 : 1)
       for (int n = 0; n < chunks; ++n) {
-        kept(score)[n].template pack<false>(warp_index(), left, matrix, share.first_row(),
-                                            int(p_.rows.size), n * P::kDepth,
-                                            int(p_.depths[score]));
+        const Strand<P::kDepth> strand(warp_index() % 4, left, matrix, first, int(p_.rows.size),
+                                       n * P::kDepth, int(p_.depths[score]));
+        kept(score, n).template pack<Role::rows>(strand);
       }
     };
-    sync_threads(1, kConsumingWarps * kWarpSize);
+    const int barrier = kFirstFreeBarrier + warpgroup_index();
+    sync_threads(barrier, kWarpgroupSize);
     pack(0, P::kChunks0, p_.left0);
     if constexpr (P::kScores > 1) pack(1, P::kChunks1, p_.left1);
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-    sync_threads(1, kConsumingWarps * kWarpSize);
+    sync_threads(barrier, kWarpgroupSize);
   }
 
   MATFUSE_INLINE void consume(const Share<P>& share, const Matrix<P>& matrix) {
@@ -204,7 +210,6 @@ class TensorStream {
     if (share.begin < share.end) folder.fetch(in);
 #pragma unroll 1
     for (int tile = share.begin; tile < share.end; ++tile) {
-      in.scores[0] = in.scores[1] = {};
       if constexpr (P::kScores > 0) add_chunks<0, P::kChunks0>(in.scores[0], is_doubtful);
       if constexpr (P::kScores > 1) add_chunks<1, P::kChunks1>(in.scores[1], is_doubtful);
 
@@ -218,9 +223,10 @@ class TensorStream {
 
       if constexpr (P::kSlab > 0) {
         const Values& values = shared().values.receive(value_at_);
-        SplitWeights split(weights, __any_sync(kAllLanes, values.has(Values::kDoubtful)));
+        Weights<Format(P::kValueFormat)> left(
+            weights, [&](int r) { return folder.largest(weights, r); }, values);
         FoldTurns::pass();
-        add_product<ProductTurns>(split, values, sums);
+        add_product<ProductTurns>(left, values, sums);
         shared().values.release(value_at_);
       }
     }
@@ -228,19 +234,28 @@ class TensorStream {
       if (has_skipped_flaw(share, matrix)) sums(0, 0) = sums(1, 0) = __int_as_float(0x7fffffff);
     }
     folder.totals[0].is_doubtful |= is_doubtful[0], folder.totals[1].is_doubtful |= is_doubtful[1];
-    folder.template hand_over<TensorLayout<kSlab>>(share, sums);
+    if constexpr (P::kFinishes) {
+      folder.template finish<TensorLayout<kSlab>>(share, sums);
+    } else {
+      folder.template hand_over<TensorLayout<kSlab>>(share, sums);
+    }
   }
 
   template <int kScore, int kChunks>
   MATFUSE_INLINE void add_chunks(Pairs& scores, bool (&is_doubtful)[2]) {
     constexpr bool kSwapped = P::kSwapped >> kScore & 1;
-#pragma unroll 1
+    if constexpr (kChunks > 2) scores = {};
+#pragma unroll(kChunks > 2 ? 1 : 2)
     for (int n = 0; n < kChunks; ++n) {
       const auto& slot = shared().scores.receive(score_at_);
+      const auto add = [&](const Left& left) {
+        add_scores<ProductTurns, kSwapped>(left, slot.right, kChunks <= 2 && n == 0, scores,
+                                           is_doubtful);
+      };
       if constexpr (P::kKeepsRows) {
-        add_scores<ProductTurns, kSwapped>(kept(kScore)[n], slot.right, scores, is_doubtful);
+        add(kept(kScore, n));
       } else {
-        add_scores<ProductTurns, kSwapped>(slot.left, slot.right, scores, is_doubtful);
+        add(slot.lefts[warpgroup_index()]);
       }
       shared().scores.release(score_at_);
     }
@@ -251,7 +266,7 @@ class TensorStream {
     bool found = false;
     for (int tile = lane_index(); tile < p_.tiles && share.part == 0; tile += kWarpSize) {
       if (tile >= share.band_begin && tile < share.band_end) continue;
-      found |= values_of(share, matrix)[tile].has(Values::kFlawed);
+      found |= values_of(share, matrix)[tile].marks.has(kFlawed);
     }
     return __any_sync(kAllLanes, found);
   }

@@ -72,7 +72,7 @@ std::optional<Contraction> contraction_of(const plan::Task& task) {
   const int a = code.inline_code(left)[0];
   const int b = code.inline_code(placed(task.operands[1], rank - 2))[0];
   const int term = code.apply(ir::Function::multiply, left.result_dtype(), {a, b});
-  return Contraction{ir::Reduction::sum, code.finish({term})};
+  return Contraction{ir::Reduction::sum, code.finish({term}), task.half};
 }
 
 }  // namespace

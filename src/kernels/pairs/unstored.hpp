@@ -12,6 +12,7 @@ namespace matfuse::kernels::pairs {
 struct Contraction {
   ir::Reduction reduction;
   plan::Formula terms;
+  std::optional<DType> half;  // as in plan::Task
   bool operator==(const Contraction&) const = default;
 };
 

@@ -35,8 +35,8 @@ MATFUSE_INLINE u64 squares_descriptor(const void* first, int group_bytes) {
          u64(group_bytes >> 4) << 32;
 }
 
-// d = a * b, plus d if `accumulate`, for 64x16 by 16xN. `b` describes shared memory, and `a` is
-// either a warpgroup's registers or another such descriptor.
+// d = a * b, plus d if `accumulate`, for 64x16 by 16xN halves. `b` describes shared memory, and `a`
+// is either a warpgroup's registers or another such descriptor.
 // clang-format off
 #define MATFUSE_8(i) \
   "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), \
@@ -50,23 +50,28 @@ MATFUSE_INLINE u64 squares_descriptor(const void* first, int group_bytes) {
 #define MATFUSE_D48 MATFUSE_D40 ",%40,%41,%42,%43,%44,%45,%46,%47"
 #define MATFUSE_D56 MATFUSE_D48 ",%48,%49,%50,%51,%52,%53,%54,%55"
 #define MATFUSE_D64 MATFUSE_D56 ",%56,%57,%58,%59,%60,%61,%62,%63"
-#define MATFUSE_WGMMA(N, operands, flag, transposes)                \
-  "{.reg .pred p; setp.ne.b32 p, " flag ", 0;"                      \
-  "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.f16.f16 " operands ", p, 1, 1, " transposes ";}"
-#define MATFUSE_FROM_REGISTERS(N, operands, flag, ...)                                         \
-  MATFUSE_INLINE void wgmma(float (&d)[N / 2], const u32 (&a)[4], u64 b, bool accumulate) {    \
-    asm volatile(MATFUSE_WGMMA(N, operands, flag, "0") : __VA_ARGS__                           \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(accumulate)));  \
+#define MATFUSE_WGMMA(N, type, operands, flag, ...)                                            \
+  asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0;"                                    \
+               "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." type "." type " " operands ";}" \
+               : __VA_ARGS__)
+#define MATFUSE_EITHER(N, A, ...)                                          \
+  template <bool kIsBfloat16 = false>                                      \
+  MATFUSE_INLINE void wgmma(float (&d)[N / 2], A, u64 b, bool accumulate) { \
+    if constexpr (kIsBfloat16) MATFUSE_WGMMA(N, "bf16", __VA_ARGS__);      \
+    else MATFUSE_WGMMA(N, "f16", __VA_ARGS__);                             \
   }
-#define MATFUSE_FROM_SHARED(N, operands, flag, ...)                              \
-  MATFUSE_INLINE void wgmma(float (&d)[N / 2], u64 a, u64 b, bool accumulate) {  \
-    asm volatile(MATFUSE_WGMMA(N, operands, flag, "0, 0") : __VA_ARGS__          \
-                 : "l"(a), "l"(b), "r"(int(accumulate)));                        \
-  }
+#define MATFUSE_FROM_REGISTERS(N, operands, flag, ...)                              \
+  MATFUSE_EITHER(N, const u32 (&a)[4], operands ", p, 1, 1, 0", flag, __VA_ARGS__   \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(accumulate)))
+#define MATFUSE_FROM_SHARED(N, operands, flag, ...)                       \
+  MATFUSE_EITHER(N, u64 a, operands ", p, 1, 1, 0, 0", flag, __VA_ARGS__  \
+                 : "l"(a), "l"(b), "r"(int(accumulate)))
 MATFUSE_FROM_REGISTERS(32, MATFUSE_D16 "}, {%16,%17,%18,%19}, %20", "%21", MATFUSE_16(0))
 MATFUSE_FROM_REGISTERS(48, MATFUSE_D24 "}, {%24,%25,%26,%27}, %28", "%29", MATFUSE_16(0), MATFUSE_8(16))
 MATFUSE_FROM_REGISTERS(64, MATFUSE_D32 "}, {%32,%33,%34,%35}, %36", "%37", MATFUSE_32(0))
 MATFUSE_FROM_REGISTERS(80, MATFUSE_D40 "}, {%40,%41,%42,%43}, %44", "%45", MATFUSE_32(0), MATFUSE_8(32))
+MATFUSE_FROM_REGISTERS(96, MATFUSE_D48 "}, {%48,%49,%50,%51}, %52", "%53", MATFUSE_32(0), MATFUSE_16(32))
+MATFUSE_FROM_REGISTERS(128, MATFUSE_D64 "}, {%64,%65,%66,%67}, %68", "%69", MATFUSE_32(0), MATFUSE_32(32))
 MATFUSE_FROM_SHARED(32, MATFUSE_D16 "}, %16, %17", "%18", MATFUSE_16(0))
 MATFUSE_FROM_SHARED(48, MATFUSE_D24 "}, %24, %25", "%26", MATFUSE_16(0), MATFUSE_8(16))
 MATFUSE_FROM_SHARED(64, MATFUSE_D32 "}, %32, %33", "%34", MATFUSE_32(0))
