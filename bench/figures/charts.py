@@ -1,5 +1,6 @@
 """SVG charts. They have no background, and colours that read on light and dark pages alike."""
 
+import math
 from pathlib import Path
 
 import matplotlib as mpl
@@ -9,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from bench.figures import units
-from bench.figures.measurements import TIE, Measurements, distinct
+from bench.figures.measurements import FRAMEWORKS, PROGRAMS, TIE, Measurements, distinct
 
 INK = "#7d8590"
 BLUE, ORANGE, GREEN, PURPLE = "#2f81f7", "#db6d28", "#2ea043", "#a371f7"
@@ -24,6 +25,7 @@ LINES = [
     ("Large products, float32", "matmul/float32/", None),
     ("Products of many shapes, float32", "shapes/float32/", None),
     ("Products of many shapes, float64", "shapes/float64/", None),
+    ("Products of wide range, float32", "wide/", None),
     ("Chains with a cheaper order, float32", "chain/", None),
     ("Integer chain", "chain_product/", None),
     ("Integer product, full range", "matmul/int32/", None),
@@ -38,9 +40,12 @@ LINES = [
     ("Six-point stencil", "stencil6/", None),
     ("Other stencils, against CuPy", "stencil/", None),
     ("100 sweeps, against a plain kernel", "sweep/", None),
-    ("Whole programs", "programs/", None),
+    ("Whole programs", PROGRAMS, None),
+    ("Gradients", "gradient/", None),
+    ("Factorisations, sorts, transforms and halves", "library/", None),
     ("Host time of a call", "call/", None),
-    ("On the CPU", "cpu/", None),
+    ("Everyday jobs on the CPU", "jobs/", None),
+    ("On the CPU, against NumPy", "cpu/", None),
     ("Command line, against NumPy", "cli/chain/", None),
     ("Reading a CSV file", "cli/read_csv/", None),
 ]
@@ -68,6 +73,19 @@ def _dot_plot(titles: list[str]) -> tuple[Figure, Axes]:
     axes.xaxis.set_minor_locator(NullLocator())
     axes.grid()
     return figure, axes
+
+
+def _ratio_plot(titles: list[str], label: str) -> tuple[Figure, Axes]:
+    figure, axes = _dot_plot(titles)
+    axes.axvline(1, color=INK, linewidth=1)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
+    axes.set_xlabel(label)
+    return figure, axes
+
+
+def _note(axes: Axes, line: int, text: str) -> None:
+    axes.text(1.02, line, text, transform=axes.get_yaxis_transform(), va="center")
 
 
 def _dot(color: str, label: str, *, hollow: bool = False) -> Line2D:
@@ -98,16 +116,29 @@ def speed_up_lines(data: Measurements) -> dict[str, list[float]]:
 
 def speed_ups(data: Measurements, path: Path) -> None:
     lines = speed_up_lines(data)
-    figure, axes = _dot_plot(list(lines))
-    axes.axvline(1, color=INK, linewidth=1)
+    figure, axes = _ratio_plot(
+        list(lines), "Speed against the best accurate peer, a dot for each row"
+    )
     for y, values in enumerate(lines.values()):
         colors = [BLUE if v > TIE else ORANGE if v < 1 / TIE else INK for v in values]
         axes.scatter(values, [y] * len(values), s=40, c=colors, alpha=0.8, linewidths=0)
-        axes.text(1.02, y, units.ratios(values), transform=axes.get_yaxis_transform(), va="center")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
-    axes.set_xlabel("Speed against the best accurate peer, a dot for each row")
+        _note(axes, y, units.ratios(values))
     _save(figure, [_dot(ORANGE, "slower"), _dot(INK, "within 5%"), _dot(BLUE, "faster")], path)
+
+
+def programs(data: Measurements, path: Path) -> None:
+    rows = sorted(data.rows(PROGRAMS), key=lambda row: -(row.speed_up() or 0))
+    titles = [row.name.removeprefix(PROGRAMS) for row in rows]
+    figure, axes = _ratio_plot(titles, "How many times as fast matfuse is, and over the best peer")
+    peers = {**FRAMEWORKS, "PyTorch's attention": "PyTorch's attention"}
+    legend = []
+    for (title, peer), color in zip(peers.items(), (ORANGE, BLUE, GREEN, PURPLE), strict=True):
+        ratios = [row.speed_up(peer) or math.nan for row in rows]
+        axes.scatter(ratios, range(len(rows)), s=40, c=color, alpha=0.8, linewidths=0)
+        legend.append(_dot(color, title))
+    for y, row in enumerate(rows):
+        _note(axes, y, units.ratio(row.speed_up() or math.nan))
+    _save(figure, legend, path)
 
 
 def study(data: Measurements, name: str, path: Path) -> None:
@@ -133,5 +164,7 @@ def draw_all(folder: Path) -> None:
     data = Measurements(folder)
     if speed_up_lines(data):
         speed_ups(data, folder / "speedup.svg")
+    if data.rows(PROGRAMS):
+        programs(data, folder / "programs.svg")
     for name in data.studies():
         study(data, name, folder / f"study-{name}.svg")

@@ -9,6 +9,8 @@ from typing import Any
 Record = dict[str, Any]
 
 MATFUSE = "matfuse"
+PROGRAMS = "programs/"
+FRAMEWORKS = {"torch.compile": "torch.compile graph", "JAX": "JAX", "CuPy": "CuPy"}  # and the peers
 TIE = 1.05  # a speed-up within this factor of 1
 
 

@@ -5,7 +5,15 @@ import statistics
 from collections.abc import Callable
 
 from bench.figures import units
-from bench.figures.measurements import TIE, Measurements, Record, Row, distinct
+from bench.figures.measurements import (
+    FRAMEWORKS,
+    PROGRAMS,
+    TIE,
+    Measurements,
+    Record,
+    Row,
+    distinct,
+)
 
 NOT_MEASURED = "Not measured."
 
@@ -103,6 +111,21 @@ def headline(data: Measurements) -> str:
     return _table(["Work", "matfuse", "Best accurate peer", "Speed-up"], lines, text=(0, 2))
 
 
+def programs(data: Measurements) -> str:
+    """Geometric means over the whole programs."""
+    found = data.rows(PROGRAMS)
+    if not found:
+        return NOT_MEASURED
+
+    def line(title: str, peer: str | None) -> list[str]:
+        ratios = [row.speed_up(peer) or math.nan for row in found]
+        return [title, units.ratio(statistics.geometric_mean(ratios)), units.ratios(ratios)]
+
+    peers = {"The fastest peer for each": None, **FRAMEWORKS}
+    columns = [f"{len(found)} whole programs, against", "Geometric mean", "Range"]
+    return _table(columns, [line(title, peer) for title, peer in peers.items()])
+
+
 def rows(data: Measurements, *patterns: str) -> str:
     return _rows_table(data.rows(*patterns))
 
@@ -190,6 +213,7 @@ def study(data: Measurements, name: str) -> str:
 BLOCKS: dict[str, Callable[..., str]] = {
     "machine": machine,
     "headline": headline,
+    "programs": programs,
     "rows": rows,
     "ranges": ranges,
     "losses": losses,

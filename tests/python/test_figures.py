@@ -63,6 +63,17 @@ def test_ranges_sum_up_each_kind_of_row(tmp_path):
     ]
 
 
+def test_programs_have_a_geometric_mean_for_each_peer(tmp_path):
+    def program(name, torch, jax):
+        peers = Timing("torch.compile graph", torch), Timing("JAX", jax), Timing("CuPy", 50)
+        return Result(f"programs/{name}", [Timing("matfuse", 1), *peers])
+
+    report.write_json(tmp_path / "benchmark.json", [program("a", 2, 32), program("b", 18, 8)])
+    table = tables.programs(Measurements(tmp_path))
+    assert "| The fastest peer for each | 4.00x | 2.00x to 8.00x |" in table
+    assert "| torch.compile | 6.00x |" in table
+
+
 def test_a_block_is_replaced_and_the_rest_kept(folder):
     page = folder / "page.md"
     page.write_text("Before\n<!-- figures: study scan -->\nstale\n<!-- /figures -->\nAfter\n")
