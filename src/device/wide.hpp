@@ -85,6 +85,15 @@ struct Wide {
   }
 };
 
+// No array is long enough for a sum of terms to overflow once they are scaled by this.
+constexpr float kScaleDown = 0x1p-40F;
+
+// A sum that is finite keeps its bits. Any other gives way to the sum of the scaled terms.
+template <class T>
+MATFUSE_INLINE T mended(T sum, T scaled) {
+  return is_finite(sum) ? sum : scaled * (1 / kScaleDown);
+}
+
 // C's frexp and ldexp, as formulas use them: exponents are whole numbers held in T.
 
 template <class T>

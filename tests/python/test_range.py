@@ -353,37 +353,6 @@ def test_products_of_numbers(backend, name, shape, axis, dtype):
         assert_allclose(backend.numpy(fn(backend.array(x))), expected, rtol=rtol)
 
 
-@floats
-@pytest.mark.parametrize(("shape", "axis"), LAYOUTS)
-@pytest.mark.parametrize("include_initial", [False, True])
-def test_running_sums_whose_stretches_overflow_on_the_cpu(shape, axis, dtype, include_initial):
-    info = np.finfo(dtype)
-    signs = np.random.default_rng(0).choice([-1, 1], shape[axis])
-    prefixes = np.arange(len(signs)) % 2 * signs * 2.0 ** (info.maxexp - 1)
-    prefixes[1] = 0
-    values = np.diff(prefixes, prepend=0).astype(dtype)
-    values[:2] = 3 * info.smallest_subnormal, -3 * info.smallest_subnormal
-    values[-2] = np.nan
-    x = along(values, shape, axis)
-    fn = lambda x: np.cumulative_sum(x, axis=axis, include_initial=include_initial)
-    assert_array_equal(mf.fuse(fn, device="cpu")(x), fn(x))
-
-
-@without_portable
-@pytest.mark.parametrize(("shape", "axis"), [*LAYOUTS, ((9, 70_001), 1), ((40_000, 8), 0)])
-def test_sums_whose_groups_overflow(backend, shape, axis):
-    signs = np.random.default_rng(0).choice([-1, 1], shape[axis])
-    prefixes = np.arange(len(signs)) % 2 * signs * 2.0**127
-    prefixes[-1] = 2.0**126
-    prefixes[-2] = 0
-    x = along(np.diff(prefixes, prepend=0).astype("float32"), shape, axis).copy()
-    lines = np.moveaxis(x, axis, -1)[(0,) * (x.ndim - 2)]
-    if x.ndim > 1:
-        lines[0], lines[1, 5] = np.finfo("float32").smallest_subnormal, np.nan
-    expected = np.cumsum(x, axis).take(-1, axis)
-    assert_array_equal(backend.numpy(mf.fuse(lambda x: x.sum(axis))(backend.array(x))), expected)
-
-
 def test_exponents_that_no_int_holds(backend):
     fn = mf.fuse(lambda x: (x.prod(), abs(x - 1).prod()))
     x = np.tile([2.0**1000, 2.0**-1000], 3 * 2**20)

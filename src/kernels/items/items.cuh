@@ -3,7 +3,7 @@
 #pragma once
 
 #include "device/intercom.cuh"
-#include "kernels/reduce/operators.cuh"
+#include "kernels/reduce/overflow.cuh"
 
 namespace matfuse::device {
 

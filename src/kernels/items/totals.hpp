@@ -14,7 +14,10 @@ struct Total {
   // For `terms` that are shared among `parts` lanes.
   static Total of(const Fold& fold, i64 terms, int parts) {
     constexpr i64 kShortSum = 16, kShortProduct = 256;
-    const std::string op = device_operator(fold.reduction, fold.terms.result_dtype(), terms).type;
+    const std::string op =
+        parts > 1 && !fold.is_product()
+            ? shared_operator(fold.reduction, fold.terms, terms)
+            : device_operator(fold.reduction, fold.terms.result_dtype(), terms).type;
     const bool has_position = row_of(fold.reduction).gives_position;
     const bool is_long = terms > parts * (fold.is_product() ? kShortProduct : kShortSum);
     return {has_position ? fmt::format("PositionOf<{}, int>", op) : op,

@@ -102,11 +102,21 @@ struct Problem {
   std::string op;
   std::vector<DType> answers;
   int value_bytes = 0;  // of what the operator combines
+  bool mends = false;   // as overflow.cuh describes
   plan::Step step;
 
   i64 segments() const { return load.count(kKept); }
   i64 length() const { return load.count(kReduced); }
 };
+
+bool needs_mending(const plan::Fold& fold) {
+  for (int i = 0; i < std::ssize(fold.accumulators()); ++i) {
+    const auto [kind, reduction] = fold.accumulators()[i];
+    if (kind == plan::Accumulator::Kind::plain && shares_may_overflow(reduction, fold.input(), i))
+      return true;
+  }
+  return false;
+}
 
 Problem describe(const plan::Fold& fold) {
   Formula input = fold.input();
@@ -138,12 +148,14 @@ Problem describe(const plan::Fold& fold) {
           .op = std::move(op.type),
           .answers = std::move(answers),
           .value_bytes = op.value_bytes,
+          .mends = needs_mending(fold),
           .step = step};
 }
 
 void add_basics(KernelBuilder& kernel, const Problem& problem) {
   kernel.constant("kThreads", kThreads);
   kernel.type("Op", problem.op);
+  kernel.flag("kMends", problem.mends);
   kernel.value("segments", problem.segments());
   kernel.value("length", problem.length());
 }
@@ -260,7 +272,7 @@ void reduce_in_teams(const Problem& problem, Lowering& lowering) {
   step.detail +=
       fmt::format(", {} in teams of {}", problem.across ? "columns" : "rows", teams.size);
   if (parts > 1) {
-    const i64 copies = problem.op == "SumOf<float>" ? 2 : 1;  // see overflow.cuh
+    const i64 copies = problem.mends ? 2 : 1;  // the second is scaled down
     const i64 partial_bytes = copies * parts * problem.segments() * problem.value_bytes;
     kernel.writes("partials", "Op::Value", lowering.temporary(partial_bytes));
     kernel.updates("arrivals", "u32", lowering.persistent(teams.blocks() * 4));

@@ -180,7 +180,7 @@ template <class Value>
 MATFUSE_INLINE auto answer_in(const Value& total) {
   if constexpr (requires { total.position; }) {
     return total.position;
-  } else if constexpr (requires { total.exponent; }) {
+  } else if constexpr (requires { total.rounded(); }) {
     return total.rounded();
   } else {
     return total;

@@ -7,6 +7,7 @@
 
 #include "base/check.hpp"
 #include "codegen/kernel_builder.hpp"
+#include "kernels/reduce/overflow.hpp"
 #include "plan/fold.hpp"
 
 namespace matfuse::kernels {
@@ -49,6 +50,15 @@ inline DeviceOperator device_operator(ir::Reduction reduction, DType dtype, i64 
   const int widest = std::max(size_of(dtype), size_of(exponent));
   return {fmt::format("WideProductOf<{}, {}>", element, codegen::type_name(exponent)), 2 * widest,
           widest};
+}
+
+// For terms that several threads share and have at hand.
+inline std::string shared_operator(ir::Reduction reduction, const plan::Formula& terms,
+                                   i64 length) {
+  const DType dtype = terms.result_dtype();
+  return shares_may_overflow(reduction, terms)
+             ? fmt::format("WideSumOf<{}>", codegen::type_name(dtype))
+             : device_operator(reduction, dtype, length).type;
 }
 
 // The accumulators from number `first` on, side by side.

@@ -61,7 +61,10 @@ struct ReductionTeam {
     constexpr int kBatch = P::kTeam * P::kUnroll;
     const Position length = has_work() ? p.length : 0;
     const Position loads = length / kRun;
-    Totals totals = {};
+    Totals totals = identities();
+    const auto add = [&](int i, Value term) {
+      totals[i] = Op::combine(totals[i], Sums<Op>::scaled_down(term));
+    };
 #pragma unroll 1
     for (Position first = Position{part} * kBatch; first < loads; first += parts * kBatch) {
 #pragma unroll 1
@@ -70,12 +73,10 @@ struct ReductionTeam {
         const auto results =
             p.load.template compute<P::kWidth>(load_index(p, segment, next * kRun));
 #pragma unroll
-        for (int i = 0; i < P::kWidth; ++i) {
-          totals[i / kRun] += operand_at<Op>(results, i) * kScaleDown;
-        }
+        for (int i = 0; i < P::kWidth; ++i) add(i / kRun, operand_at<Op>(results, i));
       }
     }
-    read_ragged_end(part, [&](Value value) { totals[0] += value * kScaleDown; });
+    read_ragged_end(part, [&](Value value) { add(0, value); });
     return totals;
   }
 
@@ -83,7 +84,7 @@ struct ReductionTeam {
   MATFUSE_INLINE bool any_overflows(const Totals& totals) const {
     bool overflows = false;
 #pragma unroll
-    for (const Value& total : totals.lanes) overflows |= leads() && !scalar::is_finite(total);
+    for (const Value& total : totals.lanes) overflows |= leads() && Sums<Op>::overflow(total);
     constexpr bool kWarpsMeet = P::kTeam > 1 && kSpacing * P::kTeam > kWarpSize;
     return kWarpsMeet ? __syncthreads_or(overflows) : __any_sync(kAllLanes, overflows);
   }
@@ -106,13 +107,14 @@ struct ReductionTeam {
 
   // The same, scaled down. A part whose own sum is not finite has left that among a second `parts`.
   MATFUSE_INLINE Totals read_scaled_partials(u32 parts) const {
-    Totals totals = {};
+    Totals totals = identities();
 #pragma unroll 1
     for (u32 part = member; part < (has_work() ? parts : 0); part += P::kTeam) {
 #pragma unroll
       for (int i = 0; i < kOwned; ++i) {
         const Value own = partial(part)[i];
-        totals[i] += scalar::is_finite(own) ? own * kScaleDown : partial(parts + part)[i];
+        totals[i] = Op::combine(totals[i], Sums<Op>::overflow(own) ? partial(parts + part)[i]
+                                                                   : Sums<Op>::scaled_down(own));
       }
     }
     return totals;
@@ -187,6 +189,8 @@ struct ReductionTeam {
     }
   }
 
+  static MATFUSE_INLINE Totals identities() { return splat<kOwned>(Op::identity()); }
+
   static MATFUSE_INLINE Totals totals_of(const RunningTotal<Op>* running) {
     Totals totals;
 #pragma unroll
@@ -210,7 +214,7 @@ MATFUSE_INLINE bool is_last_to_arrive(u32* arrivals, u32 blocks) {
 }
 
 template <class P>
-__device__ __noinline__ void store_mended(const P& p, typename ReductionTeam<P>::Totals totals) {
+MATFUSE_INLINE void store_mended(const P& p, typename ReductionTeam<P>::Totals totals) {
   const ReductionTeam<P> team(p, blockIdx.x);
   auto scaled = totals;
   if constexpr (P::kSplit) {
@@ -219,12 +223,14 @@ __device__ __noinline__ void store_mended(const P& p, typename ReductionTeam<P>:
     scaled = team.combine_members(team.read_scaled_input(0, 1));
   }
 #pragma unroll
-  for (int i = 0; i < team.kOwned; ++i) totals[i] = mended(totals[i], scaled[i]);
+  for (int i = 0; i < team.kOwned; ++i) {
+    totals[i] = Sums<typename P::Op>::mended(totals[i], scaled[i]);
+  }
   if (team.leads()) team.store(totals);
 }
 
 template <class P>
-__device__ __noinline__ void keep_scaled_part(const P& p) {
+MATFUSE_INLINE void keep_scaled_part(const P& p) {
   const ReductionTeam<P> team(p, blockIdx.x);
   const auto scaled = team.combine_members(team.read_scaled_input(blockIdx.y, gridDim.y));
   if (team.leads()) team.partial(gridDim.y + blockIdx.y) = scaled;
@@ -240,13 +246,13 @@ __device__ void reduce_teams(const P& p) {
   auto totals = team.combine_members(team.read_input(part, parts));
   if constexpr (P::kSplit) {
     if (team.leads()) team.partial(part) = totals;
-    if constexpr (kIsMended<typename P::Op>) {
+    if constexpr (P::kMends) {
       if (team.any_overflows(totals)) keep_scaled_part(p);
     }
     if (!is_last_to_arrive(p.arrivals + group, parts)) return;
     totals = team.combine_members(team.read_partials(parts));
   }
-  if constexpr (kIsMended<typename P::Op>) {
+  if constexpr (P::kMends) {
     if (team.any_overflows(totals)) return store_mended(p, totals);
   }
   if (team.leads()) team.store(totals);

@@ -62,13 +62,15 @@ struct SegmentTile {
 
 // Of one segment, for its team.
 template <class P, class Position>
-__device__ __noinline__ float scaled_sum(const P& p, Position first, int length) {
-  float sum = 0;
+__device__ __noinline__ auto scaled_total(const P& p, Position first, int length) {
+  using Op = typename P::Op;
+  auto total = Op::identity();
 #pragma unroll 1
   for (int i = threadIdx.x % P::kTeam; i < length; i += P::kTeam) {
-    sum += get<0>(p.load.template compute<1>(load_index(p, 0, first + i)))[0] * kScaleDown;
+    const auto results = p.load.template compute<1>(load_index(p, 0, first + i));
+    total = Op::combine(total, Sums<Op>::scaled_down(operand_at<Op>(results, 0)));
   }
-  return combine_lanes<SumOf<float>, 1, P::kTeam>(sum);
+  return combine_lanes<Op, 1, P::kTeam>(total);
 }
 
 template <class P>
@@ -98,10 +100,10 @@ __device__ void reduce_tiles(const P& p) {
       }
     }
     total = combine_lanes<Op, 1, P::kTeam>(total);
-    if constexpr (kIsMended<Op>) {
-      if (__any_sync(kAllLanes, !scalar::is_finite(total))) {
-        total = mended(total,
-                       scaled_sum(p, (first + segment) * length, segment < segments ? length : 0));
+    if constexpr (P::kMends) {
+      if (__any_sync(kAllLanes, Sums<Op>::overflow(total))) {
+        total = Sums<Op>::mended(
+            total, scaled_total(p, (first + segment) * length, segment < segments ? length : 0));
       }
     }
     if (member == 0 && segment < segments) {

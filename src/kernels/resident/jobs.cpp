@@ -106,8 +106,15 @@ class Divider {
     if (stage.fold) {
       fold.reduction = stage.fold->reduction;
       fold.folded_axes = fold.formula.rank() - map.formula.rank();
-      link(fold, map);
       find_matrix(fold);
+      if (!stage.fold->is_product() && shares_may_overflow(*fold.reduction, fold.formula)) {
+        Job scaled = fold;
+        scaled.formula = with_scale(fold.formula);
+        map.formula = mending(map.formula, add_total(scaled, map));
+        list.push_back(std::move(scaled));
+      }
+      const Formula total = Formula::loading(map.formula.domain, add_total(fold, map));
+      map.formula = plan::chain(total, map.formula);
       if (fold.matrix && stage.fold->is_product()) {
         for (const int side : {0, 1}) make_operand_first(fold, side, list);
       }
@@ -121,15 +128,14 @@ class Divider {
     return Access::dense(items::naming(static_cast<int>(jobs_.values.size()) - 1), dtype, sizes);
   }
 
-  // The fold's total becomes a value, which the map loads in place of its argument.
-  void link(Job& fold, Job& map) {
+  // The fold's total becomes a value, for the map to load.
+  Access add_total(Job& fold, const Job& map) {
     const DType dtype =
         row_of(*fold.reduction).gives_position ? DType::int64 : fold.formula.result_dtype();
-    const Shape sizes = map.sizes(jobs_.bundle);
-    Access total = add_value(dtype, sizes);
-    map.formula = plan::chain(Formula::loading(map.formula.domain, total), map.formula);
-    total.element.coefficients.resize(fold.formula.rank());
+    const Access total = add_value(dtype, map.sizes(jobs_.bundle));
     fold.formula.destinations = {total};
+    fold.formula.destinations[0].element.coefficients.resize(fold.formula.rank());
+    return total;
   }
 
   // Code on a product's vector would run again for each row, and the blocks would have to exchange

@@ -1,7 +1,7 @@
 // A scan down many columns that lie side by side. Each thread walks down a vector of them.
 #pragma once
 
-#include "kernels/scan/items.cuh"
+#include "kernels/scan/totals.cuh"
 
 namespace matfuse::device {
 
@@ -61,6 +61,10 @@ __device__ void scan_columns(const P& p) {
         const Item<P> next = item_at<P>(results, i);
         in_run[i] = starts_run && u == 0 ? next : join(p, in_run[i], next);
         totals[i] = kRestarts && first >= P::kRun ? join(p, earlier_runs[i], in_run[i]) : in_run[i];
+        if constexpr (P::kMends) {  // once a run has overflowed, the sum goes on as written
+          const auto finite_or = [](auto a, auto b) { return scalar::is_finite(a) ? a : b; };
+          totals[i] = by_member(totals[i], join(p, before, next), finite_or);
+        }
         return P::kExclusive ? before : totals[i];
       });
     }

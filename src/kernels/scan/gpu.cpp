@@ -4,6 +4,7 @@
 #include "base/check.hpp"
 #include "kernels/axis_groups.hpp"
 #include "kernels/methods.hpp"
+#include "kernels/reduce/overflow.hpp"
 #include "kernels/scan/rule.hpp"
 
 namespace matfuse::kernels {
@@ -48,6 +49,12 @@ struct Problem {
 
   // Tiles cannot keep to the written order, so their items have exponents of their own.
   bool is_wide_in_tiles() const { return grouping == Grouping::written; }
+
+  // Whether it is a sum of which a stretch may overflow although no prefix does.
+  bool mends() const {
+    return kernels::scan::is_float_sum(task.rule) &&
+           (scan.count > 1 || shares_may_overflow(ir::Reduction::sum, input()));
+  }
 
   const Formula& input() const { return task.operands[0]; }
   i64 length() const { return input().domain[scan.axis]; }
@@ -129,6 +136,7 @@ void scan_in_columns(const Problem& problem, Lowering& lowering) {
       problem.grouping == Grouping::pairwise && problem.length() > 2 * kLongestRun;
   const int levels = std::bit_width<std::uint64_t>(problem.length() / kLongestRun);
   kernel.flag("kWide", false);
+  kernel.flag("kMends", restarts && problem.mends());
   kernel.constant("kUnroll", unroll);
   kernel.constant("kRun", kLongestRun);
   kernel.constant("kLevels", restarts ? static_cast<int>(round_up(levels, 16)) : 0);
@@ -233,6 +241,7 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
 
   KernelBuilder kernel = problem.start(lowering, "tiles");
   kernel.flag("kWide", problem.is_wide_in_tiles());
+  kernel.flag("kMends", problem.mends());
   kernel.type("Element", problem.dtypes[0]);
   kernel.constant("kThreads", tiling.threads());
   kernel.constant("kColumns", tiling.columns);
@@ -251,7 +260,8 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
   load.add_to(kernel, "load", loads_across ? kColumns : kSteps, load_width);
   store.add_to(kernel, "store", stores_across ? kColumns : kSteps, store_width, problem.dtypes);
   if (tiling.is_chained()) {
-    const i64 mailbox_bytes = round_up(2 * problem.item_bytes, kSectorBytes);
+    const int total_bytes = (problem.mends() ? 2 : 1) * problem.item_bytes;
+    const i64 mailbox_bytes = round_up(2 * total_bytes, kSectorBytes);
     kernel.value("tiles", tiling.tiles());
     kernel.value("tree_nodes", tiling.tree_nodes());
     kernel.updates("tickets", "u64", lowering.persistent(8));

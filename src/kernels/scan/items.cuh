@@ -89,17 +89,4 @@ MATFUSE_INLINE void store_items(const P& p, typename P::Store::Index at, ItemOf 
   p.store.template store<V>(at, spread(rest, items));
 }
 
-// An inclusive scan over the first `Lanes` lanes of a warp. A lane's result reaches back only to
-// lane `first`, where its row starts.
-template <int Lanes = kWarpSize, class P>
-MATFUSE_INLINE Item<P> scan_lanes(const P& p, Item<P> item, int first) {
-  const int reach = lane_index() - scalar::maximum(first, 0);
-#pragma unroll
-  for (int distance = 1; distance < Lanes; distance *= 2) {
-    const Item<P> earlier = shuffle_up(item, distance);
-    if (distance <= reach) item = join(p, earlier, item);
-  }
-  return item;
-}
-
 }  // namespace matfuse::device

@@ -6,7 +6,7 @@
 // the accuracy of a pairwise sum, and no tile waits on a chain longer than the tree is deep.
 #pragma once
 
-#include "kernels/scan/items.cuh"
+#include "kernels/scan/totals.cuh"
 
 namespace matfuse::device {
 
@@ -70,10 +70,10 @@ struct ChainLink {
 // A whole warp calls this. It publishes `total`, and returns the total of the first row's items in
 // earlier tiles, if there are any. `tree` holds the levels one after another, leaves first.
 template <class P>
-MATFUSE_INLINE Item<P> look_back(const P& p, Mailbox<Item<P>>* tree, u32 epoch, ChainLink link,
-                                 const Item<P>& total) {
+MATFUSE_INLINE Total<P> look_back(const P& p, Mailbox<Total<P>>* tree, u32 epoch, ChainLink link,
+                                  const Total<P>& total) {
   const u32 lane = lane_index();
-  Item<P> before = total;
+  Total<P> before = total;
   bool found = false;
   bool completes_node = true;
   u32 nodes = link.tiles;
@@ -86,9 +86,9 @@ MATFUSE_INLINE Item<P> look_back(const P& p, Mailbox<Item<P>>* tree, u32 epoch, 
     }
     const u32 eldest = scalar::maximum(first, node - node % kWarpSize);
     if (eldest < node) {
-      Item<P> sibling = total;
+      Total<P> sibling = total;
       if (eldest + lane < node) sibling = tree[eldest + lane].await(epoch);
-      const Item<P> siblings = shuffle(scan_lanes(p, sibling, 0), node - eldest - 1);
+      const Total<P> siblings = shuffle(scan_lanes(p, sibling, 0), node - eldest - 1);
       before = found ? join(p, siblings, before) : siblings;
       found = true;
     }

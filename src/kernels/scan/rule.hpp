@@ -19,6 +19,25 @@ inline std::optional<ir::Function> sole_function(const plan::Formula& rule) {
   return last.function;
 }
 
+// Whether the rule adds each array's own two floats, as a complex sum does too.
+inline bool is_float_sum(const plan::Formula& rule) {
+  using Kind = plan::Instruction::Kind;
+  const auto count = static_cast<int>(rule.results.size());
+  for (int i = 0; i < count; ++i) {
+    const plan::Instruction& sum = rule.code[rule.results[i]];
+    if (sum.kind != Kind::apply || sum.function != ir::Function::add || !is_float(sum.dtype) ||
+        sum.dtype != rule.result_dtype()) {
+      return false;
+    }
+    const plan::Instruction &x = rule.code[sum.operands[0]], &y = rule.code[sum.operands[1]];
+    if (x.kind != Kind::argument || y.kind != Kind::argument || std::min(x.slot, y.slot) != i ||
+        std::max(x.slot, y.slot) != count + i) {
+      return false;
+    }
+  }
+  return true;
+}
+
 // How the rule's applications may be grouped.
 enum class Grouping {
   any,       // it is exact

@@ -42,8 +42,8 @@ struct ScanTile {
     Item<P> items[P::kColumns][kPitch];
     Item<P> chunk_prefixes[P::kThreads];
     u8 continuing[P::kThreads];  // how many of a chunk's items are in a row that starts before it
-    Item<P> warp_totals[P::kThreads / kWarpSize];
-    Item<P> warp_prefixes[P::kThreads / kWarpSize];
+    Total<P> warp_totals[P::kThreads / kWarpSize];
+    Total<P> warp_prefixes[P::kThreads / kWarpSize];
     int warp_heads[P::kThreads / kWarpSize];
     Ticket ticket;
   };
@@ -169,22 +169,45 @@ struct ScanTile {
   }
 
   // Gives each chunk the total of its first row's items in earlier chunks.
-  MATFUSE_INLINE void find_prefixes(Tail tail, u32 epoch) const {
+  MATFUSE_INLINE void find_prefixes(Total<P> total, int head, u32 epoch) const {
     const int lane = lane_index();
     const int warp = warp_index();
     const int warp_start = warp % kTeamWarps * kWarpSpan;
-    Item<P> total = scan_lanes(p, tail.total, (tail.head - warp_start) / P::kChunk);
+    total = scan_lanes(p, total, (head - warp_start) / P::kChunk);
     if (lane == kWarpSize - 1) {
       shared.warp_totals[warp] = total;
-      shared.warp_heads[warp] = tail.head;
+      shared.warp_heads[warp] = head;
     }
     __syncthreads();
     if (warp_start == 0 && warp / kTeamWarps < columns()) find_warp_prefixes(warp, epoch);
     __syncthreads();
-    const Item<P> carry = shared.warp_prefixes[warp];
-    if (tail.head < warp_start) total = join(p, carry, total);
+    const Total<P> carry = shared.warp_prefixes[warp];
+    if (head < warp_start) total = join(p, carry, total);
     total = shuffle_up(total, 1);
-    shared.chunk_prefixes[threadIdx.x] = lane == 0 ? carry : total;
+    shared.chunk_prefixes[threadIdx.x] = lane == 0 ? carry.item() : total.item();
+  }
+
+  // Only the part of a chunk whose row starts before it is not summed as written. If that has
+  // overflowed, it is read again for its total, and once more to go on from its prefix.
+  MATFUSE_INLINE void scan(u32 epoch) const {
+    const Tail tail = scan_chunk();
+    Total<P> total = Total<P>::of(tail.total);
+    if constexpr (P::kMends) {
+      const int count = shared.continuing[threadIdx.x];
+      const bool is_whole = count == P::kChunk;
+      Item<P> last = tail.total;
+      if (P::kManyRows && count > 0 && !is_whole) last = own_item(count - 1);
+      const bool has_overflowed = count > 0 && !all_finite(last);
+      if (has_overflowed && is_whole) {
+        total.scaled = identity_item(p);
+        read_again(
+            [&](int, Item<P> next) { total.scaled = join(p, total.scaled, scaled_down(next)); });
+      }
+      find_prefixes(total, tail.head, epoch);
+      if (has_overflowed) go_on_from_prefix();
+    } else {
+      find_prefixes(total, tail.head, epoch);
+    }
   }
 
   MATFUSE_INLINE void store() const {
@@ -207,6 +230,32 @@ struct ScanTile {
   }
 
  private:
+  MATFUSE_INLINE Item<P>& own_item(int i) const {
+    return item(threadIdx.x / kTeam, threadIdx.x % kTeam * P::kChunk + i);
+  }
+
+  // The items of this thread's chunk whose row starts before it.
+  template <class Visit>
+  MATFUSE_INLINE void read_again(Visit visit) const {
+    const int column = threadIdx.x / kTeam, start = threadIdx.x % kTeam * P::kChunk;
+    const int count = column < columns() ? min(shared.continuing[threadIdx.x], steps() - start) : 0;
+#pragma unroll 1
+    for (int i = 0; i < count; ++i) {
+      const auto at = load_index(p, first_step() + start + i, first_column() + column);
+      visit(i, item_at<P>(p.load.template compute<1>(at), 0));
+    }
+  }
+
+  MATFUSE_INLINE void go_on_from_prefix() const {
+    Item<P> total = shared.chunk_prefixes[threadIdx.x];
+    read_again([&](int i, Item<P> next) {
+      const Item<P> before = total;
+      total = join(p, before, next);
+      own_item(i) = P::kExclusive ? before : total;
+    });
+    shared.continuing[threadIdx.x] = 0;
+  }
+
   // Only a lone sequence can end inside a vector.
   template <int V, class Visit>
   MATFUSE_INLINE void for_ragged_end(Visit visit) const {
@@ -221,15 +270,15 @@ struct ScanTile {
     const int lane = lane_index();
     const int warp = first_warp + lane % kTeamWarps;
     const int head = shared.warp_heads[warp];
-    Item<P> total = scan_lanes<kTeamWarps>(p, shared.warp_totals[warp], head / kWarpSpan);
+    Total<P> total = scan_lanes<kTeamWarps>(p, shared.warp_totals[warp], head / kWarpSpan);
     if constexpr (P::kChained) {
       const Position sequence = first_column() + first_warp / kTeamWarps;
       const ChainLink link = {.tiles = static_cast<u32>(p.tiles),
                               .tile = tile,
                               .row_start = static_cast<u32>((first_step() - depth_of(0)) / kSpan),
                               .restarts = shared.warp_heads[first_warp + kTeamWarps - 1] >= 0};
-      auto* tree = reinterpret_cast<Mailbox<Item<P>>*>(p.trees) + sequence * p.tree_nodes;
-      const Item<P> before = look_back(p, tree, epoch, link, shuffle(total, kTeamWarps - 1));
+      auto* tree = reinterpret_cast<Mailbox<Total<P>>*>(p.trees) + sequence * p.tree_nodes;
+      const Total<P> before = look_back(p, tree, epoch, link, shuffle(total, kTeamWarps - 1));
       if (head < 0) total = join(p, before, total);
       if (lane == 0) shared.warp_prefixes[first_warp] = before;
     }
@@ -261,7 +310,7 @@ __device__ void scan_tiles(const P& p) {
   tile.prefetch_later_tile();
   tile.load();
   __syncthreads();
-  tile.find_prefixes(tile.scan_chunk(), ticket.epoch);
+  tile.scan(ticket.epoch);
   __syncthreads();
   tile.store();
 }

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 
 #include "kernels/halo/gpu/bids.hpp"
 #include "kernels/halo/gpu/source.hpp"
 #include "kernels/halo/gpu/trace.hpp"
+#include "kernels/reduce/overflow.hpp"
 
 namespace matfuse::kernels::halo {
 namespace {
@@ -21,9 +23,10 @@ using plan::Task;
 constexpr std::size_t kLongestChain = 24, kStride = 6;
 constexpr i64 kFewestCells = 1 << 16;
 constexpr int kWideWindow = 16;  // loads
+constexpr i64 kFewestFolded = 4;
 
 // Stands for the terms of the last reduction, until they have a buffer.
-constexpr BufferId kTerms = kUnmade;
+constexpr BufferId kTerms = kUnmade, kScaledTerms = kUnmade - 1;
 
 const Formula& work_of(const Task& task) {
   return task.operands.empty() ? task.store : task.operands.back();
@@ -69,12 +72,23 @@ i64 run_length(const Task& task) {
   return is_along_rows && function_of(reduction, terms.result_dtype()) ? terms.domain.back() : 1;
 }
 
+// Whether the threads' totals need those of the scaled terms beside them.
+bool needs_scaled_terms(const Task& task) {
+  return is_long_reduction(task) && run_length(task) % kFewestFolded == 0 &&
+         shares_may_overflow(task.as<ir::Reduce>()->reduction, task.operands[0]);
+}
+
 // A long reduction gives way to a map of its terms. If they are frames that a reshape has cut from
 // a row, only the second spelling of that map has the row.
 std::vector<Body> bodies_of_chain(std::span<const Task> tasks) {
   if (!is_long_reduction(tasks.back())) return bodies_of(tasks);
   const Formula& terms = tasks.back().operands[0];
-  const Formula map = terms.into({Access::dense(kTerms, terms.result_dtype(), terms.domain)});
+  const auto place = [&](BufferId id) {
+    return Access::dense(id, terms.result_dtype(), terms.domain);
+  };
+  Formula map = terms.into({place(kTerms)});
+  if (needs_scaled_terms(tasks.back()))
+    map = *join(map, scaled_down(terms).into({place(kScaledTerms)}));
   std::vector<Task> maps(tasks.begin(), tasks.end());
   maps.back() = Task::map(map);
   std::vector<Body> bodies = bodies_of(maps);
@@ -94,17 +108,22 @@ std::vector<BufferId> results_of(std::span<const Task> tasks, const Lowering& lo
       if (is_needed && !plan::contains(results, buffer)) results.push_back(buffer);
     }
   }
+  if (needs_scaled_terms(tasks.back())) results.push_back(kScaledTerms);
   if (reduces) results.push_back(kTerms);
   return results;
 }
 
 // Lets each thread join its terms, if they are of one total. Returns what its columns must divide.
-i64 fold_terms(Output& terms, const Task& reduction) {
-  constexpr i64 kFewestFolded = 4;
+i64 fold_terms(Flow& flow, const Task& reduction) {
   const i64 length = run_length(reduction);
-  const auto& [first, strides] = terms.place.element;
-  if (length % kFewestFolded != 0 || strides[kColumn] != 1 || first != 0) return 0;
-  terms.fold = function_of(reduction.as<ir::Reduce>()->reduction, terms.place.dtype);
+  const auto is_of_terms = [](const Output& it) { return it.place.buffer <= kTerms; };
+  const auto& [first, strides] = flow.outputs.back().place.element;
+  if (length % kFewestFolded != 0 || strides[kColumn] != 1 || first != 0) {
+    std::erase_if(flow.outputs, [](const Output& it) { return it.place.buffer == kScaledTerms; });
+    return 0;
+  }
+  for (Output& terms : flow.outputs | std::views::filter(is_of_terms))
+    terms.fold = function_of(reduction.as<ir::Reduce>()->reduction, terms.place.dtype);
   return length;
 }
 
@@ -117,11 +136,23 @@ Shape shape_left(const Output& terms, const Task& reduction, const Tiling& tilin
 
 void emit(std::span<const Task> tasks, Flow flow, const Tiling& tiling, Lowering& lowering) {
   std::optional<Task> rest;
+  std::optional<Formula> scaled;
   if (const Output& last = flow.outputs.back(); last.place.buffer == kTerms) {
     rest = tasks.back();
     const Shape shape = shape_left(last, *rest, tiling);
-    const BufferId buffer = lowering.temporary(element_count(shape) * size_of(last.place.dtype));
-    rest->operands[0] = Formula::loading(shape, Access::dense(buffer, last.place.dtype, shape));
+    // They share a buffer, so that their sums share a pass.
+    const bool has_scaled = last.fold && needs_scaled_terms(*rest);
+    const i64 count = element_count(shape);
+    const BufferId buffer =
+        lowering.temporary((has_scaled ? 2 : 1) * count * size_of(last.place.dtype));
+    Access place = Access::dense(buffer, last.place.dtype, shape);
+    rest->operands[0] = Formula::loading(shape, place);
+    for (Output& output : flow.outputs) {
+      if (output.place.buffer != kScaledTerms) continue;
+      output.place.element.constant = place.element.constant = count;
+      scaled = Formula::loading(shape, place);
+    }
+    flow.store_in(kScaledTerms, buffer);
     flow.store_in(kTerms, buffer);
   }
   plan::Step step =
@@ -129,7 +160,11 @@ void emit(std::span<const Task> tasks, Flow flow, const Tiling& tiling, Lowering
                fmt::format("{} stage{}", tasks.size(), tasks.size() == 1 ? "" : "s"), lowering);
   for (const Task& task : tasks) step.flops += flops_in(task);
   lowering.emit(std::move(step));
-  if (rest) lowering.lower(*rest);
+  if (scaled) {
+    lower_sum_of_shares(*rest, *scaled, lowering);
+  } else if (rest) {
+    lowering.lower(*rest);
+  }
 }
 
 // False if these tasks cannot be a pass, so that nor could more.
@@ -145,7 +180,7 @@ bool offer(std::span<const Task> tasks, const Lowering& lowering, plan::Bids& bi
       may_grow = true;
       continue;
     }
-    const i64 multiple = reduces ? fold_terms(flow->outputs.back(), tasks.back()) : 0;
+    const i64 multiple = reduces ? fold_terms(*flow, tasks.back()) : 0;
     Pass pass(std::move(*flow));
     const std::optional<Tiling> tiling = best_tiling(pass, lowering, multiple);
     if (!tiling) continue;

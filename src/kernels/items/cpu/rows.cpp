@@ -9,6 +9,7 @@
 #include "blocks/box.hpp"
 #include "kernels/items/cpu/strip_size.hpp"
 #include "kernels/methods.hpp"
+#include "kernels/reduce/overflow.hpp"
 #include "plan/fold.hpp"
 #include "runtime/cpu/blas.hpp"
 #include "runtime/cpu/threads.hpp"
@@ -49,6 +50,7 @@ struct Runner {
     switch (window.kind) {
       case Window::Kind::first: return strip.start.data();
       case Window::Kind::total: break;
+      case Window::Kind::scaled: number += tiling.count(); break;
       case Window::Kind::buffer:
         return outer.address(window.source) + strip.first({0, window.strides});
     }
@@ -70,14 +72,17 @@ struct Runner {
   }
 };
 
-Task joining(const Task& total, BufferId parts, i64 count) {
-  const auto [reduction, dtype, bytes] = total_of(total);
+void join_parts(const Task& total, BufferId parts, i64 count, plan::Lowering& lowering) {
+  const auto [reduction, dtype, bytes, has_scaled] = total_of(total);
   Shape domain = total.store.domain;
   domain.insert(domain.begin(), 1);
   Task task = {.op = ir::Reduce{reduction, {0}}, .store = *plan::reshape(total.store, domain)};
   domain[0] = count;
-  task.operands = {Formula::loading(domain, plan::Access::dense(parts, dtype, domain))};
-  return task;
+  plan::Access place = plan::Access::dense(parts, dtype, domain);
+  task.operands = {Formula::loading(domain, place)};
+  if (!has_scaled) return lowering.lower(task);
+  place.element.constant = element_count(domain);
+  lower_sum_of_shares(task, Formula::loading(domain, place), lowering);
 }
 
 void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
@@ -117,8 +122,9 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   for (int number = 0; number < static_cast<int>(strips.tasks()); ++number) {
     Task task = strips.members()[number].task;
     if (strips.members()[number].is_total) {
-      const i64 bytes = total_of(task).bytes;
-      runner.totals[number] = {step.writes.emplace_back(lowering.temporary(count * bytes)), bytes};
+      const Total total = total_of(task);
+      const BufferId parts = lowering.temporary((total.has_scaled ? 2 : 1) * count * total.bytes);
+      runner.totals[number] = {step.writes.emplace_back(parts), total.bytes};
       task.store = {};
     }
     const auto in_memory = [](BufferId buffer) { return buffer >= 0; };
@@ -129,7 +135,7 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   step.action = plan::HostCall{std::move(runner)};
   lowering.emit(std::move(step));
   for (const auto& [number, parts] : totals)
-    lowering.lower(joining(tasks[number], parts.first, count));
+    join_parts(tasks[number], parts.first, count, lowering);
 }
 
 double bytes_of(const Task& task) {

@@ -6,6 +6,8 @@
 namespace matfuse::kernels::items {
 
 using ir::Function;
+
+constexpr std::size_t kLongestRun = 7;  // as in NumPy's pairwise sum
 using plan::Instruction;
 using Kind = Instruction::Kind;
 
@@ -93,7 +95,6 @@ int Scalars::fold(ir::Reduction reduction, std::span<const int> terms, bool from
     for (const int term : terms.subspan(1)) total = on(function, {total, term});
     return total;
   };
-  constexpr std::size_t kLongestRun = 7;  // as in NumPy's pairwise sum
   switch (reduction) {
     case ir::Reduction::sum: break;
     case ir::Reduction::prod: return in_order(Function::multiply);
@@ -107,6 +108,13 @@ int Scalars::fold(ir::Reduction reduction, std::span<const int> terms, bool from
   if (terms.size() <= kLongestRun) return in_order(Function::add);
   const int first = fold(reduction, terms.first(terms.size() / 2), from_zero);
   return on(Function::add, {first, fold(reduction, terms.subspan(terms.size() / 2), false)});
+}
+
+int Scalars::finite_or_as_written(int sum, std::span<const int> terms) {
+  if (terms.size() <= kLongestRun) return sum;
+  int running = add({.dtype = at(sum).dtype});
+  for (const int term : terms) running = on(Function::add, {running, term});
+  return on(Function::where, {on(Function::isfinite, {sum}), sum, running});
 }
 
 }  // namespace matfuse::kernels::items

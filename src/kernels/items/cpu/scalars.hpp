@@ -19,6 +19,9 @@ class Scalars {
   // A sum starts from zero, which settles the sign of a sum of zeros.
   int fold(ir::Reduction reduction, std::span<const int> terms, bool from_zero);
 
+  // A pairwise sum may overflow where the running sum of its terms does not.
+  int finite_or_as_written(int sum, std::span<const int> terms);
+
   const plan::Instruction& at(int position) const { return code_.at(position); }
   std::optional<ir::Affine> affine_at(int position) const;
 

@@ -6,6 +6,7 @@
 
 #include "kernels/items/layouts.hpp"
 #include "kernels/items/passes.hpp"
+#include "kernels/reduce/overflow.hpp"
 
 namespace matfuse::kernels::items {
 namespace {
@@ -210,7 +211,8 @@ Total total_of(const Task& task) {
   const auto* reduce = task.as<ir::Reduce>();
   const DType dtype = task.operands[0].result_dtype();
   return {reduce ? reduce->reduction : ir::Reduction::sum, dtype,
-          element_count(task.store.domain) * size_of(dtype)};
+          element_count(task.store.domain) * size_of(dtype),
+          reduce != nullptr && shares_may_overflow(reduce->reduction, task.operands[0])};
 }
 
 Strips::Strips(std::span<const Task> tasks, Shape items, const plan::Lowering& lowering)
@@ -291,10 +293,17 @@ plan::TaskList Strips::tasks_for(const Shape& strip, std::vector<Window>& window
       formula_of(task, i) = cutter.cut(formula_of(member.task, i), member.axes[i]);
     }
     if (member.is_total) {
-      const DType dtype = total_of(task).dtype;
-      const BufferId part = cutter.input({Window::Kind::total, number}, size_of(dtype));
-      task.store =
-          Formula::storing(task.store.domain, {Access::dense(part, dtype, task.store.domain)});
+      const Total total = total_of(member.task);
+      const auto storing = [&, shape = task.store.domain](Window::Kind kind) {
+        const BufferId part = cutter.input({kind, number}, size_of(total.dtype));
+        return Formula::storing(shape, {Access::dense(part, total.dtype, shape)});
+      };
+      task.store = storing(Window::Kind::total);
+      if (total.has_scaled) {
+        cutter.list.tasks.push_back({.op = task.op,
+                                     .operands = {scaled_down(task.operands[0])},
+                                     .store = storing(Window::Kind::scaled)});
+      }
     }
     cutter.list.tasks.push_back(std::move(task));
   }

@@ -28,6 +28,7 @@ class Strips {
     enum class Kind {
       buffer,  // in `source`, moved by `strides` bytes for each index of the strip's first item
       total,   // the strip's own part of the total that is member number `source`
+      scaled,  // the same of its scaled terms, if it `has_scaled`
       first,   // that index, as int64 values
     } kind;
     int source = 0;
@@ -52,7 +53,8 @@ class Strips {
 struct Total {
   ir::Reduction reduction;
   DType dtype;
-  i64 bytes;  // of one part
+  i64 bytes;        // of one part
+  bool has_scaled;  // parts too, as reduce/overflow.hpp describes
 };
 Total total_of(const plan::Task& task);
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "kernels/items/cpu/scalars.hpp"
+#include "kernels/reduce/overflow.hpp"
 
 namespace matfuse::kernels::items {
 namespace {
@@ -159,7 +160,9 @@ class Phase {
       const std::vector<int> factors = evaluate(fold.terms, at(index), -1);
       terms.push_back(fold.is_product() ? code_.on(ir::Function::multiply, factors) : factors[0]);
     });
-    return code_.fold(fold.reduction, terms, fold.reduction == ir::Reduction::sum);
+    const int total = code_.fold(fold.reduction, terms, fold.reduction == ir::Reduction::sum);
+    if (fold.is_product() || !shares_may_overflow(fold.reduction, fold.terms)) return total;
+    return code_.finite_or_as_written(total, terms);
   }
 
   // From a step and an item to a stage's index.

@@ -184,7 +184,7 @@ void emit(const Problem& problem, Lowering& lowering) {
   std::vector<std::string_view> names;
   for (const RowChain::Stage& stage : problem.stages) {
     totals.push_back(stage.operand.result_dtype());
-    operators.push_back(device_operator(stage.reduction, totals.back(), length).type);
+    operators.push_back(shared_operator(stage.reduction, stage.operand, length));
     names.push_back(row_of(stage.reduction).name);
   }
   const Formula held = early_loads(problem);

@@ -9,7 +9,7 @@
 
 #include "device/cluster.cuh"
 #include "kernels/axis_groups.cuh"
-#include "kernels/reduce/operators.cuh"
+#include "kernels/reduce/overflow.cuh"
 
 namespace matfuse::device {
 

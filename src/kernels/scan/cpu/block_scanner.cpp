@@ -27,8 +27,7 @@ Operator::Operator(const plan::Formula& rule, const plan::Formula& identities, i
   for (const int result : rule.results) bytes.push_back(size_of(rule.code[result].dtype));
   const std::optional<ir::Function> function = sole_function(rule);
   if (function) running = running_loop(*function, rule.result_dtype());
-  if (function == ir::Function::add && is_float(rule.result_dtype()))
-    float_sum = rule.result_dtype();
+  if (is_float_sum(rule)) float_sum = rule.result_dtype();
   if (grouping == Grouping::pairwise) levels = std::bit_width<std::uint64_t>(length / kShortestRun);
 }
 
@@ -146,8 +145,10 @@ bool BlockScanner::is_finite(i64 count) const {
   const auto all_finite = [&](const auto* sums) {
     return std::all_of(sums, sums + count, [](auto sum) { return std::isfinite(sum); });
   };
-  return op_.float_sum == DType::float32 ? all_finite(reinterpret_cast<float*>(values_[0]))
-                                         : all_finite(reinterpret_cast<double*>(values_[0]));
+  return std::ranges::all_of(values_, [&](const std::byte* sums) {
+    return op_.float_sum == DType::float32 ? all_finite(reinterpret_cast<const float*>(sums))
+                                           : all_finite(reinterpret_cast<const double*>(sums));
+  });
 }
 
 blocks::Evaluator::Blocks BlockScanner::scan(Extents extents) {

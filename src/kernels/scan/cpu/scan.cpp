@@ -28,10 +28,10 @@ struct Scanner {
   blocks::Tiling lanes;
   blocks::Tiling axis;
   i64 parts = 1;
-  plan::BufferId totals = -1;  // [tile of lanes, part, member or quarters, lane]
+  plan::BufferId totals = -1;  // [tile of lanes, part, member, sum or quarter, lane]
 
   i64 total_bytes() const { return lanes.tile_size() * i64{sizeof(double)}; }
-  int totals_in_part() const { return op.members() + op.float_sum.has_value(); }
+  int totals_in_part() const { return op.members() * (op.float_sum ? 2 : 1); }
 
   void operator()(const plan::Bindings& bindings) const;
   bool run(const plan::Bindings& bindings, bool with_quarters) const;  // false: it needs them
@@ -94,9 +94,11 @@ class Worker {
   struct Quarters {
     Quarters(const Scanner& plan, const plan::Bindings& bindings)
         : scanner(plan.op, bindings, plan.exclusive),
-          mended(blocks::padded_bytes(plan.input.capacity(), sizeof(double))) {}
+          room(blocks::padded_bytes(plan.input.capacity(), sizeof(double))),
+          mended(plan.op.members() * room) {}
 
     scan::BlockScanner scanner;
+    i64 room;  // for each member
     runtime::cpu::Scratch mended;
   };
 
@@ -114,22 +116,31 @@ class Worker {
   void for_each_total(i64 tile, i64 part, const Visit& visit) {
     std::byte* total = bindings_.address(plan_.totals) +
                        (tile * plan_.parts + part) * plan_.totals_in_part() * plan_.total_bytes();
-    for (int member = 0; member < plan_.op.members(); ++member, total += plan_.total_bytes()) {
+    for (int member = 0; member < plan_.op.members(); ++member) {
       visit(scanner_, member, total);
+      if (quarters_) visit(quarters_->scanner, member, total + plan_.total_bytes());
+      total += plan_.totals_in_part() / plan_.op.members() * plan_.total_bytes();
     }
-    if (quarters_) visit(quarters_->scanner, 0, total);
   }
 
   blocks::Evaluator::Blocks scan_with_quarters(const Box& box) {
     const bool is_single = plan_.op.float_sum == DType::float32;
     const blocks::Extents extents = plan_.arrangement.extents(box);
-    auto& [quarters, mended] = *quarters_;
-    (is_single ? take_quarters<float> : take_quarters<double>)(quarters.input()[0],
-                                                               scanner_.input()[0], box.count());
-    (is_single ? mend_sums<float> : mend_sums<double>)(mended.data(), scanner_.scan(extents)[0],
-                                                       quarters.scan(extents)[0], box.count());
-    mended_ = mended.data();
-    return {&mended_, 1};
+    auto& [quarters, room, mended] = *quarters_;
+    for (int member = 0; member < plan_.op.members(); ++member) {
+      (is_single ? take_quarters<float> : take_quarters<double>)(quarters.input()[member],
+                                                                 scanner_.input()[member],
+                                                                 box.count());
+    }
+    const auto sums = scanner_.scan(extents), sums_of_quarters = quarters.scan(extents);
+    mended_.clear();
+    for (int member = 0; member < plan_.op.members(); ++member) {
+      std::byte* place = mended.data() + member * room;
+      (is_single ? mend_sums<float> : mend_sums<double>)(place, sums[member],
+                                                         sums_of_quarters[member], box.count());
+      mended_.push_back(place);
+    }
+    return mended_;
   }
 
   void scan_blocks(const Box& lanes, i64 part, bool storing) {
@@ -154,7 +165,7 @@ class Worker {
   blocks::Evaluator store_;
   scan::BlockScanner scanner_;
   std::optional<Quarters> quarters_;
-  const std::byte* mended_ = nullptr;
+  std::vector<const std::byte*> mended_;
 };
 
 // A scan never writes what it reads, so it can start again.
