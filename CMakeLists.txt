@@ -47,14 +47,6 @@ foreach(part ${parts})
   include(${part})
 endforeach()
 
-# This saves a third of the time, but would keep ccache and clang-tidy from the ordinary build.
 if(MATFUSE_SANITIZE)
-  target_precompile_headers(matfuse PRIVATE <algorithm> <functional> <map> <memory> <optional>
-                            <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
-  foreach(source ${sources})
-    get_source_file_property(own_options ${source} COMPILE_OPTIONS)
-    if(own_options OR source MATCHES "/fmt\\.cpp$")
-      set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-    endif()
-  endforeach()
+  include(cmake/batches.cmake)
 endif()

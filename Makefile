@@ -31,7 +31,7 @@ demo: build
 test: CPP_TESTS = $(has_gtest)
 test: .venv/test.ready build
 	ctest --test-dir $(BUILD) --output-on-failure
-	$(run) -m pytest -q -n $(JOBS) $(ARGS)
+	$(run) -m pytest -q -n $(JOBS) --dist worksteal $(ARGS)
 
 bench: build
 	$(run) -m bench $(ARGS)
@@ -47,7 +47,7 @@ lint: .venv/lint.ready configure
 	$(python) -m ruff format --check
 	$(python) -m mypy
 	@echo clang-format; $(with_tools) clang-format --dry-run --Werror $(native_sources)
-	@echo clang-tidy; printf '%s\n' $(tidy_sources) | $(with_tools) xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet
+	@echo clang-tidy; $(with_tools) $(python) scripts/batches.py tidy $(BUILD) $(JOBS) $(tidy_sources)
 
 format: .venv/lint.ready
 	$(python) -m ruff format
