@@ -1,6 +1,7 @@
 // The loop runs again and writes down what its steps must be asked for, and a second loop reads
 // that tape backwards. A long loop is cut into segments, with a tape for one of them at a time and
-// a checkpoint of the state at the start of each.
+// a checkpoint of the state at the start of each. A short segment of large products is written out
+// instead: it then needs no tape, and its element-wise code fuses from one step into the next.
 #include "gradient/reversal.hpp"
 
 #include <algorithm>
@@ -19,6 +20,10 @@ constexpr double kFewestSteps = 32;
 constexpr double kFewestBytes = 1 << 22;
 
 constexpr double kLargestKept = 4;  // against the state: pairs are computed again
+
+// A loop around a product of this many terms is a launch for each task in any case.
+constexpr i64 kLargeProduct = 1 << 28;
+constexpr i64 kMostNodesWrittenOut = 2048;
 
 // How often a loop runs: `most` times, or `actual` times if that is known only at run time.
 struct Count {
@@ -184,10 +189,17 @@ class Reversal {
     return most;
   }
 
-  // The loop's own parameters that the step's number decides.
-  std::optional<Expr> at_step(const ir::Node& node, const Expr& step) const {
+  // Whether it is one of the loop's own parameters that the step's number decides.
+  bool tells_step(const ir::Node& node) const {
     const auto* own = node.as<ir::Parameter>();
-    if (!own || own->scope != loop_.scope) return {};
+    if (!own || own->scope != loop_.scope) return false;
+    return own->slot < loop_.carried ? is_counter(node_, own->slot)
+                                     : own->slot <= loop_.carried + loop_.sliced;
+  }
+
+  std::optional<Expr> at_step(const ir::Node& node, const Expr& step) const {
+    if (!tells_step(node)) return {};
+    const auto* own = node.as<ir::Parameter>();
     if (own->slot < loop_.carried || own->slot == loop_.carried + loop_.sliced) return step;
     const Expr array = input_of(node_, own->slot);
     return ops::make(ir::Take{0}, {node.dtype}, node.shape,
@@ -203,27 +215,61 @@ class Reversal {
     });
   }
 
+  // One step backwards from `carried`. `kept` gives that step's value for a place in `taped_`.
+  Exprs backwards(const Expr& step, const Exprs& carried,
+                  const std::function<Expr(std::size_t)>& kept) const {
+    const int first_slot = loop_.carried + loop_.sliced + 1;
+    return substitute(next_, loop_.scope, [&](const ir::NodePtr& node) -> std::optional<Expr> {
+      const auto taped = std::ranges::find(taped_, node, &Expr::node);
+      if (taped != taped_.end()) return kept(taped - taped_.begin());
+      const auto* own = node->as<ir::Parameter>();
+      const bool is_carried = own && own->scope == loop_.scope && own->slot >= first_slot;
+      return is_carried ? carried[own->slot - first_slot] : at_step(*node, step);
+    });
+  }
+
+  // Steps that know their number would each need kernels of their own.
+  bool repays_writing_out(const Count& count) const {
+    Exprs roots = next_;
+    roots.insert(roots.end(), forward_.begin(), forward_.end());
+    i64 nodes = 0, terms = 0;
+    for (const ir::NodePtr& node : ir::in_order(ops::nodes_of(roots))) {
+      if (!ops::depends_on(*node, loop_.scope)) continue;
+      if (node->as<ir::Loop>() || tells_step(*node)) return false;
+      ++nodes;
+      if (!node->as<ir::Product>()) continue;
+      terms = std::max(terms, element_count(node->shape) * node->inputs[0]->shape.back());
+    }
+    return !count.actual && terms >= kLargeProduct && nodes * count.most <= kMostNodesWrittenOut;
+  }
+
   // Takes `carried` backwards through the steps from `first` on, which start from `state`.
-  Exprs segment(const Expr& first, const Count& count, const Exprs& state,
-                const Exprs& carried) const {
-    Exprs wanted = forward_, recorded;
+  Exprs segment(const Expr& first, const Count& count, Exprs state, Exprs carried) const {
+    Exprs wanted = forward_;
     wanted.insert(wanted.end(), taped_.begin(), taped_.end());
+    const std::size_t states = state.size();
+    if (repays_writing_out(count)) {
+      std::vector<Exprs> steps;
+      for (i64 step = 0; step < count.most; ++step) {
+        state = steps.emplace_back(forwards(wanted, first + step, state));
+      }
+      for (i64 step = count.most; step-- > 0;) {
+        carried = backwards(first + step, carried,
+                            [&](std::size_t i) { return steps[step][states + i]; });
+      }
+      return carried;
+    }
+
+    Exprs tapes;
     if (!taped_.empty()) {
-      recorded = repeat(count, state, [&](const Expr& step, const Exprs& now) {
+      tapes = repeat(count, state, [&](const Expr& step, const Exprs& now) {
         return forwards(wanted, first + step, now);
       });
     }
-    const int first_slot = loop_.carried + loop_.sliced + 1;
     return repeat(count, carried, [&](const Expr& turn, const Exprs& now) {
-      const Expr step = count.last() - turn, overall = first + step;
-      return substitute(next_, loop_.scope, [&](const ir::NodePtr& node) -> std::optional<Expr> {
-        const auto kept = std::ranges::find(taped_, node, &Expr::node);
-        if (kept != taped_.end()) {
-          return ops::extract(recorded[state.size() + (kept - taped_.begin())], row(*kept, step));
-        }
-        const auto* own = node->as<ir::Parameter>();
-        const bool is_carried = own && own->scope == loop_.scope && own->slot >= first_slot;
-        return is_carried ? now[own->slot - first_slot] : at_step(*node, overall);
+      const Expr step = count.last() - turn;
+      return backwards(first + step, now, [&](std::size_t i) {
+        return ops::extract(tapes[states + i], row(taped_[i], step));
       });
     });
   }

@@ -150,6 +150,39 @@ def test_the_pairs_of_a_kernel_sum_are_not_stored(target):
     assert plan.workspace_bytes < n * n / 8
 
 
+def large_steps(h, w, bias, steps):
+    for _ in range(steps):
+        h = np.tanh(h @ w + bias)
+    return h.sum()
+
+
+def test_steps_of_large_products_need_no_tape():
+    square = Spec((1000, 1000))
+    gradient = mf.grad(large_steps, (0, 1))
+    plan = gradient.explain(square, square, Spec((1000,)), 20, target="sm_90")
+    kinds = [step.kind for step in plan.steps for _ in range(step.repeats)]
+    assert kinds.count("matmul") == 60 and "update" not in kinds
+    assert len({source for step in plan.steps for source in step.sources}) <= 16
+
+
+@pytest.mark.heavy
+def test_steps_of_large_products(backend):
+    h, w, bias = normal((1100, 512), (512, 512), (512,))
+    w /= 16
+    states = [h]
+    for _ in range(5):
+        states.append(np.tanh(states[-1] @ w + bias))
+    expected = [np.ones_like(h), np.zeros_like(w), np.zeros_like(bias)]
+    for t in reversed(range(5)):
+        slope = expected[0] * (1 - states[t + 1] ** 2)
+        expected[0] = slope @ w.T
+        expected[1] += states[t].T @ slope
+        expected[2] += slope.sum(0)
+    found = mf.grad(large_steps, (0, 1, 2))(*map(backend.array, (h, w, bias)), 5)
+    for ours, theirs in zip(backend.numpy(found), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-10)
+
+
 def test_a_network_takes_the_products_that_one_would_write():
     def loss(weights, x):
         for w in weights:
