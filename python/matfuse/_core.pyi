@@ -104,6 +104,9 @@ class Route:
         /,
     ) -> None: ...
 
+class Binding:
+    def __get__(self, instance: object, owner: type | None = None) -> Any: ...
+
 class Call:
     def __init__(
         self, kind_of: Callable[[type], object], args: _Tuple, kwargs: dict[str, Any], /

@@ -66,7 +66,7 @@ class _Method(functools.partial[Any]):
         return self.args[0] if name == "__self__" else getattr(self.func, name)
 
 
-class Fused(Generic[P]):
+class Fused(_core.Binding, Generic[P]):
     """A function whose array operations are planned and compiled together. See `fuse`."""
 
     __name__: str
@@ -213,9 +213,9 @@ class Fused(Generic[P]):
         return result if out is None else write_out(result, out)
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._is_method = True
+        self.__class__ = FusedMethod
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
+    def _bound(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
             return self
         if "torch._dynamo" in sys.modules:  # which expects a plain function in every method
@@ -242,6 +242,14 @@ class Fused(Generic[P]):
         for name in getattr(self, "__qualname__", "").split("."):
             found = getattr(found, name, None)
         return found is self
+
+
+class FusedMethod(Fused[P]):
+    """One in a class's body. Dynamo must be able to read its `__get__`. But it must not see that of
+    any other, since PyTorch 2.11 would then fail on one that is kept in an instance's attribute."""
+
+    _is_method = True
+    __get__ = Fused._bound
 
 
 def _drop(replays: weakref.ref[Recent], key: Any, _: Any) -> None:

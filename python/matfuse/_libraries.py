@@ -55,6 +55,8 @@ def is_fake(kind: type) -> bool:
 class Library:
     """Any producer of DLPack. Results are NumPy arrays; on a GPU they need `out=`."""
 
+    has_weak_types = False  # each array says in `weak_type` whether it stands for a Python number
+
     def read(self, array: Array) -> Capsule:
         try:
             return array.__dlpack__(max_version=(1, 0))
@@ -78,6 +80,9 @@ class Library:
                 "`pip install ml_dtypes`."
             )
         return np.empty(*layout)
+
+    def require_result(self, layout: Layout) -> None:
+        """Raises if its users could not compute with such an array."""
 
     def tracks(self, array: Array) -> bool:
         """Whether `read` would raise `Tracked`."""
@@ -272,6 +277,8 @@ class _PyTorch(Library):
 
 
 class _Jax(Library):
+    has_weak_types = True
+
     def __init__(self, jax: Any) -> None:
         self._jax = jax
         self._allocator = functools.lru_cache(maxsize=256)(self._compile_allocator)
@@ -302,13 +309,22 @@ class _Jax(Library):
     def write(self, array: Array) -> Capsule:
         raise TypeError("out: JAX arrays cannot be changed. Use the result instead.")
 
-    def empty(self, layout: Layout, device: int) -> Array:
-        jax, config = self._jax, self._jax.config
-        if layout[1].itemsize == (16 if layout[1].kind == "c" else 8) and not config.jax_enable_x64:
+    def _truncates(self, dtype: np.dtype[Any]) -> bool:
+        is_wide = dtype.itemsize == (16 if dtype.kind == "c" else 8)
+        return is_wide and not self._jax.config.jax_enable_x64
+
+    def require_result(self, layout: Layout) -> None:
+        if self._truncates(layout[1]):
             raise TypeError(
                 f"a result is {layout[1]}, which JAX would truncate. Convert it with `astype`, "
                 "or set `jax_enable_x64`."
             )
+
+    def empty(self, layout: Layout, device: int) -> Array:
+        jax, config = self._jax, self._jax.config
+        if self._truncates(layout[1]):  # it holds a NumPy array's elements while they are on a GPU
+            with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
+                return self.empty(layout, device)
         allocate = self._allocator(layout, device)
         is_usual = not (config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs)
         if is_usual and not self.tracks(array := allocate()):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, overload
 
 from matfuse import _core
-from matfuse._fused import Fused
+from matfuse._fused import Fused, FusedMethod
 from matfuse._python import callees
 from matfuse._tracing import Options, current
 from matfuse._values import operations
@@ -79,4 +79,4 @@ class CallingOperation(Operation[P]):
         return self._function(*args, **kwargs)
 
 
-callees.DIRECT_TYPES |= {Operation, CallingOperation, Fused}
+callees.DIRECT_TYPES |= {Operation, CallingOperation, Fused, FusedMethod}

@@ -49,6 +49,16 @@ nb::object make_current() {
   return nb::steal(PyType_FromSpec(&spec))();
 }
 
+// A base class whose `__get__` is the subclass's `_bound`.
+nb::object make_binding() {
+  const descrgetfunc get = [](PyObject* self, PyObject* instance, PyObject*) {
+    return PyObject_CallMethod(self, "_bound", "(O)", instance ? instance : Py_None);
+  };
+  static PyType_Slot slots[] = {{Py_tp_descr_get, reinterpret_cast<void*>(get)}, {}};
+  static PyType_Spec spec{"matfuse._core.Binding", sizeof(PyObject), 0, Py_TPFLAGS_BASETYPE, slots};
+  return nb::steal(PyType_FromSpec(&spec));
+}
+
 PyObject* by_identity(PyObject* table, PyObject* object) {
   return PyDict_GetItem(table, nb::steal(PyLong_FromVoidPtr(object)).ptr());
 }
@@ -189,6 +199,7 @@ void bind_shortcuts(nb::module_& module) {
       model.defaults.emplace_back(cell, name.c_str());
     }
   });
+  module.attr("Binding") = make_binding();
   module.attr("current") = make_current();
   module.def("new_expr", [](nb::handle recording) { return new_expr(Py_None, recording.ptr()); });
   module.def("repeating", &with_shortcut<repeated>);

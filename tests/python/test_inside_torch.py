@@ -292,6 +292,19 @@ def test_a_fused_method_is_compiled(normal, compiled):
 
 
 @pytest.mark.heavy
+def test_a_module_may_keep_a_fused_function(normal, compiled):
+    class Keeper(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.function = mf.fuse(layers)
+
+        def forward(self, w, x):
+            return self.function(w, x)
+
+    assert_same(compiled(Keeper()), layers, *normal((3, 3), (4, 3)))
+
+
+@pytest.mark.heavy
 def test_a_compiled_call_never_uses_a_stale_value(normal, compiled):
     (x,), settings = normal((3,)), {"rate": 2.0}
     fused = mf.fuse(lambda x: x * settings["rate"])

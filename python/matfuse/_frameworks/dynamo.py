@@ -24,9 +24,14 @@ _last = threading.local()
 def call(identity: int, args: Any, kwargs: dict[str, Any], is_method: bool) -> Any:
     """Dynamo reads this. A recorded call can give only tensors, so their form comes apart."""
     if is_method and args:
-        args = owners.recorded(args[0]), *args[1:]
+        args = owners.recorded(args[0], _names(identity)), *args[1:]
     tensors = _tensors(identity, args, kwargs)
     return _dressed(_last_form(), tensors)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _names(identity: int) -> tuple[str, ...]:
+    return owners.names_in(fused_with_identity(identity)._function)
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]

@@ -35,7 +35,9 @@ def representable(node: _core.Node) -> _core.Node:
 
 def operand(array: Array, model: Array, *, is_overwritten: bool) -> Array:
     """XLA may read it much later."""
-    return array if isinstance(array, jax.Array) else jax.numpy.asarray(array.copy())
+    if isinstance(array, jax.Array) and array.dtype == jax.dtypes.canonicalize_dtype(array.dtype):
+        return array
+    return jax.numpy.asarray(np.array(array))
 
 
 def _enlisted(piece: Piece, arrays: Arrays, floats: Floats) -> int:

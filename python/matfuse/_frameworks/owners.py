@@ -4,24 +4,42 @@ The call gets the data in the object's attributes. Dynamo sees that being read, 
 tensors as arguments, and compiles again when anything else changes.
 """
 
+import inspect
 import types
 from typing import Any, NoReturn
 
 import torch
 
+from matfuse._python.kinds import is_users_function
+from matfuse._python.source import codes_in
+
 _CLASS = "the class"  # which is no attribute's name
-_MACHINERY = tuple(name for name in vars(torch.nn.Module()) if name != "training")
+_MACHINERY = vars(torch.nn.Module()).keys() - {"training"}
 
 _classes: list[type] = []
 
 
-def recorded(owner: Any) -> dict[str, Any]:
+def names_in(function: Any) -> tuple[str, ...]:
+    """The attributes that it and its helpers spell out. PyTorch 2.11 cannot list an object's."""
+    names: set[str] = set()
+    functions = [inspect.unwrap(function)]
+    for known in functions:
+        for code in codes_in(known.__code__) if inspect.isfunction(known) else ():
+            names.update(code.co_names, (x for x in code.co_consts if type(x) is str))
+            named = [*map(known.__globals__.get, code.co_names)]
+            named += inspect.getclosurevars(known).nonlocals.values()
+            helpers = {x for x in named if inspect.isfunction(x) and is_users_function(x)}
+            functions += helpers.difference(functions)
+    return tuple(sorted(names - _MACHINERY))
+
+
+def recorded(owner: Any, names: tuple[str, ...]) -> dict[str, Any]:
     """Dynamo reads this."""
-    members, parts = owner.__dict__, {}
+    members, parts = {name: getattr(owner, name) for name in names if name in owner.__dict__}, {}
     if isinstance(owner, torch.nn.Module):
         members = {**members, **owner._parameters, **owner._buffers}
-        parts = {name: x if x is None else recorded(x) for name, x in owner._modules.items()}
-    data = {name: x for name, x in members.items() if name not in _MACHINERY and _is_data(x)}
+        parts = {name: x if x is None else recorded(x, names) for name, x in owner._modules.items()}
+    data = {name: x for name, x in members.items() if _is_data(x)}
     return {_CLASS: _enlisted(type(owner)), **data, **parts}
 
 
@@ -65,5 +83,5 @@ class Attributes(types.SimpleNamespace):
 def _refuse(deed: str) -> NoReturn:
     raise TypeError(
         f"torch.compile: a fused method {deed}, but gets only the tensors, numbers and strings in "
-        "the object's own attributes. Do the rest outside it, or use `torch.compiler.disable`."
+        "the attributes that it names. Do the rest outside it, or use `torch.compiler.disable`."
     )

@@ -16,6 +16,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from matfuse import _core
 from matfuse._python import escapes, source
 from matfuse._python.kinds import Sort, is_users, is_users_function, sort_of
 from matfuse._python.rewriting import rewrite, with_hooks
@@ -133,7 +134,7 @@ def resolve(function: Any) -> Function:
     if kind is types.MethodType and isinstance(function.__self__, Value):
         return function  # type: ignore[no-any-return]
     if kind in DIRECT_TYPES:
-        current.recording.needs_tracing |= kind.__name__ != "Fused"
+        current.recording.needs_tracing |= not issubclass(kind, _core.Binding)
         return function  # type: ignore[no-any-return]
     if kind is types.FunctionType:
         if is_users_function(function) and not inspect.iscoroutinefunction(function):

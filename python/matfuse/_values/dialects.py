@@ -52,6 +52,7 @@ class Dialect:
     widest_bytes = 8
     keeps_float32 = False  # when it meets integers
     divides_narrowly = False  # a quotient of integers of up to 32 bits is float32
+    takes_host_arrays = False  # as operands of its arrays on a GPU
     has_own_types = False  # for each function: see jax_types.py
     clips_by_choice = False  # so that a value at a bound has the whole derivative
     default_float = "float64"  # for a quotient of integers, and the like
@@ -160,7 +161,7 @@ class _PyTorch(Dialect):
 
 class _Jax(Dialect):
     is_mutable = False
-    keeps_float32 = divides_narrowly = has_own_types = True
+    keeps_float32 = divides_narrowly = has_own_types = takes_host_arrays = True
 
     def describe(self, array: Array) -> Description:
         if not self.library.tracks(array):
@@ -236,5 +237,7 @@ def copied(array: Array, dialect: Dialect, device: int) -> Array:
         return kind_of(type(array)).tracked_copy(array, device)
     (shape, dtype), _, _ = dialect_of(type(array)).describe(array)  # type: ignore[union-attr]
     copy = dialect.library.empty((shape, numpy_dtype(dtype)), device)
+    if is_tracked(copy):  # under `torch.compile`, whose graph will move it
+        return copied(array, NUMPY, HOST)
     call_on(copy, array).copy()
     return copy

@@ -11,7 +11,7 @@ from matfuse._dask.cells import mark_results
 from matfuse._libraries import HOST
 from matfuse._tracing import Stale, build, current
 from matfuse._trees import leaves
-from matfuse._values.dialects import dialect_of
+from matfuse._values.dialects import NUMPY, dialect_of
 from matfuse._values.recording import LONGEST_PIECE, Recording
 from matfuse._values.value import Value, as_expr, as_node
 
@@ -84,7 +84,7 @@ def _adjust(recording: Recording, result: Any, operands: list[Any], follows_libr
         on_host = [x for x in arrays if x._cell.is_on_host]
         if len(on_host) == len(arrays) > 0:
             cell.is_on_host |= cell.dialect is None or cell.dialect.has_scalars
-        elif strays := [x for x in on_host if x._cell.is_argument and x.ndim > 0]:
+        elif strays := list(filter(_must_be_moved, on_host)):
             raise ValueError(
                 f"all arrays must be on one device, but one of shape {strays[0].shape} is on cpu "
                 f"and another is on cuda:{recording.device}. Move one of them."
@@ -92,6 +92,12 @@ def _adjust(recording: Recording, result: Any, operands: list[Any], follows_libr
     is_wide = node.dtype in _IN_32_BITS and not node.weak and not cell.is_on_host
     if is_wide and follows_library and result._dialect.widest_bytes == 4:
         cell.node = build(_core.astype, node, _IN_32_BITS[node.dtype])
+
+
+def _must_be_moved(x: Any) -> bool:
+    """Whether the caller must move an array of the host before it meets one on a GPU."""
+    is_taken = x._dialect is NUMPY and x._recording.dialect.takes_host_arrays
+    return x._cell.is_argument and x.ndim > 0 and not is_taken
 
 
 def make(function: Function, *arguments: Any) -> Any:

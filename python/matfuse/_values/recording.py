@@ -367,6 +367,8 @@ class Recording:
                 place = cell.array
             elif cell.dialect is NUMPY is not self.dialect and self.device == HOST:
                 place, self.is_pure = NUMPY.library.empty(place, HOST), False
+            elif not (self.is_usual or cell.is_on_host):
+                self.dialect.library.require_result(place)
             places.append(place)
         library = self.dialect.library
         results = inputs.run(planned.program, self.floats, tuple(places), library, self.device)
