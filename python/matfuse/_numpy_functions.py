@@ -167,8 +167,8 @@ def _may_fail() -> None:
 
 @_spells
 def _average(a: Array, axis: Ints | None = None, weights: Array = None, **kwargs: Any) -> Array:
-    if weights is not None:
-        _may_fail()
+    if weights is not None:  # CuPy raises where they sum to zero, as NumPy does
+        refuse_if_awaited() if current.recording.dialect.module.__name__ == "cupy" else _may_fail()
     return mf.average(a, axis, weights, **kwargs)
 
 

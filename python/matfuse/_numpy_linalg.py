@@ -20,7 +20,6 @@ from matfuse._values.routines import (
     in_plan,
     is_numpy,
     prefer_library,
-    prefer_library_on_gpu,
     real,
     spells,
 )
@@ -28,8 +27,7 @@ from matfuse._values.selections import select
 from matfuse._values.spellings import FUNCTIONS
 from matfuse._values.value import as_expr, as_node
 
-_LARGEST_FUSED = 8
-_LARGEST_IN_BATCH, _FEWEST_IN_BATCH = 32, 1024  # a GPU's kernel for these is slow to compile
+_LARGEST_QUICK, _LARGEST_UNROLLED, _FEWEST_IN_BATCH = 8, 32, 1024
 _LARGEST_ON_ONE_THREAD = 256
 _LARGEST_UNDIVIDED = 25  # beyond which LAPACK divides and conquers
 
@@ -47,8 +45,9 @@ def _matrices(x: Array, *, may_fail: bool = True) -> Any:
     if may_fail and is_numpy():
         refuse_if_awaited()
     is_batch = math.prod(x.shape[:-2]) >= _FEWEST_IN_BATCH
-    if max(x.shape[-2:], default=0) > (_LARGEST_IN_BATCH if is_batch else _LARGEST_FUSED):
-        prefer_library_on_gpu()
+    is_slow_to_compile = _LARGEST_QUICK < max(x.shape[-2:], default=0) <= _LARGEST_UNROLLED
+    if is_slow_to_compile and not is_batch and current.recording.runs_on_gpu():
+        prefer_library("so few matrices would not repay the time to compile a kernel for them")
     return x
 
 
@@ -209,7 +208,6 @@ def _finite(x: Array, check_finite: bool) -> Any:
     if x.dtype.kind != "f" or x.ndim > 2 or x.size == 0:
         raise TypeError("its arguments are unusual")
     refuse_if_awaited()
-    prefer_library_on_gpu()
     if not check_finite:
         return x
     holds = as_node(mf.all(mf.isfinite(x)))

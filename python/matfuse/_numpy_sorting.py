@@ -18,7 +18,6 @@ from matfuse._values.routines import (
     in_plan,
     is_numpy,
     prefer_library,
-    prefer_library_on_gpu,
     real,
     spells,
 )
@@ -37,7 +36,6 @@ def _ordered(
     stable: bool | None = None,
     **jax_options: bool,
 ) -> Array:
-    prefer_library_on_gpu()
     is_known = kind is None or (kind in ("quicksort", "mergesort", "stable") and stable is None)
     if not is_known or (jax_options and current.recording.dialect.is_mutable):
         raise TypeError("its arguments are unusual")
@@ -45,7 +43,8 @@ def _ordered(
     is_quicksort = is_numpy() and kind in (None, "quicksort") and not stable
     if is_quicksort and name == "argsort" and not current.recording.options.whole:
         raise TypeError('NumPy puts ties in an order of its own, unless kind="stable"')
-    if is_quicksort and a.itemsize > 2 and a.size >= _LONG_SORT and a.shape[axis] > 64:
+    is_long = a.itemsize > 2 and a.size >= _LONG_SORT and a.shape[axis] > 64
+    if is_quicksort and is_long and not current.recording.runs_on_gpu():
         prefer_library("NumPy sorts a long array with vector instructions")
     return TRACED[name](a, axis, **jax_options)
 
@@ -63,7 +62,6 @@ def _searchsorted(a: Array, v: Array, side: str = "left", sorter: Array = None) 
 
 @spells("isin")
 def _isin(element: Array, test_elements: Array, *, invert: bool = False) -> Array:
-    prefer_library_on_gpu()
     x, members = real(element), real(test_elements)
     if 0 in (x.ndim, members.ndim) or np.uint64 in (x.dtype, members.dtype):
         raise TypeError("NumPy compares such arrays in more ways than one")
@@ -78,7 +76,6 @@ def _digitize(x: Array, bins: Array, right: bool = False) -> Array:
 
 @spells("median", "numpy jax")
 def _median(a: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
-    prefer_library_on_gpu()
     if not is_numpy() and real(a).dtype.kind != "f":
         raise TypeError("JAX has its own rule for the dtype")
     return mf.median(real(a), axis, keepdims=keepdims)
@@ -93,7 +90,6 @@ def _quantile(
     method: str = "linear",
     keepdims: bool = False,
 ) -> Array:
-    prefer_library_on_gpu()
     refuse_if_awaited()
     a, given = real(a), real(q)
     # NumPy gives whole shares the array's own dtype, and rounds float32 ones in its own way.
@@ -109,7 +105,6 @@ def _quantile(
 def _bincount(
     x: Array, /, weights: Array = None, minlength: int = 0, *, length: Any = None
 ) -> Array:
-    prefer_library_on_gpu()
     refuse_if_awaited()
     x = real(x)
     if x.dtype == np.uint64 or x.size == 0:
@@ -128,7 +123,6 @@ def _bincount(
 def _histogram(
     a: Array, bins: Any = 10, range: Any = None, density: Any = None, weights: Array = None
 ) -> tuple[Array, Array]:
-    prefer_library_on_gpu()
     refuse_if_awaited()
     a, given = real(a), real(bins)
     has_plain_range = range is None or all(type(end) in (int, float) for end in range)

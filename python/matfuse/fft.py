@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from matfuse import _core, _registry
 from matfuse._operation import Operation
+from matfuse._tracing import current
 from matfuse._values.routines import prefer_library
 from matfuse._values.spellings import FUNCTIONS
 from matfuse._values.value import as_expr
@@ -29,7 +30,11 @@ def _as_spelled(name: str, traced: Function) -> Function:
         shape = max(x.shape, result.shape, key=math.prod)
         axis = kwargs.get("axis", args[1] if args[1:] else -1)
         longest = shape[axis] if name.endswith("fft") else max(shape)
-        if math.prod(shape) > _SMALL and longest > _ONE_STAGE:
+        if (
+            math.prod(shape) > _SMALL
+            and longest > _ONE_STAGE
+            and not current.recording.runs_on_gpu()
+        ):
             prefer_library("the library's own transform is quicker at this size")
         return result
 

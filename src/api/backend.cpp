@@ -46,6 +46,8 @@ class Cooperative final : public Executable {
     chosen.run(inputs, outputs, scalars, stream);
   }
 
+  bool suits(void* stream) const override { return whole_->suits(stream); }
+
  private:
   Executable& part() {
     const std::lock_guard lock(mutex_);

@@ -14,6 +14,8 @@ struct Machine {
   double product_flops;
   double other_flops;
   plan::Rates rates;
+  double call_flops;    // of a sort, a factorisation or a transform
+  double call_seconds;  // for one, however small
 };
 constexpr double kCopiedBytes = 10e9;
 
@@ -24,9 +26,13 @@ constexpr double kCall = 200e-6;
 double seconds(const Plan& plan, const Machine& machine) {
   double total = 0;
   for (const Plan::Step& step : plan.steps) {
-    const double flops = step.kind == "matmul" ? machine.product_flops : machine.other_flops;
+    const bool is_call = step.kind == "call";
+    const double flops = step.kind == "matmul" ? machine.product_flops
+                         : is_call             ? machine.call_flops
+                                               : machine.other_flops;
     total += std::max(step.flops / flops, machine.rates.seconds_to_move(step.bytes)) +
-             static_cast<double>(step.repeats) * machine.rates.step_seconds;
+             static_cast<double>(step.repeats) *
+                 (is_call ? machine.call_seconds : machine.rates.step_seconds);
   }
   return total;
 }
@@ -39,11 +45,11 @@ std::string time_text(double time) {
 
 Choice choose_for_host_arrays(const Plan& cpu_plan, double transferred_bytes) {
   const plan::Target host = runtime::cpu::target();
-  const double cpu =
-      seconds(cpu_plan, {60e9 * host.processors, 4e9 * host.processors, host.rates()});
+  const double cpu = seconds(cpu_plan, {60e9 * host.processors, 4e9 * host.processors, host.rates(),
+                                        10e9 * host.processors, host.rates().step_seconds});
   // To learn which GPU there is would take the time that is being weighed, so a middling one stands
   // in.
-  const Machine typical_gpu = {20e12, 5e12, plan::Rates::of_gpu(80)};
+  const Machine typical_gpu = {20e12, 5e12, plan::Rates::of_gpu(80), 1e12, 300e-6};
   const double start = runtime::cuda::is_started() ? 0 : kCudaStart;
   const double copies = kCall + transferred_bytes / kCopiedBytes;
   const double gpu = start + copies + seconds(cpu_plan, typical_gpu);

@@ -81,22 +81,31 @@ Plan Program::State::explain(const plan::Target& target) const {
   return plan;
 }
 
-runtime::Executable& Program::State::executable(Device device) {
-  Prepared& slot = prepared_[device.is_cuda()];
-  if (slot.is_ready) return *slot.executable;
+const Program::State::Prepared& Program::State::prepared(Device device, bool for_capture) {
+  Prepared& slot = prepared_[device.is_cuda() + for_capture];
+  if (slot.is_ready) return slot;
 
   // Threads take turns only to compile. A forked child may use the CPU, so no lock is held for
   // that.
   std::unique_lock turn(compiling_, std::defer_lock);
   if (device.is_cuda()) turn.lock();
-  if (slot.is_ready) return *slot.executable;
+  if (slot.is_ready) return slot;
   if (logging(LogLevel::plans)) log_line(explain(api::target_of(device)).str());
-  std::unique_ptr<runtime::Executable> made = api::prepare(tasks, options.precision, device);
+  std::optional<std::pair<plan::TaskList, std::vector<int>>> other;
+  if (device != site || for_capture) {
+    api::Source promised = source;
+    promised.updates = overwrites;
+    other = promised.tasks_for(device.is_cuda(), for_capture);
+  }
+  auto made = api::prepare(other ? other->first : tasks, options.precision, device);
 
   const auto lock = lock_tables();
-  if (!slot.is_ready) slot.executable = std::move(made);
+  if (!slot.is_ready) {
+    slot.executable = std::move(made);
+    slot.overwrites = other ? other->second : overwrites;
+  }
   slot.is_ready = true;
-  return *slot.executable;
+  return slot;
 }
 
 void Program::State::check_call(std::span<const Array> inputs, std::span<const double> numbers,
@@ -150,17 +159,19 @@ void Program::State::run_on(Device device, std::span<const Array> inputs,
                             std::span<const double> numbers, std::span<const Array> outputs,
                             void* stream) {
   if (streaming && device != home) return run_in_chunks(inputs, numbers, outputs, stream);
-  runtime::Executable& ready = executable(device);
+  const Prepared& usual = prepared(device, false);
+  const Prepared& ready = usual.executable->suits(stream) ? usual : prepared(device, true);
+  const std::vector<int>& in_place = ready.overwrites;
   std::vector<void*> addresses;
   addresses.reserve(inputs.size() + captured.size() + outputs.size());
 
   const api::Extents extents(outputs);
-  const bool works_in_place = std::ranges::any_of(overwrites, [](int slot) { return slot >= 0; });
+  const bool works_in_place = std::ranges::any_of(in_place, [](int slot) { return slot >= 0; });
   const auto is_disturbed = [&](const Array& input, std::size_t slot) {
     bool found = false;
     if (!works_in_place) return found;
     extents.for_each_in(api::Extent::of(input), [&](int output) {
-      found |= overwrites[output] >= 0 && overwrites[output] != static_cast<int>(slot);
+      found |= in_place[output] >= 0 && in_place[output] != static_cast<int>(slot);
     });
     return found;
   };
@@ -181,7 +192,7 @@ void Program::State::run_on(Device device, std::span<const Array> inputs,
   const std::vector<bool> is_crowded = crowded_among(outputs, extents, inputs, captured);
   for (const Array& output : outputs) {
     const auto number = &output - outputs.data();
-    if (const int slot = overwrites[number]; slot >= 0) {
+    if (const int slot = in_place[number]; slot >= 0) {
       if (moved.contains(slot)) aside.emplace_back(moved[slot], &output);
       addresses.push_back(addresses[slot]);
       continue;
@@ -196,7 +207,8 @@ void Program::State::run_on(Device device, std::span<const Array> inputs,
   }
 
   const std::span<void* const> all(addresses);
-  ready.run(all.first(all.size() - outputs.size()), all.last(outputs.size()), numbers, stream);
+  ready.executable->run(all.first(all.size() - outputs.size()), all.last(outputs.size()), numbers,
+                        stream);
   for (const auto& [result, output] : aside) api::copy_array(result, *output, stream);
 }
 

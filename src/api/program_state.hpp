@@ -36,9 +36,6 @@ struct Program::State {
 
   Plan explain(const plan::Target& target) const;
 
-  // Made at the first call that needs it.
-  runtime::Executable& executable(Device device);
-
   void check_call(std::span<const Array> inputs, std::span<const double> numbers,
                   std::span<const Array> outputs) const;
   void run_on(Device device, std::span<const Array> inputs, std::span<const double> numbers,
@@ -52,9 +49,14 @@ struct Program::State {
 
   struct Prepared {
     std::unique_ptr<runtime::Executable> executable;
+    std::vector<int> overwrites;  // those of the program's that this plan does in place
     std::atomic<bool> is_ready = false;
   };
-  Prepared prepared_[2];  // for the CPU, and for the GPU
+
+  // Made at the first call that needs it.
+  const Prepared& prepared(Device device, bool for_capture);
+
+  Prepared prepared_[3];  // for the CPU, for the GPU, and for a capture that that one does not suit
   std::mutex compiling_;
 };
 

@@ -6,10 +6,10 @@
 
 namespace matfuse::api {
 
-std::pair<plan::TaskList, std::vector<int>> Source::tasks_for(bool gpu) const {
+std::pair<plan::TaskList, std::vector<int>> Source::tasks_for(bool gpu, bool for_capture) const {
   plan::Rates rates = gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1);
   rates.keeps_pairs = !is_gradient;  // which must fit in memory wherever its function does
-  ir::Nodes nodes = plan::write_out_calls(plan::hoist_products(graph), gpu);
+  ir::Nodes nodes = plan::write_out_calls(plan::hoist_products(graph), gpu, for_capture);
   if (gpu) nodes = plan::bound_sort_keys(nodes);
   plan::TaskList list = plan::form_tasks(nodes, inputs, rates);
   plan::order_tasks(list, updates);

@@ -17,8 +17,8 @@ struct Source {
   bool is_gradient = false;
 
   // With the inputs that the results do overwrite. What goes to memory, and which routines are
-  // written out, is chosen for the one kind of device. The CPU can run a GPU's tasks too.
-  std::pair<plan::TaskList, std::vector<int>> tasks_for(bool gpu) const;
+  // written out, is chosen for the one kind of device. A plan `for_capture` fits any graph.
+  std::pair<plan::TaskList, std::vector<int>> tasks_for(bool gpu, bool for_capture = false) const;
 };
 
 }  // namespace matfuse::api

@@ -9,6 +9,7 @@
 #include "ops/labels.hpp"
 #include "plan/native_types.hpp"
 #include "plan/passes.hpp"
+#include "routines/matrices.hpp"
 
 namespace matfuse {
 namespace {
@@ -36,6 +37,12 @@ Device common_device(const std::vector<ArraySpec>& inputs, Device otherwise) {
          device_text(input.device));
   }
   return inputs.empty() ? otherwise : inputs[0].device;
+}
+
+bool has_free_signs(const ir::Nodes& graph) {
+  return std::ranges::any_of(ir::in_order(graph), [](const ir::NodePtr& node) {
+    return node->as<ir::Call>() && routines::has_free_signs(*node->as<ir::Call>());
+  });
 }
 
 double total_bytes(const std::vector<ArraySpec>& arrays) {
@@ -104,8 +111,8 @@ Program Trace::finish(const Exprs& results, const Options& options,
   bool on_gpu = options.device == Placement::cuda ||
                 (options.device == Placement::automatic && state->home.is_cuda());
   std::tie(state->tasks, state->overwrites) = state->source.tasks_for(on_gpu);
-  if (options.device == Placement::automatic && !on_gpu && plan::has_calls(graph)) {
-    state->notes.emplace_back("device: the CPU, since only it has libraries for the routines");
+  if (options.device == Placement::automatic && !on_gpu && has_free_signs(graph)) {
+    state->notes.emplace_back("device: the CPU, since a GPU's vectors may not have LAPACK's signs");
   } else if (options.device == Placement::automatic && !on_gpu) {
     api::Choice choice =
         api::choose_for_host_arrays(state->explain(api::target_of(Device::cpu())),

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/graphs.hpp"
 #include "ir/node.hpp"
 #include "matfuse/expr.hpp"
 
@@ -41,7 +42,7 @@ struct Routine {
   std::string_view name;
 
   // Its results in ordinary nodes, from operands that have their batch axes. A device that has no
-  // library for it gets this. It may call other routines.
+  // library for it gets this. It may call other routines. Only a GPU's own routines have none.
   Exprs (*definition)(const Call& call, const Exprs& operands) = nullptr;
 
   // Nothing if the library is missing, or if the definition is quicker for so many items.
@@ -54,6 +55,15 @@ struct Routine {
   // A definition that a CPU takes instead, where it gives one, since its vectors run along the
   // batch.
   std::optional<Exprs> (*by_elements)(const Call& call, const Exprs& operands) = nullptr;
+
+  // What a GPU takes instead, where that is quicker: nodes around calls of its own routines, which
+  // are its libraries' functions or kernels, and whose operands are laid out as those need.
+  std::optional<Exprs> (*for_gpu)(const Call& call, const Exprs& operands) = nullptr;
+
+  // Those that can hold the calls that a GPU makes for it.
+  Graphs graphs = Graphs::all;
+
+  bool takes_complex = false;
 
   // All routines form a list, in which a graph from another process finds its own by name.
   static inline const Routine* last = nullptr;

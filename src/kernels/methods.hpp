@@ -37,7 +37,9 @@ Single reduce_on_cpu, reduce_on_gpu;
 Single scan_on_cpu, scan_on_gpu;
 Single sweep_on_cpu, sweep_on_gpu;  // these also take a loop whose body is one sweep
 Single update_on_cpu, update_on_gpu;
-Single call_on_cpu, sort_on_gpu;
+Single call_on_cpu;
+Single sort_on_gpu, atomics_on_gpu, runs_on_gpu, factorise_on_gpu,
+    transform_on_gpu;  // its own routines
 
 // A stencil is a map that reads a buffer at several nearby offsets. This also takes a reduction of
 // a wide one, and leaves it only the sum to do.
@@ -56,10 +58,11 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
   static constexpr Rule* kGpuRules[] = {narrow_loop_on_gpu, split_loop_on_gpu, row_chain_on_gpu,
                                         fold_on_gpu};
   static constexpr Single* kGpu[] = {
-      matmul_on_gpu,       mend_on_gpu,   plan::long_map_in_pieces,
-      stencil_on_gpu,      reduce_on_gpu, scan_on_gpu,
-      sort_on_gpu,         sweep_on_gpu,  update_on_gpu,
-      plan::map_in_pieces, map_on_gpu,
+      matmul_on_gpu,    mend_on_gpu,         plan::long_map_in_pieces,
+      stencil_on_gpu,   reduce_on_gpu,       scan_on_gpu,
+      sort_on_gpu,      sweep_on_gpu,        update_on_gpu,
+      atomics_on_gpu,   runs_on_gpu,         factorise_on_gpu,
+      transform_on_gpu, plan::map_in_pieces, map_on_gpu,
   };
   const plan::Methods all =
       target.is_cpu() ? plan::Methods{{kCpuRules}, kCpu}

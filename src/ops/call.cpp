@@ -12,7 +12,7 @@ Exprs call(const ir::Routine& routine, int batch, const Exprs& operands,
            std::vector<ir::Core> results, std::vector<i64> settings) {
   ir::Call op{&routine, batch, {}, std::move(results), std::move(settings)};
   for (const Expr& x : operands) {
-    if (is_complex(x.dtype())) {
+    if (is_complex(x.dtype()) && !routine.takes_complex) {
       fail(ErrorKind::type, "{}: needs real numbers: got {}. Use real, imag or abs.", routine.name,
            name_of(x.dtype()));
     }

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "matfuse/complex.hpp"
 #include "matfuse/library.hpp"
-#include "ops/complex/pair.hpp"
 #include "routines/fourier.hpp"
 
 namespace matfuse::fft {
@@ -18,18 +16,24 @@ namespace {
 // Of its square, an int64 must hold the chirp's phase.
 constexpr i64 kLongest = i64{1} << 31;
 
-enum class Direction { forward, inverse };
+using routines::Fourier;
 
-// What each transform has: its name for errors, and the factor for a length.
+struct Step {
+  int axis;
+  Length n;
+};
+
+// What each transform has: its name for errors, and the factor for a number of points.
 struct Transform {
   Name op;
-  Direction direction;
+  Fourier kind;
   Norm norm;
 
   Expr scaled(const Expr& x, i64 n) const {
-    if (norm == Norm::ortho) return x * (1 / std::sqrt(n));
-    const bool divides = (norm == Norm::forward) == (direction == Direction::forward);
-    return divides ? x / n : x;
+    const bool is_forward = kind == Fourier::forward || kind == Fourier::from_real;
+    if (norm == (is_forward ? Norm::backward : Norm::forward)) return x;
+    if (is_complex(x.dtype())) return make_complex(scaled(real(x), n), scaled(imag(x), n));
+    return norm == Norm::ortho ? x * (1 / std::sqrt(n)) : x / n;
   }
 
   int axis_in(const Expr& x, int axis) const {
@@ -44,74 +48,56 @@ struct Transform {
   }
 };
 
-Pair parts_of(const Expr& x) {
-  const DType dtype = is_inexact(x.dtype()) ? computed_in(x.dtype()) : DType::float64;
-  return {astype(real(x), dtype), astype(imag(x), dtype)};
-}
-
 Expr resized(const Expr& x, int axis, i64 n) {
   PadWidths widths(x.ndim());
   widths[axis].second = n - x.shape()[axis];
   return widths[axis].second > 0 ? pad(x, widths) : span(x, axis, 0, n);
 }
 
-// The routine only goes forward. With the parts swapped before and after, that is the inverse.
-Pair transformed(const Pair& z, int axis, Direction direction) {
-  const i64 n = z.re.shape()[axis];
-  if (n == 1 || z.re.size() == 0) return z;
-  const int last = z.re.ndim() - 1;
-  Exprs parts = {moveaxis(z.re, {axis}, {last}), moveaxis(z.im, {axis}, {last})};
-  const Shape shape = parts[0].shape();
-  if (direction == Direction::inverse) std::swap(parts[0], parts[1]);
-  for (Expr& part : parts) part = reshape(part, {-1, n});
-  const ir::Core core{z.re.dtype(), {n}};
-  parts = call(routines::kFourier, 1, parts, {core, core});
-  for (Expr& part : parts) part = moveaxis(reshape(part, shape), {last}, {axis});
-  return direction == Direction::inverse ? Pair{parts[1], parts[0]} : Pair{parts[0], parts[1]};
-}
-
-// The spectrum of a real signal is real at frequency 0, and at n / 2 if that is whole.
-Expr with_real_ends(const Expr& imaginary, int axis, i64 n) {
-  const Affine k = Affine::axis(imaginary.ndim(), axis);
-  const Affine fixed = Affine::fixed(imaginary.ndim(), 1);
-  return splice({k + fixed * -1, k * -2 + fixed * (n - 1)}, imaginary, zeros_like(imaginary));
-}
-
-Expr complex_to_complex(const Transform& t, const Expr& x, Length given, int axis) {
-  axis = t.axis_in(x, axis);
-  const i64 n = t.length(given.value_or(x.shape()[axis]));
-  const Pair z = transformed(parts_of(resized(x, axis, n)), axis, t.direction);
-  return make_complex(t.scaled(z.re, n), t.scaled(z.im, n));
-}
-
-Expr real_to_half(const Transform& t, const Expr& x, Length given, int axis) {
-  if (is_complex(x.dtype())) {
+// A real signal is real along the last of the steps' axes.
+Expr transformed(const Transform& t, Expr x, const std::vector<Step>& steps) {
+  if (t.kind == Fourier::from_real && is_complex(x.dtype())) {
     fail(ErrorKind::type, "{}: needs a real signal: got {}. Use fft, or pass the real part.", t.op,
          name_of(x.dtype()));
   }
-  axis = t.axis_in(x, axis);
-  const i64 n = given.value_or(x.shape()[axis]);
-  const Expr whole = complex_to_complex(t, x, n, axis);
-  const auto half = [&](const Expr& part) { return span(part, axis, 0, n / 2 + 1); };
-  return make_complex(half(real(whole)), with_real_ends(half(imag(whole)), axis, n));
+  const DType part = is_inexact(x.dtype()) ? computed_in(x.dtype()) : DType::float64;
+  const DType whole = promote(part, DType::complex64);
+  Shape shape = x.shape();
+  std::vector<i64> settings = {static_cast<i64>(t.kind)};
+  i64 points = 1, n = 1;
+  for (const Step& step : steps) {
+    const int axis = t.axis_in(x, step.axis);
+    const bool is_last = &step == &steps.back();
+    const bool takes_half = is_last && t.kind == Fourier::to_real;
+    n = t.length(step.n.value_or(takes_half ? 2 * (shape[axis] - 1) : shape[axis]));
+    x = resized(x, axis, takes_half ? n / 2 + 1 : n);
+    shape[axis] = is_last && t.kind == Fourier::from_real ? n / 2 + 1 : n;
+    require_shape(t.op, shape);
+    if (n > 1) settings.push_back(axis);
+    if (x.size() > 0) points *= n;
+  }
+  const DType dtype = t.kind == Fourier::to_real ? part : whole;
+  if (x.size() == 0) return zeros(shape, dtype);
+
+  // A real signal of one point is its own spectrum.
+  if (n == 1 && t.kind == Fourier::from_real) settings[0] = static_cast<i64>(Fourier::forward);
+  if (n == 1 && t.kind == Fourier::to_real) settings[0] = static_cast<i64>(Fourier::inverse);
+  const auto kind = static_cast<Fourier>(settings[0]);
+  x = astype(x, kind == Fourier::from_real ? part : whole);
+  if (settings.size() > 1) {
+    const i64 batch = *std::min_element(settings.begin() + 1, settings.end());
+    std::for_each(settings.begin() + 1, settings.end(), [&](i64& axis) { axis -= batch; });
+    const ir::Core core{kind == Fourier::to_real ? part : whole,
+                        {shape.begin() + batch, shape.end()}};
+    x = call(routines::kFourier, static_cast<int>(batch), {x}, {core}, settings)[0];
+  }
+  return t.scaled(dtype == part ? real(x) : x, points);
 }
 
-Expr half_to_real(const Transform& t, const Expr& x, Length given, int axis) {
-  axis = t.axis_in(x, axis);
-  const i64 n = t.length(given.value_or(2 * (x.shape()[axis] - 1)));
-  const Pair half = parts_of(resized(x, axis, n / 2 + 1));
-  const auto mirrored = [&](const Expr& part) {
-    return flip(span(part, axis, 1, (n - 1) / 2), axis);
-  };
-  const Pair whole = {concat({half.re, mirrored(half.re)}, axis),
-                      concat({with_real_ends(half.im, axis, n), -mirrored(half.im)}, axis)};
-  return t.scaled(transformed(whole, axis, t.direction).re, n);
+// A Hermitian signal's transforms are the real ones, with the conjugate and the other's factor.
+Norm opposite(Norm norm) {
+  return norm == Norm::ortho ? norm : norm == Norm::forward ? Norm::backward : Norm::forward;
 }
-
-struct Step {
-  int axis;
-  Length n;
-};
 
 std::vector<Step> steps_of(const Transform& t, const Expr& x, const Lengths& s, const Axes& given) {
   const int count = s ? static_cast<int>(s->size()) : x.ndim();
@@ -134,9 +120,8 @@ std::vector<Step> steps_of(const Transform& t, const Expr& x, const Lengths& s, 
   return steps;
 }
 
-Expr along_each(const Transform& t, Expr x, std::span<const Step> steps) {
-  for (const Step& step : steps) x = complex_to_complex(t, x, step.n, step.axis);
-  return x;
+Expr along_axes(const Transform& t, const Expr& x, const Lengths& s, const Axes& axes) {
+  return transformed(t, x, steps_of(t, x, s, axes));
 }
 
 Expr frequencies(Name op, const Expr& counts, i64 n, const Expr& d, std::optional<DType> dtype) {
@@ -158,54 +143,47 @@ Expr shifted(Name op, const Expr& x, const Axes& given, int sign) {
 
 }  // namespace
 
-using enum Direction;
+using enum Fourier;
 
 Expr fft(const Expr& x, Length n, int axis, Norm norm) {
-  return complex_to_complex({"fft", forward, norm}, x, n, axis);
+  return transformed({"fft", forward, norm}, x, {{axis, n}});
 }
 
 Expr ifft(const Expr& x, Length n, int axis, Norm norm) {
-  return complex_to_complex({"ifft", inverse, norm}, x, n, axis);
+  return transformed({"ifft", inverse, norm}, x, {{axis, n}});
 }
 
 Expr rfft(const Expr& x, Length n, int axis, Norm norm) {
-  return real_to_half({"rfft", forward, norm}, x, n, axis);
+  return transformed({"rfft", from_real, norm}, x, {{axis, n}});
 }
 
 Expr irfft(const Expr& x, Length n, int axis, Norm norm) {
-  return half_to_real({"irfft", inverse, norm}, x, n, axis);
+  return transformed({"irfft", to_real, norm}, x, {{axis, n}});
 }
 
 Expr hfft(const Expr& x, Length n, int axis, Norm norm) {
-  return half_to_real({"hfft", forward, norm}, x, n, axis);
+  return transformed({"hfft", to_real, opposite(norm)}, is_complex(x.dtype()) ? conj(x) : x,
+                     {{axis, n}});
 }
 
 Expr ihfft(const Expr& x, Length n, int axis, Norm norm) {
-  return real_to_half({"ihfft", inverse, norm}, x, n, axis);
+  return conj(transformed({"ihfft", from_real, opposite(norm)}, x, {{axis, n}}));
 }
 
 Expr fftn(const Expr& x, const Lengths& s, const Axes& axes, Norm norm) {
-  const Transform t{"fftn", forward, norm};
-  return along_each(t, x, steps_of(t, x, s, axes));
+  return along_axes({"fftn", forward, norm}, x, s, axes);
 }
 
 Expr ifftn(const Expr& x, const Lengths& s, const Axes& axes, Norm norm) {
-  const Transform t{"ifftn", inverse, norm};
-  return along_each(t, x, steps_of(t, x, s, axes));
+  return along_axes({"ifftn", inverse, norm}, x, s, axes);
 }
 
 Expr rfftn(const Expr& x, const Lengths& s, const Axes& axes, Norm norm) {
-  const Transform t{"rfftn", forward, norm};
-  const std::vector<Step> steps = steps_of(t, x, s, axes);
-  const Expr half = real_to_half(t, x, steps.back().n, steps.back().axis);
-  return along_each(t, half, std::span(steps).first(steps.size() - 1));
+  return along_axes({"rfftn", from_real, norm}, x, s, axes);
 }
 
 Expr irfftn(const Expr& x, const Lengths& s, const Axes& axes, Norm norm) {
-  const Transform t{"irfftn", inverse, norm};
-  const std::vector<Step> steps = steps_of(t, x, s, axes);
-  const Expr half = along_each(t, x, std::span(steps).first(steps.size() - 1));
-  return half_to_real(t, half, steps.back().n, steps.back().axis);
+  return along_axes({"irfftn", to_real, norm}, x, s, axes);
 }
 
 Expr fftfreq(i64 n, const Expr& d, std::optional<DType> dtype) {

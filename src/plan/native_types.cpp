@@ -77,12 +77,42 @@ class Translator {
     if (is_half(node->dtype)) {
       return applied(functions_of(node->dtype).pack, DType::uint16, value.parts[0]);
     }
+    if (const auto moved = moved_in_pairs(*node)) return *moved;
     return splice({Affine::axis(node->rank() + 1, node->rank(), -1)}, doubled(value.parts[0]),
                   doubled(value.parts[1]));
   }
 
  private:
   const Native& of(const NodePtr& node) const { return done_.at(node.get()); }
+
+  // A view of complex numbers that are in memory is a view of that memory.
+  std::optional<Expr> moved_in_pairs(const Node& node) const {
+    const auto* seen = node.as<ir::View>();
+    if (!seen && !node.as<ir::Reshape>()) return done_.at(&node).stored;
+    const std::optional<Expr> source = moved_in_pairs(*node.inputs[0]);
+    if (!source) return {};
+    if (!seen) return reshape(*source, paired(node.shape));
+    IndexMap map = seen->map;
+    for (Affine& axis : map.axes) axis.coefficients.push_back(0);
+    map.axes.push_back(Affine::axis(map.rank + 1, map.rank));
+    ++map.rank;
+    return view(*source, map, paired(node.shape));
+  }
+
+  // A routine has complex numbers as they are in memory.
+  Native called(const Node& node, ir::Call call) const {
+    for (auto* cores : {&call.operands, &call.results}) {
+      for (ir::Core& core : *cores) {
+        core = {computed_in(core.dtype), is_complex(core.dtype) ? paired(core.shape) : core.shape};
+      }
+    }
+    Exprs inputs;
+    for (const NodePtr& input : node.inputs) {
+      inputs.push_back(is_complex(input->dtype) ? stored(input) : of(input).parts[0]);
+    }
+    const Shape shape = is_complex(node.dtype) ? paired(node.shape) : node.shape;
+    return {{make(std::move(call), {computed_in(node.dtype)}, shape, inputs)}};
+  }
 
   Native translated(const NodePtr& pointer) const {
     using namespace ir;
@@ -106,7 +136,13 @@ class Translator {
               return from_real(part_of(node, 0), node.dtype);
             },
             [&](const Parameter& parameter) { return slots_of(node, parameter); },
-            [&](const Result& result) { return slots_of(node, result); },
+            [&](const Result& result) {
+              if (!is_complex(node.dtype) || !node.inputs[0]->as<Call>())
+                return slots_of(node, result);
+              return loaded(
+                  make(result, {computed_in(node.dtype)}, paired(node.shape), all_parts(node)),
+                  node);
+            },
             [&](const Apply& apply) { return function_of(node, apply.function); },
             [&](const OneOf<View, Reshape> auto&) { return viewed(node); },
             [&](const OneOf<Check, Splice> auto&) { return part_by_part(node); },
@@ -135,12 +171,7 @@ class Translator {
               refuse_complex(node);
               return with_all_parts(node, sweep);
             },
-            [&](Call call) {
-              refuse_complex(node);
-              for (Core& core : call.operands) core.dtype = computed_in(core.dtype);
-              for (Core& core : call.results) core.dtype = computed_in(core.dtype);
-              return with_all_parts(node, call);
-            },
+            [&](const Call& call) { return called(node, call); },
         },
         node.op);
   }

@@ -42,9 +42,9 @@ ir::Nodes unroll_short_axes(const ir::Nodes& results);
 // if that takes little enough memory.
 ir::Nodes hoist_products(const ir::Nodes& results);
 
-// Puts a routine's definition in place of each call that this kind of device has no library for.
-ir::Nodes write_out_calls(const ir::Nodes& results, bool gpu);
-bool has_calls(const ir::Nodes& results);
+// Gives each call the form that suits this kind of device, which is the routine's definition if
+// there is no library for it. A plan `for_capture` has no call that a graph could not hold.
+ir::Nodes write_out_calls(const ir::Nodes& results, bool gpu, bool for_capture);
 
 // Graph to tasks. It decides which values go to memory, and puts each outside the loops that it
 // does not depend on. Input and output i get the buffers of those kinds with slot i.

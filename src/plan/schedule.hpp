@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "ir/graphs.hpp"
 #include "plan/target.hpp"
 #include "plan/task.hpp"
 
@@ -76,11 +77,14 @@ struct KernelLaunch {
 
 // Work that a library such as cuBLAS queues on a stream.
 struct LibraryCall {
-  struct Context {
-    void* stream;
-    void* cublas;  // a handle that is set to the stream
+  // What only the library, on a GPU, can tell.
+  struct Ready {
+    i64 workspace_bytes = 0;
+    std::function<void(const Bindings&, void* stream, void* workspace)> queue;
   };
-  std::function<void(const Bindings&, const Context&)> queue;
+
+  std::function<Ready(Device)> prepare;
+  ir::Graphs graphs = ir::Graphs::all;
 };
 
 struct Step;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "base/environment.hpp"
@@ -11,29 +12,63 @@ namespace {
 
 using ir::NodePtr;
 
-bool has_host_code(const ir::Node& node, const ir::Call& call) {
-  const ir::Routine& routine = *call.routine;
-  if (!routine.on_cpu) return false;
-  const Shape batch(node.shape.begin(), node.shape.begin() + call.batch);
-  return routine.on_cpu(call, element_count(batch)).has_value();
+bool has_calls(const ir::Nodes& results) {
+  return std::ranges::any_of(ir::in_order(results),
+                             [](const NodePtr& node) { return node->as<ir::Call>() != nullptr; });
 }
 
-// Leaves the calls that the definitions themselves make.
-ir::Nodes write_out_once(const ir::Nodes& results, bool gpu) {
-  const bool keeps_none = word_setting("MATFUSE_ROUTINES", {"none"}) == "none";
-  const auto sorts = sorts_for_kernels(results);  // a GPU has code for no other routine
-  const auto is_kept = [&](const ir::Node& node, const ir::Call& call) {
-    return !keeps_none && (gpu ? sorts.contains(&node) : has_host_code(node, call));
-  };
+// Each gives what stands for a call's results, or nothing if the call stays.
+class Writer {
+ public:
+  Writer(const ir::Nodes& results, bool for_capture)
+      : uses_libraries_(word_setting("MATFUSE_ROUTINES", {"none"}) != "none"),
+        for_capture_(for_capture),
+        sorts_(sorts_for_kernels(results)) {
+    for (const NodePtr& node : ir::in_order(results)) {
+      if (const auto* loop = node->as<ir::Loop>()) loops_.insert(loop->scope);
+    }
+  }
+
+  std::optional<Exprs> for_cpu(const ir::Node& node, const ir::Call& call,
+                               const Exprs& operands) const {
+    const ir::Routine& routine = *call.routine;
+    const i64 items = element_count({node.shape.begin(), node.shape.begin() + call.batch});
+    if (uses_libraries_ && routine.on_cpu && routine.on_cpu(call, items)) return {};
+    const auto small = routine.by_elements ? routine.by_elements(call, operands) : std::nullopt;
+    return small ? *small : routine.definition(call, operands);
+  }
+
+  std::optional<Exprs> for_gpu(const ir::Node& node, const ir::Call& call,
+                               const Exprs& operands) const {
+    const ir::Routine& routine = *call.routine;
+    if (!routine.definition || (uses_libraries_ && sorts_.contains(&node))) return {};
+    const bool has_own = uses_libraries_ && routine.for_gpu && fits_graph(node, routine);
+    const auto own = has_own ? routine.for_gpu(call, operands) : std::nullopt;
+    return own ? *own : routine.definition(call, operands);
+  }
+
+ private:
+  bool fits_graph(const ir::Node& node, const ir::Routine& routine) const {
+    if (!for_capture_ || routine.graphs == ir::Graphs::all) return true;
+    const bool is_in_loop = !node.open.empty() && loops_.contains(node.open.back());
+    return routine.graphs == ir::Graphs::without_loops && !is_in_loop;
+  }
+
+  bool uses_libraries_, for_capture_;
+  std::unordered_set<const ir::Node*> sorts_;
+  std::set<ir::Scope> loops_;
+};
+
+// Leaves the calls that it has itself written.
+ir::Nodes write_out_once(const ir::Nodes& results, bool gpu, bool for_capture) {
+  const Writer writer(results, for_capture);
   std::unordered_map<const ir::Node*, Exprs> written;
   return ir::rewrite(results, [&](const NodePtr& old, const NodePtr& node) {
-    const auto* call = node->as<ir::Call>();
-    if (call && !is_kept(*old, *call)) {
-      const ir::Routine& routine = *call->routine;
+    if (const auto* call = node->as<ir::Call>()) {
       const Exprs operands(node->inputs.begin(), node->inputs.end());
-      const std::optional<Exprs> small =
-          !gpu && routine.by_elements ? routine.by_elements(*call, operands) : std::nullopt;
-      written[old.get()] = small ? *small : routine.definition(*call, operands);
+      const std::optional<Exprs> values =
+          gpu ? writer.for_gpu(*old, *call, operands) : writer.for_cpu(*old, *call, operands);
+      if (values) written[old.get()] = *values;
     }
     const auto* result = node->as<ir::Result>();
     const auto found = result ? written.find(old->inputs[0].get()) : written.end();
@@ -47,16 +82,12 @@ ir::Nodes write_out_once(const ir::Nodes& results, bool gpu) {
 
 }  // namespace
 
-bool has_calls(const ir::Nodes& results) {
-  return std::ranges::any_of(ir::in_order(results),
-                             [](const NodePtr& node) { return node->as<ir::Call>() != nullptr; });
-}
-
-ir::Nodes write_out_calls(const ir::Nodes& results, bool gpu) {
+ir::Nodes write_out_calls(const ir::Nodes& results, bool gpu, bool for_capture) {
   if (!has_calls(results)) return results;
-  const ir::Nodes written = write_out_once(results, gpu);
+  const ir::Nodes written = write_out_once(results, gpu, for_capture);
   if (written == results) return results;
-  return drop_needless_checks(share_subexpressions(prune_loops(write_out_calls(written, gpu))));
+  return drop_needless_checks(
+      share_subexpressions(prune_loops(write_out_calls(written, gpu, for_capture))));
 }
 
 }  // namespace matfuse::plan

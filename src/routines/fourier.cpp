@@ -1,134 +1,138 @@
-// The Fourier transform in ordinary nodes. Each stage of Stockham's form is a map, which turns and
-// rearranges the data, and one product with the real matrix of a short transform. The batch is the
-// last axis throughout, so that the product is a plain one.
 #include "routines/fourier.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <numbers>
+#include <numeric>
 
-#include "ops/complex/pair.hpp"
+#include "matfuse/library.hpp"
 
 namespace matfuse::routines {
 namespace {
 
 using namespace ops;
 
-// A stage costs a pass over memory, and arithmetic and rounding that grow with its radix.
-constexpr i64 kWidestRadix = 16;
-constexpr i64 kLargestPrime = 127;
+constexpr std::size_t kMostCufftAxes = 3;
 
-template <class Function>
-Pair each(const Pair& z, const Function& function) {
-  return {function(z.re), function(z.im)};
-}
+// A call's settings, with the axes counted among all of its operand's.
+struct Request {
+  Fourier kind;
+  std::vector<int> axes;
+  Shape result;
 
-Pair reshaped(const Pair& z, const Shape& shape) {
-  return each(z, [&](const Expr& x) { return reshape(x, shape); });
-}
-
-Pair typed(const Pair& z, const Pair& like) {
-  return each(z, [&](const Expr& x) { return astype(x, like.re.dtype()); });
-}
-
-// The unscaled inverse is the transform with the parts swapped before and after.
-Pair swapped(const Pair& z) { return {z.im, z.re}; }
-
-// exp(-2 pi i k / n) in float64, for k from 0 to n. Whole quarter turns are taken out as integers,
-// so they are exact.
-Pair roots(const Expr& k, i64 n) {
-  const Expr quarters = floor_divide(8 * k + n, 2 * n);
-  const Expr angle = astype(4 * k - quarters * n, DType::float64) * (std::numbers::pi / 2 / n);
-  const Pair rest = {cos(angle), -sin(angle)};
-  return choose((quarters & 1) == 0, rest, {rest.im, -rest.re}) *
-         astype(1 - (quarters & 2), DType::float64);
-}
-
-// The roots for row * column, [rows, columns].
-Pair table(i64 rows, i64 columns, i64 n) {
-  return roots(reshape(arange(rows), {rows, 1}) * arange(columns) % n, n);
-}
-
-// The same, from two far smaller tables: a sine costs more than the rest of a stage.
-Pair twiddles(i64 rows, i64 columns) {
-  const i64 n = rows * columns;
-  if (columns <= kWidestRadix) return table(rows, columns, n);
-  auto fine = static_cast<i64>(std::sqrt(columns));
-  while (columns % fine != 0) --fine;
-  const i64 coarse = columns / fine;
-  return reshaped(reshaped(table(rows, coarse, n / fine), {rows, coarse, 1}) *
-                      reshaped(table(rows, fine, n), {rows, 1, fine}),
-                  {rows, columns});
-}
-
-// As even as they can be, in as few stages. There are none if a prime factor is too large.
-std::vector<i64> radices_of(i64 n) {
-  std::vector<i64> primes;
-  for (i64 prime = 2; prime <= kLargestPrime; ++prime) {
-    for (; n % prime == 0; n /= prime) primes.insert(primes.begin(), prime);
+  Request(const ir::Call& call, const Expr& x)
+      : kind(static_cast<Fourier>(call.settings[0])),
+        axes(call.settings.begin() + 1, call.settings.end()),
+        result(with_batch(x, call.batch, call.results[0].shape)) {
+    for (int& axis : axes) axis += call.batch;
   }
-  for (std::size_t stages = 1; n == 1; ++stages) {
-    std::vector<i64> radices(stages, 1);
-    const auto fits = [&](i64 prime) {
-      i64& least = *std::ranges::min_element(radices);
-      least *= prime;
-      return least <= std::max(kWidestRadix, prime);
-    };
-    if (std::ranges::all_of(primes, fits)) return radices;
+  bool is_real() const { return kind == Fourier::from_real || kind == Fourier::to_real; }
+  int rank() const { return static_cast<int>(result.size()) - (kind == Fourier::to_real ? 0 : 1); }
+};
+
+Expr along(Fourier kind, const Expr& x, int axis, const Shape& result) {
+  const ir::Core core{x.dtype(), {result.begin() + axis, result.end()}};
+  return call(kFourier, axis, {x}, {core}, {static_cast<i64>(kind), 0})[0];
+}
+
+Expr axis_by_axis(const Request& request, Expr x) {
+  const auto& [kind, axes, result] = request;
+  const bool is_forward = kind == Fourier::forward || kind == Fourier::from_real;
+  if (kind == Fourier::from_real) x = along(kind, x, axes.back(), result);
+  for (std::size_t i = axes.size() - (request.is_real() ? 1 : 0); i-- > 0;) {
+    x = along(is_forward ? Fourier::forward : Fourier::inverse, x, axes[i], x.shape());
   }
-  return {};
+  return kind == Fourier::to_real ? along(kind, x, axes.back(), result) : x;
 }
 
-// Transforms each column of a short matrix.
-Pair short_transform(const Pair& z) {
-  const i64 n = z.re.shape()[0];
-  const Pair f = typed(table(n, n, n), z);
-  const Expr matrix = concat({concat({f.re, -f.im}, 1), concat({f.im, f.re}, 1)});
-  const Expr both = matmul(matrix, concat({z.re, z.im}));
-  return {span(both, 0, 0, n), span(both, 0, n, n)};
+// A real signal's spectrum is real at frequency 0, and at n / 2 if that is whole.
+Expr with_real_ends(const Expr& imaginary, i64 n) {
+  const Affine k = Affine::axis(2, 0), one = Affine::fixed(2, 1);
+  return splice({k + one * -1, k * -2 + one * (n - 1)}, imaginary, zeros_like(imaginary));
 }
 
-// After a stage, row k of `done` holds term k of the transforms of all the interleaved parts.
-Pair in_stages(Pair z, const std::vector<i64>& radices) {
-  const Shape shape = z.re.shape();
-  i64 done = 1;
-  for (const i64 radix : radices) {
-    z = each(z,
-             [&](const Expr& x) { return permute_dims(reshape(x, {done, radix, -1}), {1, 0, 2}); });
-    if (done > 1) z = z * typed(reshaped(twiddles(radix, done), {radix, done, 1}), z);
-    z = short_transform(reshaped(z, {radix, -1}));
-    done *= radix;
-  }
-  return reshaped(z, shape);
-}
-
-// Bluestein's way, for any length: a convolution with a chirp, by transforms of a power of two.
-Pair by_chirp(const Pair& z) {
-  const i64 n = z.re.shape()[0];
-  const auto padded = static_cast<i64>(std::bit_ceil<std::uint64_t>(2 * n - 1));
-  const std::vector<i64> radices = radices_of(padded);
-  const Pair chirp = typed(roots(square(reshape(arange(n), {n, 1})) % (2 * n), 2 * n), z);
-  const auto lengthened = [&](const Expr& x) {
-    return pad(x, {{0, padded - x.shape()[0]}, {0, 0}});
+// The inverse is the forward transform with the parts swapped before and after.
+Exprs in_nodes(const ir::Call& call, const Exprs& operands) {
+  const Expr& x = operands[0];
+  const Request request(call, x);
+  if (request.axes.size() > 1) return {axis_by_axis(request, x)};
+  const int axis = request.axes[0];
+  const i64 length = request.result[axis];
+  const auto columns = [&](const Expr& part) {
+    return reshape(moveaxis(part, {axis}, {0}), {x.shape()[axis], -1});
   };
-  const Pair kernel = each({chirp.re, -chirp.im}, [&](const Expr& x) {
-    return lengthened(concat({flip(span(x, 0, 1, n - 1), 0), x})) / padded;
-  });
-  const Pair product = in_stages(each(z * chirp, lengthened), radices) * in_stages(kernel, radices);
-  const Pair sums = swapped(in_stages(swapped(product), radices));
-  return each(sums, [&](const Expr& x) { return span(x, 0, n - 1, n); }) * chirp;
+  const auto restored = [&](const Expr& part) {
+    Shape shape(request.result.begin(), request.result.begin() + request.rank());
+    std::rotate(shape.begin(), shape.begin() + axis, shape.begin() + axis + 1);
+    return moveaxis(reshape(part, shape), {0}, {axis});
+  };
+  const auto joined = [&](const Expr& re, const Expr& im) {
+    return Exprs{stack({restored(re), restored(im)}, -1)};
+  };
+  if (request.kind == Fourier::from_real) {
+    const Pair whole = transform_columns({columns(x), zeros_like(columns(x))});
+    return joined(span(whole.re, 0, 0, length),
+                  with_real_ends(span(whole.im, 0, 0, length), x.shape()[axis]));
+  }
+  const Expr re = columns(x[{Ellipsis{}, 0}]), im = columns(x[{Ellipsis{}, 1}]);
+  if (request.kind == Fourier::to_real) {
+    const auto mirrored = [&](const Expr& part) {
+      return flip(span(part, 0, 1, (length - 1) / 2), 0);
+    };
+    const Pair swapped = {concat({with_real_ends(im, length), -mirrored(im)}),
+                          concat({re, mirrored(re)})};
+    return {restored(transform_columns(swapped).im)};
+  }
+  const bool is_forward = request.kind == Fourier::forward;
+  const Pair z = transform_columns(is_forward ? Pair{re, im} : Pair{im, re});
+  return is_forward ? joined(z.re, z.im) : joined(z.im, z.re);
 }
 
-Exprs transform(const ir::Call& /*call*/, const Exprs& operands) {
-  const Pair z = {operands[0].T(), operands[1].T()};
-  const std::vector<i64> radices = radices_of(z.re.shape()[0]);
-  const Pair spectrum = radices.empty() ? by_chirp(z) : in_stages(z, radices);
-  return {spectrum.re.T(), spectrum.im.T()};
+// Of the spectrum of a signal of n points, NumPy ignores what no real signal could have given. What
+// cuFFT makes of that is undefined. The last `rank` axes are transformed.
+Expr as_of_real_signal(const Expr& z, int rank, i64 n) {
+  const int halved = z.ndim() - 2;
+  const auto mended = [&](i64 frequency) {
+    const Expr end = span(z, halved, frequency, 1), is_real = arange(2) == 0;
+    if (rank == 1) return where(is_real, end, 0);
+    Expr opposite = end;
+    for (int axis = halved - rank + 1; axis < halved; ++axis) {
+      opposite = roll(flip(opposite, axis), {1}, axis);
+    }
+    return end / 2 + where(is_real, opposite, -opposite) / 2;
+  };
+  Exprs pieces = {mended(0), span(z, halved, 1, (n - 1) / 2)};
+  if (n % 2 == 0) pieces.push_back(mended(n / 2));
+  return concat(pieces, halved);
+}
+
+std::optional<Exprs> by_cufft(const ir::Call& call, const Exprs& operands) {
+  const Expr& x = operands[0];
+  Request request(call, x);
+  std::vector<int>& axes = request.axes;
+  if (axes.size() > kMostCufftAxes) return {};
+  std::sort(axes.begin(), axes.end() - (request.is_real() ? 1 : 0));
+  const int count = static_cast<int>(axes.size());
+  const std::vector<i64> settings = {call.settings[0], count};
+
+  // cuFFT takes signals that come one after another, or whose points alternate.
+  const bool come_first =
+      axes.back() == call.batch + count - 1 && x.size() == element_count(call.operands[0].shape);
+  if (come_first && !request.is_real()) {
+    return ops::call(kCufft, call.batch, {x}, call.results, settings);
+  }
+  const int batch = request.rank() - count;
+  std::vector<int> last(count);
+  std::iota(last.begin(), last.end(), batch);
+  Expr moved = moveaxis(x, axes, last);
+  const Shape shape = moveaxis(zeros(request.result), axes, last).shape();
+  if (request.kind == Fourier::to_real) moved = as_of_real_signal(moved, count, shape.back());
+  const ir::Core core{x.dtype(), {shape.begin() + batch, shape.end()}};
+  return Exprs{moveaxis(ops::call(kCufft, batch, {moved}, {core}, settings)[0], last, axes)};
 }
 
 }  // namespace
 
-const ir::Routine kFourier = {.name = "fft", .definition = transform};
+const ir::Routine kFourier{
+    .name = "fft", .definition = in_nodes, .for_gpu = by_cufft, .takes_complex = true};
+const ir::Routine kCufft{.name = "cuFFT"};
 
 }  // namespace matfuse::routines

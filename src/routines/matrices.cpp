@@ -123,12 +123,16 @@ Expr rows_at(const Expr& matrices, const Expr& picks) {
   return extract(matrices, {0, shape, strides, clip(picks, 0, rows - 1) * shape.back()});
 }
 
-const ir::Routine kCholesky{"cholesky", cholesky, cholesky_on_cpu, true, small_cholesky};
-const ir::Routine kLu{"lu", lu, lu_on_cpu, false, small_lu};
-const ir::Routine kSolveTriangular{"solve_triangular", solve_triangular, solve_triangular_on_cpu,
-                                   true, small_solve};
-const ir::Routine kQr{"qr", qr, qr_on_cpu};
-const ir::Routine kEigh{"eigh", eigh_by_rotations, eigh_on_cpu};
-const ir::Routine kSvd{"svd", svd_by_rotations, svd_on_cpu};
+const ir::Routine kCholesky{"cholesky",     cholesky,         cholesky_on_cpu,          true,
+                            small_cholesky, cholesky_for_gpu, ir::Graphs::without_loops};
+const ir::Routine kLu{"lu", lu, lu_on_cpu, false, small_lu, lu_for_gpu, ir::Graphs::without_loops};
+const ir::Routine kSolveTriangular{
+    "solve_triangular", solve_triangular,        solve_triangular_on_cpu, true,
+    small_solve,        solve_triangular_for_gpu};
+const ir::Routine kQr{"qr", qr, qr_on_cpu, false, nullptr, qr_for_gpu, ir::Graphs::without_loops};
+const ir::Routine kEigh{"eigh",  eigh_by_rotations, eigh_on_cpu,     false,
+                        nullptr, eigh_for_gpu,      ir::Graphs::none};
+const ir::Routine kSvd{"svd",   svd_by_rotations, svd_on_cpu,      false,
+                       nullptr, svd_for_gpu,      ir::Graphs::none};
 
 }  // namespace matfuse::routines

@@ -24,6 +24,11 @@ extern const ir::Routine kQr;
 extern const ir::Routine kEigh;
 extern const ir::Routine kSvd;
 
+// Whether a call gives vectors whose signs depend on the method.
+inline bool has_free_signs(const ir::Call& call) {
+  return (call.routine == &kEigh || call.routine == &kSvd) && call.results.size() > 2;
+}
+
 // Row i of each result is row picks[..., i, 0] of its matrix.
 Expr rows_at(const Expr& matrices, const Expr& picks);
 
@@ -39,6 +44,15 @@ std::optional<Exprs> small_solve(const ir::Call& call, const Exprs& operands);
 
 Exprs eigh_by_rotations(const ir::Call& call, const Exprs& operands);
 Exprs svd_by_rotations(const ir::Call& call, const Exprs& operands);
+
+// In cusolver.cpp
+
+std::optional<Exprs> cholesky_for_gpu(const ir::Call& call, const Exprs& operands);
+std::optional<Exprs> lu_for_gpu(const ir::Call& call, const Exprs& operands);
+std::optional<Exprs> solve_triangular_for_gpu(const ir::Call& call, const Exprs& operands);
+std::optional<Exprs> qr_for_gpu(const ir::Call& call, const Exprs& operands);
+std::optional<Exprs> eigh_for_gpu(const ir::Call& call, const Exprs& operands);
+std::optional<Exprs> svd_for_gpu(const ir::Call& call, const Exprs& operands);
 
 // In lapack.cpp
 

@@ -58,7 +58,8 @@ Function combiner_named(std::string_view name, DType dtype) {
 
 }  // namespace
 
-const ir::Routine routines::kCombineAt{"combine_at", by_sorting, combine_at_on_cpu, true};
+const ir::Routine routines::kCombineAt{"combine_at", by_sorting, combine_at_on_cpu,
+                                       true,         nullptr,    combine_at_for_gpu};
 
 Expr combine_at(std::string_view function, const Expr& target, const Expr& indices,
                 const Expr& values, std::optional<int> axis, TakeMode mode) {

@@ -18,6 +18,9 @@ class Executable {
   // Outputs are row-major, aligned to 16 bytes, and overlap nothing else.
   virtual void run(std::span<void* const> inputs, std::span<void* const> outputs,
                    std::span<const double> scalars, void* stream) = 0;
+
+  // False if the stream is being captured, and the schedule calls a library that cannot be.
+  virtual bool suits(void* /*stream*/) const { return true; }
 };
 
 namespace cpu {

@@ -7,6 +7,8 @@
 #undef __CUDA_API_VERSION_INTERNAL
 
 #include <cublas_v2.h>
+#include <cufftXt.h>
+#include <cusolverDn.h>
 #include <nvrtc.h>
 #include <nvtx3/nvToolsExt.h>
 

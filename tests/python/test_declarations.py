@@ -110,7 +110,9 @@ def check(headers, toolkit, opening="using namespace matfuse::runtime::cuda;"):
 
 def test_every_declaration_agrees_with_the_toolkit(toolkit):
     headers = [path for path in SOURCE.rglob("*.hpp") if IMPORT.search(path.read_text())]
-    assert {"driver.hpp", "nvrtc.hpp", "cublas.hpp"} <= {path.name for path in headers}
+    assert {"driver.hpp", "nvrtc.hpp", "cublas.hpp", "cusolver.hpp", "cufft.hpp"} <= {
+        path.name for path in headers
+    }
     check(headers, toolkit)
 
 

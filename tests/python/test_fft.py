@@ -94,11 +94,6 @@ def test_a_long_transform_is_left_to_its_library():
     assert not breaks((1 << 12, 16))
 
 
-def test_a_gpu_needs_no_library():
-    plan = mf.fft.fft.explain(mf.ArraySpec((64, 256), "complex64"), target="sm_90")
-    assert [step.kind for step in plan.steps].count("matmul") == 2
-
-
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

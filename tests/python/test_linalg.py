@@ -296,11 +296,11 @@ def test_small_batches_fuse_on_every_device():
     assert not breaks(lambda p, b: np.linalg.solve(p, b), p, b, target="sm_90")
 
 
-def test_a_gpu_keeps_its_own_library_for_the_rest():
-    a = mf.ArraySpec((500, 500))
-    assert breaks(lambda a: np.linalg.inv(a), a, target="sm_90")
+def test_only_lapack_gives_numpys_signs():
+    a = mf.ArraySpec((2000, 2000))
     assert breaks(lambda a: np.linalg.eigh(a[:3, :3]), a, target="sm_90")
-    assert not calls_in(lambda a: mf.linalg.pinv(mf.linalg.inv(a)), a, target="sm_90")
+    assert "LAPACK's signs" in str(mf.linalg.eigh.explain(a))
+    assert "on a GPU with" in str(mf.linalg.cholesky.explain(a))
 
 
 def test_without_openblas():

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import matfuse as mf
 from plain_oracle import HOST, assert_plan_does_not_grow, assert_same_as_plain, mixed, same, whole
-from routines import assert_same_bits, breaks, each_way, run
-from support import assert_compiles_cleanly
+from routines import assert_same_bits, each_way, run
 
 INDICES = np.array([3, 0, 3, -1, 1, 3, 0])
 RNG = np.random.default_rng(0)
@@ -168,9 +167,3 @@ def test_a_histograms_error_can_be_caught_inside(x):
         return np.histogram(x)[0]
     except ValueError:
         return x
-
-
-def test_a_gpu_sorts_and_scans_or_keeps_its_own_library():
-    x, i = mf.ArraySpec((1000, 64)), mf.ArraySpec((5000,), "int64")
-    assert breaks(lambda x, i: np.add.at(x, i, 1), x, i, target="sm_90")
-    assert_compiles_cleanly(mf.add_at.explain(x, i, 1.5, 0, target="sm_90"))

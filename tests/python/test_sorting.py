@@ -187,9 +187,9 @@ def test_distinct_values(way):
     assert way.numpy(mf.unique_values(way.array([3, 1, 3]))).tolist() == [1, 3]
 
 
-def test_a_gpu_keeps_its_own_library():
+def test_either_device_can_sort():
     x = mf.ArraySpec((100, 1000))
     assert len(calls_in(lambda x: mf.sort(x * 2), x)) == 1
-    assert breaks(lambda x: np.argsort(x, stable=True), x, target="sm_90")
+    assert not breaks(lambda x: np.argsort(x, stable=True), x, target="sm_90")
     assert not breaks(lambda x: np.argsort(x, stable=True), x, target="cpu")
-    assert any("device: the CPU" in note for note in mf.sort.explain(x).notes)
+    assert any("on a GPU with" in note for note in mf.sort.explain(x).notes)

@@ -49,7 +49,6 @@ def combine(name: str, x: Any, subscripts: Any, values: Any, *, drops: bool = Fa
     if not picks:
         values = mf.broadcast_to(values, view.shape)
         return operations.write(view, operations.elementwise(name, view, values))
-    routines.prefer_library_on_gpu()
 
     # The axes that are picked from become one.
     axes = [pick.axis for pick in picks]

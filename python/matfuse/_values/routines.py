@@ -26,11 +26,6 @@ def prefer_library(reason: str) -> None:
         raise TypeError(reason)
 
 
-def prefer_library_on_gpu() -> None:
-    if current.recording.runs_on_gpu():
-        prefer_library("on a GPU, the array library's own is quicker")
-
-
 def real(x: Any) -> Any:
     x = as_expr(x)
     if x.dtype.kind not in "biu" and x.dtype not in ("float32", "float64"):

@@ -1,38 +1,14 @@
-// A routine on the CPU. Its operands are made row-major, and its items are shared among the
-// threads.
+// A routine on the CPU. Its items are shared among the threads.
 #include <algorithm>
 
-#include "base/check.hpp"
-#include "ir/routine.hpp"
+#include "kernels/call/site.hpp"
 #include "kernels/methods.hpp"
 #include "runtime/cpu/threads.hpp"
 
 namespace matfuse::kernels {
 namespace {
 
-using plan::Access;
-using plan::Formula;
-
 constexpr double kPieceNanoseconds = 50e3;  // enough to repay a routine's scratch memory
-
-struct Place {
-  Access access;
-  i64 item_bytes;
-
-  Place(Access start, const ir::Core& core)
-      : access(std::move(start)), item_bytes(element_count(core.shape) * size_of(core.dtype)) {}
-
-  std::byte* of_item(const plan::Bindings& bindings, i64 item) const {
-    return bindings.origin(access) + item * item_bytes;
-  }
-};
-
-Access row_major(const Formula& operand, plan::BufferId overwritten, plan::Lowering& lowering) {
-  const std::optional<Access> source = operand.as_plain_load();
-  const bool is_usable = source && source->buffer != overwritten &&
-                         is_dense(operand.domain, source->element.coefficients);
-  return is_usable ? *source : lowering.materialize(operand);
-}
 
 plan::HostCall in_pieces(ir::HostCode code, i64 count, std::vector<Place> operands,
                          std::vector<Place> results) {
@@ -59,34 +35,13 @@ plan::HostCall in_pieces(ir::HostCode code, i64 count, std::vector<Place> operan
 bool call_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   const auto* call = task.as<ir::Call>();
   if (!call) return false;
-  const ir::Routine& routine = *call->routine;
-  const i64 count = element_count(task.store.domain);
-  std::optional<ir::HostCode> code = routine.on_cpu(*call, count);
+  std::optional<ir::HostCode> code = call->routine->on_cpu(*call, element_count(task.store.domain));
   if (!code) return false;
 
-  plan::Step step{
-      .kind = "call",
-      .detail = fmt::format("{} of {} {}", routine.name, shape_text(task.operands[0].domain),
-                            name_of(call->operands[0].dtype)),
-      .flops = code->flops * static_cast<double>(count),
-      .writes = task.store.writes()};
-  const Access first = Access::dense(task.store.destinations[0].buffer, call->results[0].dtype,
-                                     task.operands[0].domain);
-  std::vector<Place> operands, results;
-  for (std::size_t i = 0; i < task.operands.size(); ++i) {
-    const bool is_result = i == 0 && routine.works_in_place;
-    operands.emplace_back(is_result ? first : row_major(task.operands[i], first.buffer, lowering),
-                          call->operands[i]);
-    step.reads.push_back(operands.back().access.buffer);
-    step.bytes += static_cast<double>(operands.back().item_bytes * count);
-  }
-  for (std::size_t i = 0; i < call->results.size(); ++i) {
-    results.emplace_back(task.store.destinations[i], call->results[i]);
-    step.bytes += static_cast<double>(results.back().item_bytes * count);
-  }
-  if (routine.works_in_place) lowering.lower(plan::Task::map(task.operands[0].into({first})));
-  step.action = in_pieces(std::move(*code), count, std::move(operands), std::move(results));
-  lowering.emit(std::move(step));
+  CallSite site(task, lowering);
+  site.step.flops = code->flops * static_cast<double>(site.items);
+  site.step.action = in_pieces(std::move(*code), site.items, site.operands, site.results);
+  lowering.emit(std::move(site.step));
   return true;
 }
 

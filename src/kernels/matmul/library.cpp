@@ -98,16 +98,13 @@ struct Call {
   bool triangle;
   std::optional<DType> half;  // of both operands. The result is of T all the same.
 
-  void operator()(const plan::Bindings& bindings, const plan::LibraryCall::Context& context) const {
-    using runtime::cuda::Operand;
+  int operator()(const plan::Bindings& bindings, void* handle) const {
+    using runtime::cuda::for_type, runtime::cuda::Operand;
     const runtime::cuda::CublasApi& api = runtime::cuda::cublas();
-    const auto for_type = [](auto* float32, auto* float64) {
-      return std::get<std::is_same_v<T, double>>(std::pair(float32, float64));
-    };
-    const auto gemm = for_type(api.cublasSgemm_v2, api.cublasDgemm_v2);
-    const auto syrk = for_type(api.cublasSsyrk_v2, api.cublasDsyrk_v2);
+    const auto gemm = for_type<T>(api.cublasSgemm_v2, api.cublasDgemm_v2);
+    const auto syrk = for_type<T>(api.cublasSsyrk_v2, api.cublasDsyrk_v2);
     const auto batched_gemm =
-        for_type(api.cublasSgemmStridedBatched, api.cublasDgemmStridedBatched);
+        for_type<T>(api.cublasSgemmStridedBatched, api.cublasDgemmStridedBatched);
     const T one = 1, zero = 0;
     const T* const a = bindings.origin<T>(left.access);
     const T* const b = bindings.origin<T>(right.access);
@@ -121,27 +118,22 @@ struct Call {
       using runtime::cuda::Element;
       const Element type = half == DType::float16 ? Element::float16 : Element::bfloat16;
       status = api.cublasGemmStridedBatchedEx(
-          context.cublas, transpose_b, transpose_a, n, m, k, &one, b, type, right.leading,
-          right.spacing, a, type, left.leading, left.spacing, &zero, c, Element::float32,
-          result.leading, result.spacing, count, runtime::cuda::Arithmetic::float32,
+          handle, transpose_b, transpose_a, n, m, k, &one, b, type, right.leading, right.spacing, a,
+          type, left.leading, left.spacing, &zero, c, Element::float32, result.leading,
+          result.spacing, count, runtime::cuda::Arithmetic::float32,
           runtime::cuda::Algorithm::standard);
     } else if (triangle) {
-      status = syrk(context.cublas, runtime::cuda::Triangle::upper, transpose_b, n, k, &one, b,
+      status = syrk(handle, runtime::cuda::Triangle::upper, transpose_b, n, k, &one, b,
                     right.leading, &zero, c, result.leading);
     } else if (count == 1) {
-      status = gemm(context.cublas, transpose_b, transpose_a, n, m, k, &one, b, right.leading, a,
+      status = gemm(handle, transpose_b, transpose_a, n, m, k, &one, b, right.leading, a,
                     left.leading, &zero, c, result.leading);
     } else {
-      status = batched_gemm(context.cublas, transpose_b, transpose_a, n, m, k, &one, b,
-                            right.leading, right.spacing, a, left.leading, left.spacing, &zero, c,
-                            result.leading, result.spacing, count);
+      status = batched_gemm(handle, transpose_b, transpose_a, n, m, k, &one, b, right.leading,
+                            right.spacing, a, left.leading, left.spacing, &zero, c, result.leading,
+                            result.spacing, count);
     }
-    if (status != 0) {
-      fail(ErrorKind::device,
-           "matmul: cuBLAS reports status {} for {}x{} @ {}x{}. Check that it suits the driver, "
-           "and that the GPU has memory free.",
-           status, m, k, k, n);
-    }
+    return status;
   }
 };
 
@@ -149,7 +141,7 @@ template <class T>
 void emit(plan::Step step, const Call<T>& call, plan::Lowering& lowering) {
   step.reads = {call.left.access.buffer, call.right.access.buffer};
   step.writes = {call.result.access.buffer};
-  step.action = plan::LibraryCall{call};
+  step.action = runtime::cuda::cublas_call("matmul", call);
   lowering.emit(std::move(step));
 }
 

@@ -37,22 +37,35 @@ bool has_hazard(const Formula& map) {
   });
 }
 
+Formula apart_from(const Access& target, const Formula& formula, plan::Lowering& lowering) {
+  return plan::contains(formula.reads(), target.buffer) ? put_aside(formula, lowering) : formula;
+}
+
 std::optional<Scatter> Scatter::prepare(const plan::Task& update, plan::Lowering& lowering) {
   const ir::Update& op = *update.as<ir::Update>();
+  if (update.operands.size() > 2) {
+    Scatter scatter = prepare(update, op.place, lowering);
+    scatter.repeats = op.repeats;
+    return scatter;
+  }
   const Access& target = update.store.destinations[0];
   const Access place{target.buffer, target.dtype, op.place};
   lowering.lower(plan::Task::map(update.operands[0].into({target})));
+  Formula map = update.operands[1].into({place});
+  if (has_hazard(map)) map = put_aside(update.operands[1], lowering).into({place});
+  lowering.lower(plan::Task::map(std::move(map)));
+  return std::nullopt;
+}
 
-  if (update.operands.size() == 2) {
-    Formula map = update.operands[1].into({place});
-    if (has_hazard(map)) map = put_aside(update.operands[1], lowering).into({place});
-    lowering.lower(plan::Task::map(std::move(map)));
-    return std::nullopt;
-  }
-  const auto apart = [&](const Formula& formula) {
-    return plan::contains(formula.reads(), target.buffer) ? put_aside(formula, lowering) : formula;
-  };
-  return Scatter{place, apart(update.operands[1]), apart(update.operands[2]), op.repeats};
+Scatter Scatter::prepare(const plan::Task& task, const ir::Affine& place,
+                         plan::Lowering& lowering) {
+  const Formula& first = task.operands[0];
+  const Access target =
+      Access::dense(task.store.destinations[0].buffer, first.result_dtype(), first.domain);
+  lowering.lower(plan::Task::map(first.into({target})));
+  return {{target.buffer, target.dtype, place},
+          apart_from(target, task.operands[1], lowering),
+          apart_from(target, task.operands[2], lowering)};
 }
 
 Formula Scatter::with_positions() const {

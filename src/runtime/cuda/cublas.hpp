@@ -2,16 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <mutex>
-#include <string>
 
-#include "base/shape.hpp"
+#include "plan/schedule.hpp"
 #include "runtime/cuda/libraries.hpp"
 
 namespace matfuse::runtime::cuda {
-
-class Gpu;
 
 using CublasStatus = int;                       // cublasStatus_t
 constexpr CublasStatus kCublasOutOfMemory = 3;  // CUBLAS_STATUS_ALLOC_FAILED
@@ -27,11 +22,22 @@ enum class Operand {  // cublasOperation_t
 };
 
 enum class Triangle {  // cublasFillMode_t
+  lower = 0,           // CUBLAS_FILL_MODE_LOWER
   upper = 1,           // CUBLAS_FILL_MODE_UPPER
+};
+
+enum class Diagonal {  // cublasDiagType_t
+  as_is = 0,           // CUBLAS_DIAG_NON_UNIT
+  ones = 1,            // CUBLAS_DIAG_UNIT
+};
+
+enum class Hand {  // cublasSideMode_t
+  left = 0,        // CUBLAS_SIDE_LEFT
 };
 
 enum class Element {  // cudaDataType
   float32 = 0,        // CUDA_R_32F
+  float64 = 1,        // CUDA_R_64F
   float16 = 2,        // CUDA_R_16F
   bfloat16 = 14,      // CUDA_R_16BF
 };
@@ -55,6 +61,19 @@ using BatchedGemm = CublasStatus(void* handle, Operand, Operand, int m, int n, i
 template <class T>
 using Syrk = CublasStatus(void* handle, Triangle, Operand, int n, int k, const T* alpha, const T* a,
                           int lda, const T* beta, T* c, int ldc);
+template <class T>
+using Trsv = CublasStatus(void* handle, Triangle, Operand, Diagonal, int n, const T* a, int lda,
+                          T* x, int incx);
+template <class T>
+using Trsm = CublasStatus(void* handle, Hand, Triangle, Operand, Diagonal, int m, int n,
+                          const T* alpha, const T* a, int lda, T* b, int ldb);
+template <class T>
+using BatchedTrsm = CublasStatus(void* handle, Hand, Triangle, Operand, Diagonal, int m, int n,
+                                 const T* alpha, const T* const* a, int lda, T* const* b, int ldb,
+                                 int count);
+template <class T>
+using BatchedGetrf = CublasStatus(void* handle, int n, T* const* a, int lda, int* swaps, int* info,
+                                  int count);
 using MixedGemm = CublasStatus(void* handle, Operand, Operand, int m, int n, int k,
                                const void* alpha, const void* a, Element, int lda, i64 a_spacing,
                                const void* b, Element, int ldb, i64 b_spacing, const void* beta,
@@ -74,28 +93,30 @@ struct CublasApi {
   MATFUSE_IMPORT(cublasGemmStridedBatchedEx, MixedGemm);
   MATFUSE_IMPORT(cublasSsyrk_v2, Syrk<float>);
   MATFUSE_IMPORT(cublasDsyrk_v2, Syrk<double>);
+  MATFUSE_IMPORT(cublasStrsv_v2, Trsv<float>);
+  MATFUSE_IMPORT(cublasDtrsv_v2, Trsv<double>);
+  MATFUSE_IMPORT(cublasStrsm_v2, Trsm<float>);
+  MATFUSE_IMPORT(cublasDtrsm_v2, Trsm<double>);
+  MATFUSE_IMPORT(cublasStrsmBatched, BatchedTrsm<float>);
+  MATFUSE_IMPORT(cublasDtrsmBatched, BatchedTrsm<double>);
+  MATFUSE_IMPORT(cublasSgetrfBatched, BatchedGetrf<float>);
+  MATFUSE_IMPORT(cublasDgetrfBatched, BatchedGetrf<double>);
 };
 
 // Fails if it is missing.
 const CublasApi& cublas();
 
-// A GPU's one handle. Streams can share it because each brings its own workspace.
-class Cublas {
- public:
-  static Cublas& of(Gpu& gpu);
+// Whether the environment tells cuBLAS to trade away precision. Our own handles overrule that.
+bool is_cublas_told_to_round();
 
-  // Without workspace of ours, cuBLAS would allocate, which the body of a graph's loop cannot do.
-  i64 workspace_bytes() const { return workspace_bytes_; }
+// `queue` gets a handle that is set to the stream, and returns cuBLAS's status.
+plan::LibraryCall cublas_call(
+    const char* doing, std::function<CublasStatus(const plan::Bindings&, void* handle)> queue);
 
-  // Calls `queue(handle)`, with the handle set to the stream and the workspace.
-  void use(void* stream, void* workspace, const std::function<void(void*)>& queue);
-
- private:
-  explicit Cublas(const Gpu& gpu);
-
-  i64 workspace_bytes_;
-  void* handle_ = nullptr;
-  std::mutex mutex_;
-};
+// Of a library's functions for float32 and float64, the one for T.
+template <class T>
+auto for_type(auto* float32, auto* float64) {
+  return std::get<std::is_same_v<T, double>>(std::pair(float32, float64));
+}
 
 }  // namespace matfuse::runtime::cuda

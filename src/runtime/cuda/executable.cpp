@@ -14,14 +14,14 @@ namespace {
 constexpr i64 kAlignment = 256;
 constexpr i64 kLargeWorkspace = 64 << 20;
 
-// The schedule's temporaries come first, then the loops' counters, then cuBLAS's workspace.
+// The schedule's temporaries come first, then the loops' counters, then the libraries' workspace.
 struct WorkspaceLayout {
   i64 counters, library, bytes;
 
   WorkspaceLayout(const plan::Schedule& schedule, const Workload& workload)
       : counters(round_up(schedule.workspace_bytes, kAlignment)),
         library(counters + round_up(workload.counters * i64{sizeof(i64)}, kAlignment)),
-        bytes(library + (workload.cublas ? workload.cublas->workspace_bytes() : 0)) {}
+        bytes(library + workload.library_bytes) {}
 };
 
 // The schedule's persistent buffers come first, then the latch of its checks, then room for a long
@@ -119,6 +119,12 @@ class GpuExecutable final : public Executable {
       Player(call, stream, seat->graphs).run();
     }
     seat->is_new = false;
+  }
+
+  bool suits(void* stream) const override {
+    if (workload_->can_be_captured) return true;
+    const ContextScope scope(gpu_, stream);
+    return Capture::of(stream).graph == nullptr;
   }
 
  private:

@@ -35,18 +35,29 @@ int driver_version(const SharedLibrary& driver) {
 }
 
 SharedLibrary::Search toolkit_library(const std::string& title, const std::string& name,
-                                      const std::string& wheel) {
+                                      const std::string& wheel, int lag) {
   SharedLibrary::Search search = {.title = title};
   const int newest = newest_usable_major();
   for (int major = newest; major >= kOldestMajor; --major) {
-    search.files.push_back(fmt::format("lib{}.so.{}", name, major));
+    search.files.push_back(fmt::format("lib{}.so.{}", name, major - lag));
   }
   search.wheel_folders = {"nvidia/cu13/lib", fmt::format("nvidia/{}/lib", wheel)};
 
-  std::string package = "nvidia-" + wheel + (newest == 12 ? "-cu12~=12.4" : "~=13.0");
+  const char* suffix = newest == 12 ? "-cu12" : "";
+  std::string package =
+      fmt::format("nvidia-{}{}~={}.{}", wheel, suffix, newest - lag, newest == 12 && !lag ? 4 : 0);
   std::replace(package.begin(), package.end(), '_', '-');
   search.remedy = fmt::format("Run `pip install {}`, or set CUDA_HOME to such a toolkit.", package);
   return search;
+}
+
+void check_status(const SharedLibrary& library, int status, int out_of_memory, const char* doing) {
+  if (status == out_of_memory) raise_status(kOutOfMemory, doing);
+  if (status == 0) return;
+  fail(
+      ErrorKind::device,
+      "{}: {} reports status {}. Check that it suits the driver, and that the GPU has memory free.",
+      doing, library.path(), status);
 }
 
 }  // namespace matfuse::runtime::cuda

@@ -25,9 +25,12 @@ SharedLibrary load_driver_library();
 int driver_version(const SharedLibrary& driver);
 
 // The search for lib<name>.so, in a major version that the driver can run. `wheel` is its folder in
-// CUDA 12's wheels.
+// CUDA 12's wheels. Its own major version is `lag` less than the toolkit's.
 SharedLibrary::Search toolkit_library(const std::string& title, const std::string& name,
-                                      const std::string& wheel);
+                                      const std::string& wheel, int lag = 0);
+
+// Fails unless the status that a library gave is 0. `doing` begins the message.
+void check_status(const SharedLibrary& library, int status, int out_of_memory, const char* doing);
 
 [[noreturn]] void raise_forked();
 

@@ -4,12 +4,13 @@
 
 #include "base/check.hpp"
 #include "base/log.hpp"
+#include "runtime/executable.hpp"
 
 namespace matfuse::runtime::cuda {
 namespace {
 
 bool fits_one_part(const Load& load) {
-  return load.launches <= kLargestGraph && load.seconds <= kPartSeconds;
+  return !load.is_direct && load.launches <= kLargestGraph && load.seconds <= kPartSeconds;
 }
 
 }  // namespace
@@ -44,8 +45,9 @@ void Player::run() {
 void Player::play(std::span<const Work> steps) {
   while (!steps.empty()) {
     const Work& first = steps.front();
-    if (first.loop() && !first.loop()->is_conditional() && !fits_one_part(first.load)) {
-      play_long_loop(first);
+    const bool is_conditional = first.loop() && first.loop()->is_conditional();
+    if (first.loop() && (is_conditional ? first.load.is_direct : !fits_one_part(first.load))) {
+      is_conditional ? play_conditional_loop(first) : play_long_loop(first);
       steps = steps.subspan(1);
       continue;
     }
@@ -74,7 +76,25 @@ void Player::play_long_loop(const Work& loop) {
   }
 }
 
+void Player::play_conditional_loop(const Work& loop) {
+  const plan::LoopControl& control = *loop.loop();
+  const auto stops = [&] {
+    bool stop = false;
+    watch_.wait_for(watch_.mark());
+    copy(&stop, call_.bindings.address(control.stop), 1, call_.gpu.device, stream_);
+    synchronize(call_.gpu.device, stream_);
+    return stop;
+  };
+  // Nothing may test the state that the last step leaves: an index in it may be out of range.
+  const auto tests = std::ranges::find_if(loop.body, [](const Work& w) { return w.step->tests; });
+  call_.bindings.enter_step(control, 0);
+  for (i64 t = 0; t < control.count && !stops(); ++t) {
+    play({loop.body.begin(), t + 1 < control.count ? loop.body.end() : tests});
+  }
+}
+
 void Player::play_part(const Part& part, bool may_recur) {
+  may_recur &= !part.load.is_direct;
   const bool wants_graph =
       part.load.needs_graph || (may_recur && !is_best_launched_directly(part.load));
   if (GraphExec graph = wants_graph ? graphs_.find_or_build(part, call_) : nullptr) {

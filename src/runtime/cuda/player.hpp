@@ -20,6 +20,7 @@ class Player {
   void play(std::span<const Work> steps);
   void play_timed(std::span<const Work> steps);  // waits for each step, and logs its time
   void play_long_loop(const Work& loop);
+  void play_conditional_loop(const Work& loop);
   void play_part(const Part& part, bool may_recur = true);
 
   Call& call_;

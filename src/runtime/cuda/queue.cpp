@@ -57,8 +57,8 @@ void Queue::add(const Part& part) {
   for (const Work& work : part.steps) {
     if (const auto* launch = std::get_if<plan::KernelLaunch>(&work.step->action)) {
       add_kernel(work, *launch);
-    } else if (const auto* library_call = std::get_if<plan::LibraryCall>(&work.step->action)) {
-      call_library(*library_call);
+    } else if (std::holds_alternative<plan::LibraryCall>(work.step->action)) {
+      call_library(work);
       follows_kernel_ = false;
     } else {
       add_loop(work);
@@ -156,10 +156,9 @@ void Queue::repeat_on_device(const Work& loop, const Part& body, i64 limit) {
   inside.launch(call_.workload.loop_test, &test, /*starts_early=*/false);
 }
 
-void Queue::queue_library_call(const plan::LibraryCall& library_call, Stream stream) {
-  call_.workload.cublas->use(stream, call_.library_workspace, [&](void* handle) {
-    library_call.queue(call_.bindings, {stream, handle});
-  });
+void Queue::queue_library_call(const Work& work, Stream stream) {
+  const BesideCapture beside_capture;  // a library loads each kernel at its first use
+  work.library_call.queue(call_.bindings, stream, call_.library_workspace);
 }
 
 void StreamQueue::launch(const Work& kernel, void* parameter, bool starts_early) {
@@ -168,9 +167,7 @@ void StreamQueue::launch(const Work& kernel, void* parameter, bool starts_early)
         "launching a kernel");
 }
 
-void StreamQueue::call_library(const plan::LibraryCall& library_call) {
-  queue_library_call(library_call, stream_);
-}
+void StreamQueue::call_library(const Work& work) { queue_library_call(work, stream_); }
 
 Graph StreamQueue::graph() {
   Graph graph = Capture::of(stream_).graph;
@@ -196,8 +193,8 @@ void GraphQueue::launch(const Work& kernel, void* parameter, bool starts_early) 
   }
 }
 
-void GraphQueue::call_library(const plan::LibraryCall& library_call) {
-  constexpr const char* kDoing = "capturing a call to cuBLAS";
+void GraphQueue::call_library(const Work& work) {
+  constexpr const char* kDoing = "capturing a library's call";
   const Driver& api = driver();
   thread_local std::pair<const Gpu*, std::shared_ptr<void>> recorder;
   if (recorder.first != &call_.gpu) recorder = {&call_.gpu, call_.gpu.new_stream()};
@@ -208,7 +205,7 @@ void GraphQueue::call_library(const plan::LibraryCall& library_call) {
         kDoing);
   Graph same = nullptr;
   try {
-    queue_library_call(library_call, stream);
+    queue_library_call(work, stream);
     last_nodes_ = Capture::of(stream).last_nodes;
   } catch (...) {
     api.cuStreamEndCapture(stream, &same);

@@ -43,11 +43,11 @@ class Queue {
 
  protected:
   virtual void launch(const Work& kernel, void* parameter, bool starts_early) = 0;
-  virtual void call_library(const plan::LibraryCall& library_call) = 0;
+  virtual void call_library(const Work& work) = 0;
   virtual Graph graph() = 0;
   virtual void add_node(WhileNodeParameters& node) = 0;
 
-  void queue_library_call(const plan::LibraryCall& library_call, Stream stream);
+  void queue_library_call(const Work& work, Stream stream);
 
   Call& call_;
   bool follows_kernel_ = false;  // one that the next may overlap
@@ -71,7 +71,7 @@ class StreamQueue final : public Queue {
 
  private:
   void launch(const Work& kernel, void* parameter, bool starts_early) override;
-  void call_library(const plan::LibraryCall& library_call) override;
+  void call_library(const Work& work) override;
   Graph graph() override;
   void add_node(WhileNodeParameters& node) override;
 
@@ -86,7 +86,7 @@ class GraphQueue final : public Queue {
 
  private:
   void launch(const Work& kernel, void* parameter, bool starts_early) override;
-  void call_library(const plan::LibraryCall& library_call) override;
+  void call_library(const Work& work) override;
   Graph graph() override { return graph_; }
   void add_node(WhileNodeParameters& node) override;
 

@@ -3,6 +3,8 @@
 #include "base/check.hpp"
 #include "runtime/cuda/compiler.hpp"
 #include "runtime/cuda/cublas.hpp"
+#include "runtime/cuda/cufft.hpp"
+#include "runtime/cuda/cusolver.hpp"
 #include "runtime/cuda/gpu.hpp"
 #include "runtime/executable.hpp"
 
@@ -45,6 +47,8 @@ std::string report() {
   }
   text += line("NVRTC", compiler_version);
   text += line("cuBLAS", [] { return cublas().library.path(); });
+  text += line("cuSOLVER", [] { return cusolver().library.path(); });
+  text += line("cuFFT", [] { return cufft().library.path(); });
   return text + line("kernel cache", cache_report);
 }
 

@@ -9,6 +9,8 @@
 namespace matfuse::runtime::cuda {
 namespace {
 
+using ir::Graphs;
+
 constexpr double kLaunchSeconds = 2e-6;
 constexpr double kTurnSeconds = 4e-6;  // of a WHILE node, with its test
 constexpr double kFlopsPerSecond = 5e13;
@@ -39,20 +41,22 @@ std::vector<Work> outline(const std::vector<plan::Step>& steps, const plan::Rate
       invariant(!is_conditional || work.is_periodic(), "a conditional loop has slices");
       work.load = work.body_load.times(is_conditional ? 1 : repeat->control.count);
       if (is_conditional) {
-        work.load += {.launches = 3, .needs_graph = true};
+        work.load += {.launches = 3, .needs_graph = !work.load.is_direct};
         work.load.most_seconds = (work.body_load.most_seconds + kTurnSeconds) *
                                  static_cast<double>(repeat->control.count);
       }
     } else {
       const plan::KernelLaunch* launch = launch_of(work);
+      const auto* library_call = std::get_if<plan::LibraryCall>(&step.action);
       const double seconds =
           kLaunchSeconds +
           std::max({rates.seconds_to_move(step.bytes), step.flops / kFlopsPerSecond, step.seconds});
       work.load = {.launches = 1,
                    .seconds = seconds,
                    .most_seconds = seconds,
-                   .calls_library = launch == nullptr,
-                   .can_fail = launch && !launch->checks.empty()};
+                   .calls_library = library_call != nullptr,
+                   .can_fail = launch && !launch->checks.empty(),
+                   .is_direct = library_call && library_call->graphs != Graphs::all};
     }
     total += work.load;
   }
@@ -66,16 +70,33 @@ void find_kernels(std::vector<Work>& works, std::vector<Work*>& kernels) {
   }
 }
 
+// In a graph that a caller captures, these loops become WHILE nodes.
+bool may_be_node(const Work& work) {
+  return work.loop() && (work.loop()->is_conditional() || work.load.needs_graph ||
+                         work.load.launches > kLargestGraph);
+}
+
+void prepare_library_calls(std::vector<Work>& works, bool is_in_node, Workload& workload,
+                           Gpu& gpu) {
+  for (Work& work : works) {
+    prepare_library_calls(work.body, is_in_node || may_be_node(work), workload, gpu);
+    const auto* call = std::get_if<plan::LibraryCall>(&work.step->action);
+    if (!call) continue;
+    work.library_call = call->prepare(gpu.device);
+    workload.library_bytes = std::max(workload.library_bytes, work.library_call.workspace_bytes);
+    workload.can_be_captured &=
+        call->graphs == Graphs::all || (call->graphs == Graphs::without_loops && !is_in_node);
+  }
+}
+
 bool has_cooperative_launch(const Work& work) {
   const plan::KernelLaunch* launch = launch_of(work);
   return launch ? launch->shape.cooperative
                 : std::ranges::any_of(work.body, has_cooperative_launch);
 }
 
-// A loop becomes a WHILE node if it is conditional, or too long for a graph that a caller captures.
 bool may_repeat_cooperative_launch(const Work& work) {
-  const bool may_be_node = work.load.needs_graph || work.load.launches > kLargestGraph;
-  return may_be_node && has_cooperative_launch(work);
+  return may_be_node(work) && has_cooperative_launch(work);
 }
 
 // NVIDIA's guide allows a cooperative launch in a conditional node from CUDA 12.6, without MPS.
@@ -116,12 +137,13 @@ Load& Load::operator+=(const Load& more) {
   can_fail |= more.can_fail;
   needs_graph |= more.needs_graph;
   calls_library |= more.calls_library;
+  is_direct |= more.is_direct;
   return *this;
 }
 
 Load Load::times(double count) const {
-  return {launches * count, seconds * count, most_seconds * count,
-          needs_graph,      calls_library,   can_fail};
+  return {launches * count, seconds * count, most_seconds * count, needs_graph, calls_library,
+          can_fail,         is_direct};
 }
 
 i64 Work::chunk_steps() const {
@@ -141,7 +163,7 @@ std::optional<Workload> Workload::prepare(const plan::Schedule& schedule, Gpu& g
       !can_repeat_cooperative_launch(gpu)) {
     return std::nullopt;
   }
-  if (workload.load.calls_library) workload.cublas = &Cublas::of(gpu);
+  prepare_library_calls(workload.steps, false, workload, gpu);
 
   std::vector<Work*> works;
   find_kernels(workload.steps, works);

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "plan/schedule.hpp"
-#include "runtime/cuda/cublas.hpp"
 #include "runtime/cuda/kernel.hpp"
 
 namespace matfuse::runtime::cuda {
@@ -18,6 +17,7 @@ struct Load {
   bool needs_graph = false;
   bool calls_library = false;
   bool can_fail = false;
+  bool is_direct = false;  // it stays out of our graphs, and the host takes the steps of its loops
 
   // Whether a user may want to interrupt it.
   bool is_long() const { return seconds > 0.4 || most_seconds > 1; }
@@ -35,6 +35,8 @@ struct Work {
   Geometry geometry;
   bool may_start_early = false;
   std::vector<std::uint64_t> checks;  // their numbers
+
+  plan::LibraryCall::Ready library_call;
 
   // For a loop.
   std::vector<Work> body;
@@ -63,10 +65,11 @@ struct Workload {
   std::vector<Work> steps;
   Load load;
   int counters = 0;
-  i64 stored_words = 0;      // in the longest parameter that a launch cannot carry
-  Work loop_test;            // loaded if a graph may have to loop
-  Work store_words;          // loaded if there are such parameters
-  Cublas* cublas = nullptr;  // set if a step calls it
+  i64 stored_words = 0;   // in the longest parameter that a launch cannot carry
+  Work loop_test;         // loaded if a graph may have to loop
+  Work store_words;       // loaded if there are such parameters
+  i64 library_bytes = 0;  // the most workspace that a library's call needs
+  bool can_be_captured = true;
 
   // Nothing, if a cooperative launch is not possible. The result points into `schedule`.
   static std::optional<Workload> prepare(const plan::Schedule& schedule, Gpu& gpu);
