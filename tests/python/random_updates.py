@@ -34,13 +34,13 @@ class _Writer:
     def __init__(self, dice, dtype, may_break):
         self.dice, self.may_break = dice, may_break
         self.is_float = np.dtype(dtype).kind == "f"
-        self.lines, self.counters = [], []
+        self.lines, self.counters, self.branches = [], [], 0
 
     def pick(self, *choices):
         return self.dice.choice(choices)
 
     def emit(self, line):
-        self.lines.append("    " * (1 + len(self.counters)) + line)
+        self.lines.append("    " * (1 + len(self.counters) + self.branches) + line)
 
     def position(self):
         if not self.counters or self.dice.random() < 0.25:
@@ -176,6 +176,29 @@ class _Writer:
         self.block(self.dice.randint(1, 3))
         self.counters.pop()
 
+    def loop_in_stretches(self):
+        """Conditions on its counter cut it into several loops."""
+        counter, step = "ijk"[len(self.counters)], "nm"[len(self.counters)]
+        self.emit(f"for {step} in range({self.pick('24', '3, 30', '25, 0, -1')}):")
+        self.counters.append(counter)
+        self.emit(f"{counter} = {step} % {SIDE}")
+        tests = "N < 9", "N % 2", "N % 3 == 1", "N % 11 == 0", "N == 16", "abs(N - 12) * 0.5 > 3"
+        for _ in range(self.pick(1, 1, 2)):
+            self.block(self.pick(0, 1))
+            self.emit(f"if {self.pick(*tests).replace('N', step)}:")
+            self.arm("kept.append(u)", "kept.append(w * 1)", "continue", "break")
+            if self.dice.random() < 0.4:
+                self.emit("else:")
+                self.arm()
+        self.block(1)
+        self.counters.pop()
+
+    def arm(self, *endings):
+        self.branches += 1
+        self.block(1)
+        self.emit(self.pick(*["pass"] * 4, *endings))
+        self.branches -= 1
+
     def block(self, length):
         weights = {
             self.update_a_slice: 6,
@@ -187,6 +210,7 @@ class _Writer:
             self.count: 1,
             self.branch: 2 if self.may_break else 0.5,
             self.loop: (7, 2, 0)[len(self.counters)],
+            self.loop_in_stretches: (1.5, 0.2, 0)[len(self.counters)],
         }
         for write in self.dice.choices(list(weights), list(weights.values()), k=length):
             write()
@@ -196,11 +220,11 @@ def random_program(seed):
     dice, rng = random.Random(seed), np.random.default_rng(seed)
     dtype = dice.choice(["float64", "float32", "int64", "int32"])
     writer = _Writer(dice, dtype, may_break=dice.random() < 0.2)
-    writer.emit("count = 0")
+    writer.emit("count, kept = 0, []")
     writer.emit(f"w = {writer.pick('u + v', 'a[2]', 'v[::-1]', 'xp.zeros_like(u)')}")
     writer.block(dice.randint(2, 5))
     results = dice.sample([*VECTORS, *MATRICES, "count", "a[1:]", "u + w"], dice.randint(0, 4))
-    writer.emit(f"return [{', '.join(results)}]")
+    writer.emit(f"return [{', '.join([*results, '*kept'])}]")
 
     a, b = rng.integers(0, 11, (2, SIDE, SIDE)).astype(dtype)
     u, v = rng.integers(0, 11, (2, 2 * SIDE)).astype(dtype)

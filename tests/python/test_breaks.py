@@ -213,6 +213,14 @@ def test_a_librarys_error_can_be_caught_inside(a):
         return a * 2
 
 
+@same(counting(3), np.array([1, 3]), gpu=False)
+def test_an_index_error_can_be_caught_inside(a, positions):
+    try:
+        return a[positions]
+    except IndexError:
+        return a[positions - 1]
+
+
 @same(counting(4))
 def test_generators_and_comprehensions_see_updates_as_they_run(x):
     def halves():

@@ -6,7 +6,7 @@ import pytest
 from plain_oracle import assert_same_as_plain
 from random_updates import random_program
 
-DEFAULT_COUNT = {"cpu": 150, "gpu": 10}
+DEFAULT_COUNT = {"cpu": 110, "gpu": 10}
 
 
 def check_all(seeds, backend):

@@ -41,6 +41,55 @@ def test_the_counter_has_a_python_ints_weak_type(x, bytes_, n):
     return x, bytes_
 
 
+@rolled(mixed(48), counting(3))
+def test_a_window_that_runs_backwards(x, w, n):
+    for t in range(n):
+        x[t + 6 : t : -2] += w * (x[t + 3 : t : -1] > 0)
+    return x
+
+
+def with_conditions(u, n):
+    """A source that is switched off, two steps by turns, and a snapshot now and then."""
+    frames, calls = [], 0
+    for t in range(n):
+        calls += 1
+        u[0] = calls if t * 0.25 < 5 else 0
+        if t % 2:
+            u[1:] += u[:-1]
+        else:
+            u %= 7 + t
+        if t % (n // 4) == 0:
+            frames.append(u.copy())
+        if t == n - 3:
+            break
+    else:
+        u *= 0
+    return frames, calls, t
+
+
+@without_portable
+def test_conditions_on_the_counter_cut_a_loop_into_stretches(backend):
+    assert_same_as_plain(backend, with_conditions, counting(4), 160, whole=True)
+    few, many = (counting(4), 160), (counting(4), 16_000)
+    assert_plan_does_not_grow(backend, with_conditions, few, many)
+
+
+def test_the_stretches_of_a_loop_share_their_kernels():
+    def driven(u, n):
+        frames = []
+        for t in range(n):
+            u = np.cumsum(u) * np.sin(0.1 * t)
+            if t % 20 == 0:
+                frames.append(u)
+        return frames
+
+    plans = (
+        mf.fuse(driven).explain(mf.ArraySpec((1 << 20,)), n, target="sm_90") for n in (80, 160)
+    )
+    few, many = ({source for step in plan.steps for source in step.sources} for plan in plans)
+    assert len(many) == len(few)
+
+
 @rolled(mixed(41, 41, 2))
 def test_the_counter_as_an_index_on_any_axis(a, n):
     for t in range(n):

@@ -121,8 +121,8 @@ class _Counting(_Leaf):
         super().__init__(before)
         self._stride = stride
 
-    def start(self, run: Trial, step: Any) -> Any:
-        self._value = self.before + step * self._stride
+    def start(self, run: Any, step: Any) -> Any:
+        self._value = run.plus(step * self._stride, self.before)
         return self._value
 
     def finish(self, after: Any, written: set[Cell]) -> None:
@@ -177,7 +177,7 @@ class _Scalar(_Varying):
 
     def start(self, run: Trial, step: Any) -> Any:
         number = Number._of(self._new_cell(run))
-        number._bounds = self._bounds
+        number._bounds, number._course = self._bounds, None
         return number
 
     def finish(self, after: Any, written: set[Cell]) -> State | None:

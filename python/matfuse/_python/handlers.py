@@ -30,12 +30,12 @@ def _watchful_parts(whole: types.CodeType, file: str) -> _Watchful:
             range(e.start, e.end) for e in bytecode.exception_entries if e.target in handlers
         ]
         for step, following in itertools.pairwise(steps):
-            if step.opname.startswith("CALL"):
-                at = step.positions
-                if any(step.offset in part for part in covered):
-                    found.lines.add((file, at.lineno))
-                if following.opname == "POP_TOP":
-                    found.calls.add((file, at.end_lineno, at.end_col_offset))
+            at, is_call = step.positions, step.opname.startswith("CALL")
+            may_fail = is_call or step.opname.startswith(("BINARY", "STORE_SUBSCR"))
+            if may_fail and any(step.offset in part for part in covered):
+                found.lines.add((file, at.lineno))
+            if is_call and following.opname == "POP_TOP":
+                found.calls.add((file, at.end_lineno, at.end_col_offset))
     return found
 
 
@@ -57,6 +57,12 @@ def awaits_error() -> bool:
     _, line, _, column = next(itertools.islice(code.co_positions(), frames[0].f_lasti // 2, None))
     lines = {(frame.f_code.co_filename, frame.f_lineno) for frame in frames}
     return any((code.co_filename, line, column) in it.calls or lines & it.lines for it in known)
+
+
+def awaits_index_error() -> bool:
+    functions = (x for x in current.recording.roots.values() if type(x) is types.FunctionType)
+    codes = (code for function in functions for code in source.codes_in(function.__code__))
+    return any("IndexError" in code.co_names for code in codes) and awaits_error()
 
 
 AWAITED = "the code around it may be waiting for its error"

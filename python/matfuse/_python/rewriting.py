@@ -8,6 +8,7 @@ Its globals and closure stay its own, and with no recording every hook does noth
 
 import ast
 import types
+from collections.abc import Iterator
 from typing import Any
 
 from matfuse._python.source import Definition
@@ -57,18 +58,24 @@ def _at(node: Any, source: str, **parts: Any) -> Any:
     return [Filler().visit(statement) for statement in statements]
 
 
-def _leaves_early(statements: list[ast.stmt]) -> bool:
-    pending: list[tuple[ast.AST, bool]] = [(statement, False) for statement in statements]
+def _names_in(*roots: ast.AST) -> set[str]:
+    return {part.id for root in roots for part in ast.walk(root) if isinstance(part, ast.Name)}
+
+
+def _exits(loop: ast.For) -> Iterator[tuple[ast.AST, bool]]:
+    """Its `break`, `return` and `yield`, each with whether a test of its variable comes first."""
+    counters = _names_in(loop.target)
+    pending: list[tuple[ast.AST, bool, bool]] = [(line, False, False) for line in loop.body]
     while pending:
-        node, is_inner = pending.pop()
-        if isinstance(node, (ast.Return, *_YIELDS)):
-            return True
-        if isinstance(node, ast.Break) and not is_inner:
-            return True
+        node, is_inner, is_tested = pending.pop()
+        if isinstance(node, ast.Return) or (isinstance(node, ast.Break) and not is_inner):
+            yield node, is_tested
+        if isinstance(node, _YIELDS):
+            yield node, False
         if not isinstance(node, Definition):
             body = node.body if isinstance(node, (ast.For, ast.While)) else []
-            pending += [(child, is_inner or child in body) for child in ast.iter_child_nodes(node)]
-    return False
+            is_tested |= isinstance(node, ast.If) and not counters.isdisjoint(_names_in(node.test))
+            pending += [(x, is_inner or x in body, is_tested) for x in ast.iter_child_nodes(node)]
 
 
 def _is_loop(node: ast.AST) -> bool:
@@ -81,6 +88,7 @@ class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
         self._loops = 0
         self._is_in_loop = False
+        self._left: dict[ast.AST, list[str]] = {}  # the loops that each `break` or `return` ends
 
     def visit(self, node: ast.AST) -> Any:
         is_loop = _is_loop(node)
@@ -197,14 +205,23 @@ class _Rewriter(ast.NodeTransformer):
         node.keywords = list(map(self.visit, node.keywords))
         return node
 
+    def visit_Return(self, node: ast.Return | ast.Break) -> Any:
+        notices = [_at(node, f"{loop}.leave()")[0] for loop in self._left.get(node, [])]
+        return [*notices, self.generic_visit(node)]
+
+    visit_Break = visit_Return
+
     def visit_For(self, node: ast.For) -> Any:
-        if _leaves_early(node.body):
+        exits = dict(_exits(node))
+        if not all(exits.values()):  # then every step may be the last
             return self._paused(node)
         self._loops += 1
         loop = f"_matfuse_loop_{self._loops}"
+        for line in exits:
+            self._left.setdefault(line, []).append(loop)
         # Through this function's closure and globals, the loop finds every variable of its body.
         inside = [part for root in (node.target, *node.body) for part in ast.walk(root)]
-        names = {part.id for part in inside if isinstance(part, ast.Name)}
+        names = _names_in(node.target, *node.body)
         names |= {part.name for part in inside if isinstance(part, ast.FunctionDef)}
         variables = _at(node, f"lambda: ({''.join(f'{name}, ' for name in sorted(names))})")[0]
         made = _hook("Loop", node, self._steps(node.iter), variables.value)
@@ -221,4 +238,8 @@ for {loop} in {loop}:
         if not {loop}.absorbs():
             raise
 del {loop}"""
-        return _at(node, template, MADE=made, BODY=[take, *node.body]) + node.orelse
+        lines = _at(node, template, MADE=made, BODY=[take, *node.body])
+        if not exits:
+            return lines + node.orelse
+        lines[1].orelse = node.orelse
+        return lines

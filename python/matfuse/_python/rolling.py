@@ -4,6 +4,9 @@ Its body runs twice with a step number that is not known. The first run shows wh
 and is undone. In the second, each such thing is a parameter. If that too changes just those, and
 keeps their types, it stands for every step. On any doubt it is undone as well, one step runs as it
 is written, and the rest are tried again: the first step is often unlike the others.
+
+Where a condition on the counter changes, as in `if t % 100 == 0`, one such loop ends and the next
+begins.
 """
 
 import sys
@@ -19,24 +22,34 @@ from matfuse._python.watch import Change, Watch
 from matfuse._tracing import Unroll, build, current, literal
 from matfuse._values.bounds import Bounds, Symbol
 from matfuse._values.cells import Cell
+from matfuse._values.courses import LONGEST_PERIOD, Course, Turn
 from matfuse._values.expr import Expr
-from matfuse._values.numbers import Number
+from matfuse._values.numbers import Number, moved
 from matfuse._values.trials import Rule, Trial
 
 FEWEST_STEPS = 5  # a shorter loop gains more from being fused across its steps
 _ATTEMPTS = 3
-_LONGEST_PERIOD = 4
+_SHORT_STRETCHES = 3  # between changes of a condition, that count as one attempt
 _SAMPLE = 8  # of unrolled steps, from which the length of the rest is foreseen
 
 
 class _Run(Trial):
-    def __init__(self, variables: types.FunctionType, count: int) -> None:
+    def __init__(self, variables: types.FunctionType, count: int, is_later: bool) -> None:
         watch = Watch()
         watch.add(variables)
         watch.enter(variables)
         super().__init__(watch, count)
         self.symbol = Symbol(0, count - 1, self)
         self.step = Number(self.parameter(literal(0)), Bounds(0, 0, ((self.symbol, 1),)))
+        self.step._course = Course(self.symbol, lambda steps: steps)
+        self.turn: Turn | None = None  # for which it has given up
+        self._is_later = is_later  # than another loop of the same statement
+        if is_later and self.recording.ledger:
+            self.recording.ledger.note_trial(len(watch.seen))
+
+    def plus(self, x: Any, first: Any) -> Any:
+        """The loops of one statement share their kernels, wherever they start."""
+        return moved(x, first) if self._is_later else x + first
 
     def end(self) -> None:
         super().end()
@@ -52,10 +65,17 @@ class Loop:
         self._variables = variables
         self._item: Any = None
         self._run: _Run | None = None
+        self._end = 0  # of the steps that may be alike
+        self._has_rolled = False
 
     def take(self) -> Any:
         item, self._item = self._item, None
         return item()
+
+    def leave(self) -> None:
+        """Before `break` or `return`, which one step cannot do for the others."""
+        if self._run is not None:
+            self._run.give_up("it leaves the loop")
 
     def absorbs(self) -> bool:
         """Whether the exception only ends a trial. If the step really raises it, it comes again."""
@@ -82,20 +102,34 @@ class Loop:
                 unrolling.pause()
             return
 
-        t, first_born = 0, recording.clock + 1
-        for attempt in range(_ATTEMPTS):
-            if steps.length - t < FEWEST_STEPS - attempt or current.recording is None:
-                break
-            if done := (yield from self._roll(steps, t, first_born)):
-                t += done
-                break
-            yield from self._plain_step(steps, t)
-            t += 1
+        t = yield from self._stretches(steps)
         before = unrolling.operations()
         for done, rest in enumerate(range(t, steps.length), 1):
             yield from self._plain_step(steps, rest)
             sample = unrolling.operations() - before if done == _SAMPLE else 0
             unrolling.pause(sample * (steps.length - rest - 1) // _SAMPLE)
+
+    def _stretches(self, steps: Steps) -> Generator["Loop", None, int]:
+        """Rolls one stretch of like steps after another. Returns the step at which it gives up."""
+        recording = current.recording
+        t, failures, first_born = 0, 0.0, recording.clock + 1
+        while failures < _ATTEMPTS and steps.length - t >= FEWEST_STEPS - int(failures):
+            if current.recording is None:
+                break
+            self._end = steps.length
+            done = yield from self._roll(steps, t, first_born)
+            if done and self._end == steps.length:
+                return t + done
+            if not done and (self._end == steps.length or self._end - t >= FEWEST_STEPS):
+                yield from self._plain_step(steps, t)
+                t, failures = t + 1, failures + 1
+                continue
+            for rest in range(t + done, self._end):
+                yield from self._plain_step(steps, rest)
+            unrolling.pause()
+            t, failures = self._end, 0 if done else failures + 1 / _SHORT_STRETCHES
+            first_born = recording.clock + 1  # another branch may have kept what it made
+        return t
 
     def _plain_step(self, steps: Steps, t: Any) -> Iterator["Loop"]:
         self._item = lambda: steps.item(t)
@@ -109,7 +143,7 @@ class Loop:
     def _try(self, steps: Steps, first: int, period: int) -> Generator["Loop", None, list[Change]]:
         run: Any = self._run
         for phase in range(period):
-            yield from self._plain_step(steps, run.step * period + (first + phase))
+            yield from self._plain_step(steps, run.plus(run.step * period, first + phase))
             if run.failure:
                 raise Mismatch(run.failure)
         changes: list[Change] | None = run.watch.changes()
@@ -117,28 +151,48 @@ class Loop:
             raise Mismatch("a list or dict changes its size")
         return changes
 
+    def _survey(
+        self, steps: Steps, first: int
+    ) -> Generator["Loop", None, tuple[int, list[Change]]]:
+        """Finds how many steps make a body, and what that changes. The trial stays open.
+
+        One that swaps buffers is taken as often as it needs to bring them back, and likewise one
+        whose condition soon comes round.
+        """
+        period = 1
+        while period <= LONGEST_PERIOD and (count := (self._end - first) // period) >= 2:
+            self._run = survey = _Run(self._variables, count, self._has_rolled)
+            try:
+                changes = yield from self._try(steps, first, period)
+            except Mismatch:
+                if (turn := survey.turn) is None:
+                    raise
+                alike = turn.step * period
+                if alike < FEWEST_STEPS and turn.period and period * turn.period <= LONGEST_PERIOD:
+                    period *= turn.period
+                else:
+                    self._end = first + alike
+                    if alike < FEWEST_STEPS:
+                        raise
+            else:
+                if period_of(changes) == 1:
+                    return period, changes
+                period *= period_of(changes)
+            self._undo()
+        raise Mismatch("its steps take too long to come round")
+
     def _roll(self, steps: Steps, first: int, first_born: int) -> Generator["Loop", None, int]:
         """Returns how many steps from `first` on it has put into a loop."""
         try:
-            # A body that swaps buffers is taken as often as it needs to bring them back.
-            period = 1
-            while True:
-                count = (steps.length - first) // period
-                self._run = survey = _Run(self._variables, count)
-                changes = yield from self._try(steps, first, period)
-                if period_of(changes) == 1:
-                    break
-                period *= period_of(changes)
-                self._undo()
-                if period > _LONGEST_PERIOD or steps.length - first < 2 * period:
-                    raise Mismatch("its buffers take too long to come round")
+            period, changes = yield from self._survey(steps, first)
+            survey: Any = self._run
             carried = Carried(changes, survey, first_born)
-            count -= steps_to_leave(changes, survey)
+            count = survey.count - steps_to_leave(changes, survey)
             if count < 2:
                 raise Mismatch("its views are handed on for most of its steps")
             self._undo()
 
-            self._run = run = _Run(self._variables, count)
+            self._run = run = _Run(self._variables, count, self._has_rolled)
             carried.start(run, run.step)
             cells = {cell: _Carriage(run, cell) for cell in survey.written}
             changes = yield from self._try(steps, first, period)
@@ -147,6 +201,7 @@ class Loop:
             states = carried.finish(changes, {c for c in cells if c.node is not cells[c].parameter})
             self._close(run, states, cells)
             carried.settle(changes)
+            self._has_rolled = True
             return count * period
         except (Mismatch, Unroll):
             self._undo()

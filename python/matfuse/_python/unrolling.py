@@ -17,6 +17,7 @@ from matfuse._values.recording import PIECE, Recording
 
 _MOST_WAITS = 32  # like a piece, so many computations are reason to take stock
 _OPERATIONS_PER_WAIT = 8  # in what they cost
+_OPERATIONS_PER_TRIAL, _OBJECTS_PER_OPERATION = 80, 8  # likewise, with those that it watches
 _ELEMENTS_PER_OPERATION = 1 << 15  # from which fusing it saves what tracing it costs
 _ELEMENTS_PER_ROLLED_STEP = 1 << 12  # what it is worth that Python need not start an operation
 
@@ -48,6 +49,11 @@ class Ledger:
     def note_wait(self, operations: int) -> None:
         self._computed += operations
         self._waits += 1
+
+    def note_trial(self, objects: int) -> None:
+        """For a loop that is rolled in many stretches. A GPU has the more to gain from each."""
+        if self._recording.device == HOST:
+            self._computed += _OPERATIONS_PER_TRIAL + objects // _OBJECTS_PER_OPERATION
 
     def note_graph(self, cells: list[Cell], sketch: _core.Sketch) -> None:
         self._work += _work_in(cells)

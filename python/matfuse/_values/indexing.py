@@ -127,7 +127,7 @@ def checked(indices: Any, axis: int, size: int, op: str = "index") -> tuple[_cor
     """int64 indices from 0 to `size` - 1, and whether two of them may be equal."""
     cell = indices._cell
     if not (cell.is_constant and cell.dialect is NUMPY):
-        return build(_core.in_range, as_node(indices), axis, size), True
+        return numbers.in_range(indices, axis, size), True
     values = lifting.view_of(indices)
     if (wrong := values[(values < -size) | (values >= size)]).size:
         raise IndexError(

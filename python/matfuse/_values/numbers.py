@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._tracing import build, literal
-from matfuse._values import expr, operations
+from matfuse._python import handlers
+from matfuse._tracing import build, current, literal
+from matfuse._values import courses, expr, operations
 from matfuse._values.bounds import ANY_FLOAT, Bounds, over_corners
 from matfuse._values.value import as_node
 from matfuse._values.windows import Window
 
 _INT64 = -(2**63), 2**63 - 1
 _ORDERINGS = {"less", "less_equal", "greater", "greater_equal"}
+_DIVISIONS = {"divide", "floor_divide", "remainder"}
 _PLAIN = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul,
     "divide": operator.truediv, "floor_divide": operator.floordiv, "remainder": operator.mod,
@@ -64,9 +66,23 @@ def _operator(name: str, word: str, reflected: bool = False) -> Callable[..., An
             return plain(x, y)
         if not (is_number(x) and is_number(y)):
             return of_arrays(x, y)
-        return operations.attempt(traced, plain, (x, y), {})
+        result = operations.attempt(traced, plain, (x, y), {})
+        # NumPy neither raises on a zero divisor, nor rounds a power as Python does.
+        is_exact = name != "pow" and not (name in _DIVISIONS and type(y) is Number)
+        return _following(result, plain, x, y) if is_exact else result
 
     return method
+
+
+def _following(result: Any, function: Callable[..., Any], *operands: Any) -> Any:
+    if type(result) is Number and all(map(_fits_a_float, operands)):
+        parts = (x._course if type(x) is Number else x for x in operands)
+        result._course = courses.joined(function, *parts)
+    return result
+
+
+def _fits_a_float(x: Any) -> bool:
+    return kind_of(x) is not int or bounds_of(x).within(-(2**53), 2**53)
 
 
 def _arithmetic(name: str, word: str) -> tuple[Callable[..., Any], ...]:
@@ -75,11 +91,12 @@ def _arithmetic(name: str, word: str) -> tuple[Callable[..., Any], ...]:
 
 
 class Number(expr.Expr):
-    __slots__ = ("_bounds",)
+    __slots__ = ("_bounds", "_course")
 
     def __init__(self, node: _core.Node, bounds: Bounds) -> None:
         super().__init__(node)
         self._bounds = bounds
+        self._course: courses.Course | None = None
 
     @property
     def _is_scalar(self) -> bool:
@@ -133,10 +150,24 @@ class Number(expr.Expr):
         if kind_of(self) is not float and span.low >= 0:
             return +self
         bounds = Bounds(max(span.low, -span.high, 0), max(-span.low, span.high))
-        return operations.attempt(lambda x: _applied("abs", bounds, +x), abs, (self,), {})
+        result = operations.attempt(lambda x: _applied("abs", bounds, +x), abs, (self,), {})
+        return _following(result, abs, self)
 
     def __bool__(self) -> bool:
-        return not bounds_of(self).may_be_zero() or super().__bool__()
+        if not bounds_of(self).may_be_zero():
+            return True
+        if self._course and not self._course.counter.has_ended:
+            return courses.decided(self._course)
+        return super().__bool__()
+
+
+def moved(x: Any, by: Any) -> Any:
+    """`x + by`, where another value of `by` is to compile nothing."""
+    if type(x) is not Number or type(by) is not int or not _fits_a_float(by):
+        return x + by
+    offset = build(_core.weakened, current.recording.float_node(float(by)), "int64")
+    result = _applied("add", bounds_of(x).plus(bounds_of(by)), x, Number(offset, bounds_of(by)))
+    return _following(result, operator.add, x, by)
 
 
 def _applied(name: str, bounds: Bounds, *operands: Any) -> Any:
@@ -168,7 +199,7 @@ def _compute(name: str, x: Any, y: Any) -> Any:
     kinds = {kind_of(x), kind_of(y)}
     if name.startswith("bitwise"):
         return _bitwise(name, x, y, kinds)
-    if name in ("divide", "floor_divide", "remainder") and b.may_be_zero():
+    if name in _DIVISIONS and b.may_be_zero():
         if b.is_affine:
             raise TypeError("a divisor may be zero")
         y = _required(y, y != 0, "division by zero")
@@ -258,18 +289,25 @@ def position_in(index: Any, axis: int, size: int) -> Any:
             return index % size
         if index._bounds.is_affine:
             raise TypeError("a step's index is out of range")
-    return expr.Expr(build(_core.in_range, as_node(index), axis, size))
+    return expr.Expr(in_range(index, axis, size))
+
+
+def in_range(indices: Any, axis: int, size: int) -> _core.Node:
+    if handlers.awaits_index_error():
+        raise TypeError(handlers.AWAITED)
+    return build(_core.in_range, as_node(indices), axis, size)  # type: ignore[no-any-return]
 
 
 def slice_in(part: slice, size: int) -> tuple[Any, slice]:
     """A slice of a fixed length that moves: where it starts, and the same slice from 0."""
     step = 1 if part.step is None else operator.index(part.step)
     length = None if part.start is None or part.stop is None else part.stop - part.start
-    if type(length) is not int or length < 0 or step <= 0:
+    if type(length) is not int or length * step < 0 or step == 0:
         raise TypeError("the length of a slice changes from step to step")
-    if not bounds_of(part.start).within(0, size - length):
+    lowest = part.start if step > 0 else part.stop
+    if not bounds_of(lowest).within(0, size - abs(length) - (step < 0)):
         raise TypeError("a slice may reach past its axis")
-    return part.start, slice(0, length, step)
+    return lowest, slice(0, length, step) if step > 0 else slice(-length, 0, step)
 
 
 def read_shifted(node: _core.Node, window: Window, shift: Any) -> Any:
