@@ -94,6 +94,18 @@ int root_of(const Formula& formula, int position) {
 
 }  // namespace
 
+std::optional<Function> function_of(Reduction reduction, DType dtype) {
+  if (dtype == DType::boolean) {
+    if (reduction == Reduction::any) return Function::logical_or;
+    if (reduction == Reduction::all) return Function::logical_and;
+    return {};
+  }
+  if (reduction == Reduction::sum) return Function::add;
+  if (reduction == Reduction::max) return Function::maximum;
+  if (reduction == Reduction::min) return Function::minimum;
+  return {};
+}
+
 Fold::Fold(const Task& reduction)
     : axes_(reduction.as<ir::Reduce>()->axes),
       accumulators_{{.reduction = reduction.as<ir::Reduce>()->reduction}},

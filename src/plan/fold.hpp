@@ -10,6 +10,9 @@
 
 namespace matfuse::plan {
 
+// What joins two terms of a reduction, if an element-wise function does.
+std::optional<ir::Function> function_of(ir::Reduction reduction, DType dtype);
+
 // What a pass carries along its axes for one operand. Two of these join into one, in any order.
 struct Accumulator {
   enum class Kind {

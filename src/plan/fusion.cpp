@@ -47,8 +47,6 @@ Role role_of(const Node& node) {
       node.op);
 }
 
-bool is_view(const Node& node) { return role_of(node) == Role::view; }
-
 bool is_relabelling(const Node& node) {
   const auto* view = node.as<ir::View>();
   if (!view) return node.as<ir::Reshape>() != nullptr;
@@ -59,6 +57,8 @@ bool is_relabelling(const Node& node) {
 }
 
 }  // namespace
+
+bool is_view(const Node& node) { return role_of(node) == Role::view; }
 
 bool is_heavy(const Node& node) { return role_of(node) == Role::heavy; }
 

@@ -12,6 +12,8 @@ namespace matfuse::plan {
 // A product, reduction, scan, sweep, update, call or loop.
 bool is_heavy(const ir::Node& node);
 
+bool is_view(const ir::Node& node);  // or a reshape
+
 // Looks through views and reshapes that keep every element in its row-major place.
 const ir::Node& beneath_relabelling(const ir::Node& node);
 

@@ -1,5 +1,7 @@
 #include "plan/halves.hpp"
 
+#include "plan/fusion.hpp"
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -10,8 +12,6 @@ namespace {
 
 using ir::Function;
 using ir::Node;
-
-bool is_view(const Node& node) { return node.as<ir::View>() || node.as<ir::Reshape>(); }
 
 std::optional<DType> rounding_of(const Node& node) {
   for (const DType half : {DType::float16, DType::bfloat16}) {

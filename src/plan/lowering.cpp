@@ -7,6 +7,7 @@
 
 #include "base/check.hpp"
 #include "plan/passes.hpp"
+#include "plan/uses.hpp"
 
 namespace matfuse::plan {
 namespace {
@@ -83,9 +84,10 @@ int Lowering::alignment(const Access& access) const {
 bool Lowering::varies(BufferId id) const { return !in_loop_ || contains(varying_, id); }
 
 bool Lowering::is_needed_beyond(std::span<const Task> tasks, BufferId id) const {
-  const auto reads_it = [&](const Task& task) { return contains(task.reads(), id); };
-  return buffer(id).kind != Buffer::Kind::temporary || id >= std::ssize(readers_) ||
-         readers_[id] > std::count_if(tasks.begin(), tasks.end(), reads_it);
+  if (buffer(id).kind != Buffer::Kind::temporary || id >= std::ssize(readers_)) return true;
+  int among_them = 0;
+  for_each_read(tasks, [&](BufferId read) { among_them += read == id; });
+  return readers_[id] > among_them;
 }
 
 BufferId Lowering::add_buffer(Buffer::Kind kind, i64 bytes) {

@@ -9,6 +9,7 @@
 
 #include "plan/closure.hpp"
 #include "plan/passes.hpp"
+#include "plan/uses.hpp"
 
 namespace matfuse::plan {
 namespace {
@@ -16,21 +17,6 @@ namespace {
 // A large array is made about as soon as it is read if that takes few instructions. An enormous one
 // may not fit in memory.
 constexpr double kLargeBytes = 0x1p28, kEnormousBytes = 0x1p32, kFewInstructions = 40;
-
-void rename_in(Task& task, const std::map<BufferId, BufferId>& names) {
-  const auto change = [&](Access& access) {
-    if (names.contains(access.buffer)) access.buffer = names.at(access.buffer);
-  };
-  const auto change_all = [&](Formula& formula) {
-    for (Instruction& instruction : formula.code) change(instruction.access);
-    std::ranges::for_each(formula.destinations, change);
-  };
-  std::ranges::for_each(task.operands, change_all);
-  change_all(task.rule);
-  change_all(task.store);
-  for (Task& inner : task.body) rename_in(inner, names);
-  for (Task& inner : task.test) rename_in(inner, names);
-}
 
 std::vector<BufferId> reads_of(std::span<const Task> tasks) {
   std::vector<BufferId> all;
@@ -112,8 +98,7 @@ class Remaker {
       }
       body.insert(body.begin(), *maker);
     }
-    if (names.empty()) return;
-    for (Task& task : body) rename_in(task, names);
+    for (const auto& [old, copy] : names) rename_in(body, old, copy);
   }
 
   std::vector<Buffer>& buffers_;

@@ -5,32 +5,9 @@
 #include <numeric>
 
 #include "ir/routine.hpp"
+#include "plan/uses.hpp"
 
 namespace matfuse::plan {
-namespace {
-
-void add_readers(const std::vector<Task>& tasks, std::vector<int>& readers) {
-  for (const Task& task : tasks) {
-    const auto* loop = task.as<LoopControl>();
-    if (!loop) {
-      for (const BufferId buffer : task.reads()) ++readers[buffer];
-      continue;
-    }
-    for (const Formula& initial : task.operands) {
-      for (const BufferId buffer : initial.reads()) ++readers[buffer];
-    }
-    for (const LoopControl::Carried& value : loop->carried) {
-      ++readers[value.result];
-      ++readers[value.spare];
-    }
-    if (loop->is_conditional()) ++readers[loop->stop];
-    for (const LoopControl::Slice& slice : loop->slices) ++readers[slice.source];
-    add_readers(task.body, readers);
-    add_readers(task.test, readers);
-  }
-}
-
-}  // namespace
 
 i64 LoopControl::period() const {
   i64 steps = 2;
@@ -75,7 +52,7 @@ std::vector<BufferId> Task::writes() const {
 
 std::vector<int> TaskList::count_readers() const {
   std::vector<int> readers(buffers.size());
-  add_readers(tasks, readers);
+  for_each_read(tasks, [&](BufferId id) { ++readers[id]; });
   return readers;
 }
 

@@ -8,6 +8,7 @@
 
 #include "ops/build.hpp"
 #include "plan/closure.hpp"
+#include "plan/fold.hpp"
 #include "plan/fusion.hpp"
 #include "plan/passes.hpp"
 
@@ -20,13 +21,6 @@ using ir::NodePtr;
 constexpr i64 kMostTerms = 8;
 constexpr i64 kMostSums = 4;
 constexpr double kFewestBytes = 1 << 20;  // to store less than this costs no more than a step
-
-std::optional<ir::Function> function_of(ir::Reduction reduction) {
-  if (reduction == ir::Reduction::sum) return ir::Function::add;
-  if (reduction == ir::Reduction::max) return ir::Function::maximum;
-  if (reduction == ir::Reduction::min) return ir::Function::minimum;
-  return std::nullopt;
-}
 
 class Unroller {
  public:
@@ -69,8 +63,8 @@ class Unroller {
   }
 
   NodePtr along_short_axis(const Node& node, const ir::Reduce& reduce) const {
-    const std::optional<ir::Function> function = function_of(reduce.reduction);
-    if (!function || reduce.axes.size() != 1 || node.dtype == DType::boolean) return nullptr;
+    const std::optional<ir::Function> function = function_of(reduce.reduction, node.dtype);
+    if (!function || reduce.axes.size() != 1) return nullptr;
     const int axis = reduce.axes[0];
     const i64 terms = node.inputs[0]->shape[axis];
     if (terms > kMostTerms) return nullptr;

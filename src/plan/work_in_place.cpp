@@ -5,39 +5,12 @@
 
 #include "base/check.hpp"
 #include "plan/passes.hpp"
+#include "plan/uses.hpp"
 
 namespace matfuse::plan {
 namespace {
 
 using Kind = Instruction::Kind;
-
-template <class Visit>
-void for_each_formula(Task& task, const Visit& visit) {
-  for (Formula& operand : task.operands) visit(operand);
-  visit(task.rule);
-  visit(task.store);
-}
-
-void rename_in(std::span<Task> tasks, BufferId from, BufferId to) {
-  const auto change = [&](BufferId& buffer) {
-    if (buffer == from) buffer = to;
-  };
-  for (Task& task : tasks) {
-    for_each_formula(task, [&](Formula& formula) {
-      for (Instruction& instruction : formula.code) change(instruction.access.buffer);
-      for (Access& destination : formula.destinations) change(destination.buffer);
-    });
-    if (auto* loop = std::get_if<LoopControl>(&task.op)) {
-      for (LoopControl::Carried& value : loop->carried) {
-        for (BufferId* buffer : {&value.current, &value.next, &value.result, &value.spare})
-          change(*buffer);
-      }
-      for (LoopControl::Slice& slice : loop->slices) change(slice.source);
-    }
-    rename_in(task.body, from, to);
-    rename_in(task.test, from, to);
-  }
-}
 
 // A list of tasks, with what each reads and writes at hand: an unrolled loop makes thousands.
 class Block {

@@ -68,22 +68,6 @@ std::vector<std::pair<Access, Shape>> results_of(const Task& task) {
   return results;
 }
 
-// Adds the tasks to `readers`, with each loop as the parts that `TaskList::count_readers` counts.
-void add_readers(std::span<const Task> tasks, std::vector<Task>& readers) {
-  for (const Task& task : tasks) {
-    const auto* loop = task.as<LoopControl>();
-    if (!loop) readers.push_back(task);
-    for (std::size_t i = 0; loop && i < loop->carried.size(); ++i) {
-      const Formula& start = task.operands[i];
-      readers.push_back(Task::map(start));
-      for (const BufferId buffer : {loop->carried[i].result, loop->carried[i].spare}) {
-        readers.push_back(Task::map(copying(start, buffer, buffer)));
-      }
-    }
-    add_readers(task.body, readers);
-  }
-}
-
 // Where a group with loops along an axis could end: after each loop, and where it has to.
 std::vector<std::size_t> ends_after_loops(std::span<const Task> tasks, const Shape& items) {
   constexpr i64 kLargestItem = 2 * kLongestAxis * kLongestAxis;
@@ -154,15 +138,13 @@ std::optional<Group> group_of(std::span<const Task> tasks, const Shape& items,
                               const plan::Lowering& lowering) {
   Builder builder(items, false);
   std::vector<Stage> stages;
-  std::vector<Task> readers;
-  add_readers(tasks, readers);
   for (std::size_t i = 0; i < tasks.size(); ++i) {
     if (!builder.add(tasks[i], stages)) return {};
     for (const auto& [to, shape] : results_of(tasks[i])) {
       const auto changes_it = [id = to.buffer](const Task& later) {
         return plan::contains(later.writes(), id);
       };
-      if (lowering.is_needed_beyond(readers, to.buffer) &&
+      if (lowering.is_needed_beyond(tasks, to.buffer) &&
           std::ranges::none_of(tasks.subspan(i + 1), changes_it) &&
           !builder.place({.store = Formula::loading(shape, to).into({to})}, stages,
                          Builder::Edge::leaves)) {

@@ -195,18 +195,6 @@ std::vector<Layout> layouts_of(const Array& array) {
 
 }  // namespace
 
-std::optional<ir::Function> function_of(ir::Reduction reduction, DType dtype) {
-  if (dtype == DType::boolean) {
-    if (reduction == ir::Reduction::any) return ir::Function::logical_or;
-    if (reduction == ir::Reduction::all) return ir::Function::logical_and;
-    return {};
-  }
-  if (reduction == ir::Reduction::sum) return ir::Function::add;
-  if (reduction == ir::Reduction::max) return ir::Function::maximum;
-  if (reduction == ir::Reduction::min) return ir::Function::minimum;
-  return {};
-}
-
 bool is_long_reduction(const plan::Task& task) {
   return task.as<ir::Reduce>() && task.operands[0].results.size() == 1 &&
          element_count(task.operands[0].domain) > kMostTerms * element_count(task.store.domain);

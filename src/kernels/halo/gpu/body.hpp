@@ -5,9 +5,11 @@
 #include <span>
 
 #include "kernels/halo/gpu/flow.hpp"
-#include "plan/task.hpp"
+#include "plan/fold.hpp"
 
 namespace matfuse::kernels::halo {
+
+using plan::function_of;
 
 // This and lower numbers stand for buffers that have not been made.
 constexpr plan::BufferId kUnmade = -2;
@@ -50,9 +52,6 @@ struct Body {
 
   Box box_of(const Assignment& assignment) const;
 };
-
-// What joins two terms of a reduction, if an element-wise function does.
-std::optional<ir::Function> function_of(ir::Reduction reduction, DType dtype);
 
 // Too long to be written out.
 bool is_long_reduction(const plan::Task& task);
