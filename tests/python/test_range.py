@@ -54,7 +54,7 @@ CHAINS = {
     "row": (lambda a, b, c: c @ (b @ a), [(301, 257), (203, 301), (3, 203)]),
     "tiles": (chain, [(301, 200), (200, 257), (257, 70)]),
     "deep": (chain, [(9, 9), (9, 20000), (20000, 2)]),
-    "batch": (chain, [(500, 3, 4, 4), (500, 1, 4, 4), (4, 1)]),
+    "batch": (chain, [(50, 3, 40, 4), (50, 1, 4, 4), (4, 1)]),
     "fixed factors": (chain, [(5, N, N), (N, N), (N, N)]),
     "transposed": (lambda a, b, c: c.T @ (b.T @ a.T), [(N, N), (N, N), (N, 3)]),
     "large result": (lambda a, b, c: 2 * (c.T @ (b.T @ a.T)) + 1, [(300, 3), (3, 100), (100, 400)]),

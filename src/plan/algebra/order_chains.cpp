@@ -20,6 +20,9 @@ constexpr std::size_t kLongestWithRepeats = 64;
 // A saving below this share is rounding in the estimate, and the written order stands.
 constexpr double kLeastSaving = 1e-9;
 
+// A stack or a loop of small matrices takes a new order only if it saves this many times.
+constexpr double kLeastGainWhenSmall = 8;
+
 class ChainFinder {
  public:
   explicit ChainFinder(const ir::Nodes& results) : order_(ir::in_order(results)) {
@@ -157,7 +160,20 @@ class ChainFinder {
     }
     if (chain.factors.size() < 3) return;
     const Order order = cheapest_order(operands_of(chain));
-    if (is_cheaper(order.cost, chain.written)) chain.order = order;
+    if (is_cheaper(order.cost, chain.written) && repays_mending(chain, order)) chain.order = order;
+  }
+
+  bool repays_mending(const Chain& chain, const Order& order) const {
+    const std::vector<Operand> operands = operands_of(chain);
+    const auto is_small = [](const Operand& it) {
+      return std::max(it.outline.rows, it.outline.columns) <= kLargestSmallSide;
+    };
+    const auto is_repeated = [](const Operand& it) {
+      return it.most_runs > 1 || std::ranges::max(it.batch) > kLargestSmallSide;
+    };
+    return !is_float(chain.factors[0].node->dtype) || !std::ranges::all_of(operands, is_small) ||
+           std::ranges::none_of(operands, is_repeated) ||
+           kLeastGainWhenSmall * order.cost.most < chain.written.most;
   }
 
   static bool is_cheaper(const Cost& cost, const Cost& than) {
@@ -178,6 +194,7 @@ class ChainFinder {
       if (chain.factors.size() > kLongestWithRepeats) return;
       chain.order = cheapest_order(operands_of(chain));
       if (!stays) chain.written += own.written;
+      if (!repays_mending(chain, *chain.order)) return;
       before += old.cost();
       after += chain.cost();
       longer[reader] = std::move(chain);

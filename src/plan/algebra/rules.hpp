@@ -8,6 +8,9 @@
 
 namespace matfuse::plan::algebra {
 
+// Mending costs small matrices more than their flops do, and keeps them from staying on the chip.
+constexpr i64 kLargestSmallSide = 32;
+
 using Notes = std::vector<std::string>;
 
 // Gives products the bands that tril, triu and diag leave of their operands.
