@@ -258,7 +258,7 @@ def test_a_reduction_is_left_a_total_from_each_thread():
     assert plan.workspace_bytes <= 64 * 256 * 2048 * 4 / 8
 
 
-def test_until_runs_ahead_only_of_a_test_that_is_exact():
+def test_until_runs_ahead_unless_its_terms_may_cancel():
     def until(measure):
         def step(state):
             new = heat(state[0], 1)
@@ -270,7 +270,8 @@ def test_until_runs_ahead_only_of_a_test_that_is_exact():
         return kinds(plan_of(program, (2000, 2000)))
 
     assert until(mf.max).count("halo") >= 1
-    assert "halo" not in until(mf.sum)
+    assert "halo" in until(mf.sum)
+    assert "halo" not in until(lambda change: mf.sum(change - 1e-3))
 
 
 @pytest.mark.parametrize(
@@ -407,6 +408,35 @@ def test_a_window_and_a_sum_of_frames(backend):
 def test_until_stops_at_the_same_step(backend, tolerance, limit, monkeypatch):
     arrays = [noise(300, 401), np.float32(tolerance)]
     check_beside_ungrouped(backend, partial(settle, limit=limit), arrays, monkeypatch)
+
+
+@on_the_gpu
+@pytest.mark.parametrize(("tolerance", "limit"), [(1.5, 10**9), (0, 101)])
+def test_until_a_norm_is_small(backend, tolerance, limit, monkeypatch):
+    def program(u):
+        def step(state):
+            new = heat(state[0], 1)
+            return new, np.sqrt(np.sum((new - state[0]) ** 2))
+
+        start = u, mf.ones((), dtype=u.dtype) * 9
+        return mf.iterate(limit, step, start, until=lambda state: state[1] < tolerance / 10)[0]
+
+    check_beside_ungrouped(backend, program, [noise(300, 401)], monkeypatch)
+
+
+@on_the_gpu
+def test_a_loop_records_sums_of_its_grid(backend):
+    def program(u):
+        norms, counts = np.zeros(41, u.dtype), np.zeros(41, "int64")
+        for t in range(41):
+            u = heat(u, 1)
+            norms[t], counts[t] = np.sum(u * u), np.sum(u > 0.5)
+        return norms, counts
+
+    u = noise(300, 401)
+    (norms, counts), expected = run(backend, program, [u]), program(u)
+    np.testing.assert_allclose(norms, expected[0], rtol=4 * np.finfo(u.dtype).eps)
+    assert_array_equal(counts, expected[1])
 
 
 @on_the_gpu

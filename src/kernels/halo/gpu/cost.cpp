@@ -90,6 +90,10 @@ Cost cost_of(const Pass::Version& version, const Patch& patch, const plan::Lower
       case Op::store:
         move(traffic_of(flow.outputs[it.source], patch.columns, lowering), it.dtype);
         if (flow.outputs[it.source].identity && it.at[kRow] == 0) cost.registers += words;
+        if (flow.outputs[it.source].is_running_sum()) {
+          cost.instructions += patch.columns;
+          cost.registers += words;
+        }
         break;
       case Op::take:
       case Op::post:

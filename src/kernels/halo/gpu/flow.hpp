@@ -64,6 +64,8 @@ struct Output {
   // With this, a thread joins all its cells, from this value on. `place` counts threads, from a
   // multiple of their number.
   std::optional<ir::Constant> identity;
+
+  bool is_running_sum() const { return identity && fold == ir::Function::add; }
 };
 
 struct Flow {

@@ -10,6 +10,7 @@
 #include "device/access.cuh"
 #include "device/index.cuh"
 #include "device/warp.cuh"
+#include "kernels/reduce/operators.cuh"
 
 namespace matfuse::device {
 
@@ -151,6 +152,14 @@ class Tile {
   MATFUSE_INLINE bool keeps(int planes, int rows) const {
     return keeps_at(kPlane, turn_ + planes) & keeps_at(kRow, top() + team() * P::kRows + rows) &
            keeps_at(kColumn, left() + lane() * P::kColumns);
+  }
+
+  // Cells beyond the row's end have gone round the ring, and another thread counts them.
+  template <class T>
+  MATFUSE_INLINE T sum_in_row(Row<T> cells) const {
+    const int count = kWraps ? size(kColumn) - (left() + lane() * P::kColumns) : P::kColumns;
+    return combine_pairwise<SumOf<T>, P::kColumns>(
+        [&](int i) { return i < count ? cells[i] : T(0); });
   }
 
   // In a matrix with a column for each thread.

@@ -155,14 +155,18 @@ class Printer {
 
   void add_to_total(const Output& output, const Operation& it) {
     const std::string total = format("total{}", it.source);
-    body_ += format("if (tile.keeps({}, {})) {} = scalar::{}({}, v{});\n", it.at[kPlane],
-                    it.at[kRow], total, ir::row_of(*output.fold).name, total, it.operands[0]);
+    const bool is_sum = output.is_running_sum();
+    const std::string joining = is_sum ? format("{}.add(tile.sum_in_row({}))", total, cells(it))
+                                       : format("{0} = scalar::{1}({0}, v{2})", total,
+                                                ir::row_of(*output.fold).name, it.operands[0]);
+    body_ += format("if (tile.keeps({}, {})) {};\n", it.at[kPlane], it.at[kRow], joining);
     if (it.at[kRow] > 0) return;
-    opening_ += format("{} {} = {};\n", type_name(it.dtype), total,
-                       codegen::literal(*output.identity, it.dtype));
-    totals_ +=
-        format("tile.store_own({}, {}, {});\n", symbols_.destination(output.place.buffer, it.dtype),
-               output.place.element.constant, total);
+    opening_ += is_sum ? format("RunningTotal<SumOf<{}>> {};\n", type_name(it.dtype), total)
+                       : format("{} {} = {};\n", type_name(it.dtype), total,
+                                codegen::literal(*output.identity, it.dtype));
+    totals_ += format("tile.store_own({}, {}, {}{});\n",
+                      symbols_.destination(output.place.buffer, it.dtype),
+                      output.place.element.constant, total, is_sum ? ".total()" : "");
   }
 
   void store(const Operation& it) {

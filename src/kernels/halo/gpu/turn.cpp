@@ -220,7 +220,7 @@ class Builder {
     const Output& output = flow_.outputs[index];
     for (Point at = {0, -lag, 0, 0}; at[kRow] < patch_.rows; ++at[kRow]) {
       std::vector<int> cells = row_of(output.value.field, at + output.value.offset);
-      while (output.fold && cells.size() > 1) {
+      while (output.fold && !output.is_running_sum() && cells.size() > 1) {
         for (std::size_t i = 0; i < cells.size() / 2; ++i) {
           cells[i] =
               add({Op::fold, output.place.dtype, index, {}, {cells[2 * i], cells[2 * i + 1]}});

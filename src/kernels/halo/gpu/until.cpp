@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "kernels/halo/gpu/bids.hpp"
+#include "kernels/halo/gpu/watches.hpp"
 
 namespace matfuse::kernels::halo {
 namespace {
@@ -28,6 +29,33 @@ bool can_fail(const Task& task) {
   return task.store.can_fail() || std::ranges::any_of(task.operands, &Formula::can_fail);
 }
 
+// A float sum rounds differently in a round, so the last steps may not stop where it said. Such a
+// loop counts its own steps, and can then go on to its limit.
+bool has_rough_test(const Task& round) {
+  const std::optional<WatchedLoop> watched = WatchedLoop::of(round);
+  return watched && std::ranges::any_of(watched->watches, &Watch::rounds);
+}
+
+Task counting_steps(Task loop, BufferId counter) {
+  auto& control = std::get<LoopControl>(loop.op);
+  const Access place = Access::dense(counter, DType::int64, {});
+  plan::FormulaBuilder code({});
+  const auto number = [&](i64 value) {
+    return code.add({.dtype = DType::int64, .constant = ir::Constant::of(value)});
+  };
+  const int steps = code.load(place);
+  const int next = code.apply(ir::Function::add, DType::int64, {steps, number(1)});
+  const int is_over =
+      code.apply(ir::Function::greater_equal, DType::boolean, {steps, number(control.count)});
+  const int stops = code.apply(ir::Function::logical_or, DType::boolean,
+                               {code.load(flag(control.stop)), is_over});
+  control.carried.push_back({counter, counter, counter, counter});
+  loop.operands.push_back(code.finish({number(0)}));
+  loop.body.push_back(Task::map(code.finish({next}, {place})));
+  loop.test.push_back(Task::map(code.finish({stops}, {flag(control.stop)})));
+  return loop;
+}
+
 // Each step begins with its test, and `seen` becomes true if any says to stop.
 Task round_of(const Task& loop, BufferId seen) {
   const LoopControl& given = *loop.as<LoopControl>();
@@ -48,9 +76,9 @@ Task round_of(const Task& loop, BufferId seen) {
   return round;
 }
 
-void emit(const Task& loop, Task round, BufferId seen, plan::Lowering& lowering) {
+void emit(const Task& loop, bool counts_steps, BufferId seen, plan::Lowering& lowering) {
   const LoopControl& given = *loop.as<LoopControl>();
-  Task last = loop;
+  Task round = round_of(loop, seen), last = loop;
   Task rounds = {.op = LoopControl{.count = given.count / kStepsInRound,
                                    .carried = round.as<LoopControl>()->carried,
                                    .stop = seen},
@@ -67,7 +95,9 @@ void emit(const Task& loop, Task round, BufferId seen, plan::Lowering& lowering)
   }
 
   // The last round is always made again: either it has the stop, or the limit is this near.
-  std::get<LoopControl>(last.op).count = kStepsInRound + given.count % kStepsInRound;
+  auto& ending = std::get<LoopControl>(last.op);
+  ending.is_fallback = counts_steps;
+  if (!counts_steps) ending.count = kStepsInRound + given.count % kStepsInRound;
   rounds.body.push_back(std::move(round));
   lowering.lower(rounds);
   lowering.lower(last);
@@ -75,11 +105,13 @@ void emit(const Task& loop, Task round, BufferId seen, plan::Lowering& lowering)
 
 }  // namespace
 
-plan::Bids bid_ahead_of_test(const Task& loop, plan::Lowering& lowering) {
-  const LoopControl& given = *loop.as<LoopControl>();
-  if (given.count < kFewestRounds * kStepsInRound || given.is_fallback || loop.test.empty())
+plan::Bids bid_ahead_of_test(const Task& task, plan::Lowering& lowering) {
+  const LoopControl& given = *task.as<LoopControl>();
+  if (given.count < kFewestRounds * kStepsInRound || given.is_fallback || task.test.empty())
     return {};
   const BufferId seen = lowering.temporary(1);
+  const bool is_rough = has_rough_test(round_of(task, seen));
+  const Task loop = is_rough ? counting_steps(task, lowering.temporary(sizeof(i64))) : task;
   const Task round = round_of(loop, seen);
   if (std::ranges::any_of(round.body, can_fail)) return {};
   const plan::Rates rates = lowering.target().rates();
@@ -90,7 +122,7 @@ plan::Bids bid_ahead_of_test(const Task& loop, plan::Lowering& lowering) {
       bid.seconds += rates.step_seconds + rates.seconds_to_move(2 * static_cast<double>(bytes));
     }
     bid.seconds *= static_cast<double>(given.count) / kStepsInRound;
-    bid.emit = std::bind_front(emit, std::cref(loop), round, seen);
+    bid.emit = std::bind_front(emit, loop, is_rough, seen);
   }
   return bids;
 }

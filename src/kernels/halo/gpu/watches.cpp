@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/halo/gpu/body.hpp"
+#include "kernels/reduce/overflow.hpp"
 
 namespace matfuse::kernels::halo {
 namespace {
@@ -21,7 +22,8 @@ constexpr i64 kLargestRest = 1024;  // elements of a task
 bool is_watch(const Task& task) {
   if (!is_long_reduction(task) || element_count(task.store.domain) != 1) return false;
   const ir::Reduction reduction = task.as<ir::Reduce>()->reduction;
-  return reduction != ir::Reduction::sum && function_of(reduction, task.operands[0].result_dtype());
+  return function_of(reduction, task.operands[0].result_dtype()) &&
+         !shares_may_overflow(reduction, task.operands[0]);
 }
 
 bool is_small(const Task& task) {
@@ -44,6 +46,7 @@ std::vector<BufferId> named(std::vector<BufferId> buffers, const LoopControl& lo
 ir::Constant Watch::identity() const {
   return with_type(dtype, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
+    if (reduction == ir::Reduction::sum) return ir::Constant::of<T>(0);
     const bool rises = reduction == ir::Reduction::max || reduction == ir::Reduction::any;
     if constexpr (Limits::has_infinity)
       return ir::Constant::of<T>(rises ? -Limits::infinity() : Limits::infinity());

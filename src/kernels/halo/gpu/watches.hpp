@@ -6,13 +6,14 @@
 
 namespace matfuse::kernels::halo {
 
-// A reduction to one value, whose result is the same in any order.
+// A reduction to one value, whose terms may be joined in any order.
 struct Watch {
   plan::BufferId terms;  // a name for them, which is no real buffer
   DType dtype;
   ir::Reduction reduction;
 
   ir::Constant identity() const;
+  bool rounds() const { return reduction == ir::Reduction::sum && is_float(dtype); }
 };
 
 struct WatchedLoop {
