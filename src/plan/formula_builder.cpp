@@ -144,7 +144,7 @@ std::optional<Formula> join(const Formula& first, const Formula& second) {
   std::vector<Access> written = first.destinations;
   bool in_place = true;
   const std::vector<int> more = FormulaBuilder::replay(second, [&](Instruction instruction) {
-    for (std::size_t i = 0; i < written.size() && instruction.reads_memory(); ++i) {
+    for (std::size_t i = written.size(); instruction.reads_memory() && i-- > 0;) {  // the latest
       if (instruction.access.buffer != written[i].buffer) continue;
       // Its guards can go: what a guarded load gives elsewhere is discarded by a `where`.
       in_place &= instruction.kind == Instruction::Kind::load && instruction.access == written[i];

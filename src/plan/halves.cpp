@@ -1,11 +1,10 @@
 #include "plan/halves.hpp"
 
-#include "plan/fusion.hpp"
-
 #include <algorithm>
 #include <unordered_set>
 
 #include "device/half.hpp"
+#include "plan/fusion.hpp"
 
 namespace matfuse::plan {
 namespace {

@@ -1,28 +1,31 @@
-// Recognises a loop in which rows never mix.
+// A cycle around a product, in which rows never mix.
 #pragma once
 
 #include <optional>
-#include <vector>
 
+#include "kernels/items/cycle.hpp"
 #include "kernels/matmul/problem.hpp"
 
 namespace matfuse::kernels::matmul {
 
-// `state = after(state, before(state) @ fixed)`, where `before` and `after` are element-wise and
-// `fixed` is the same at every step. A loop over `fixed @ state` is this one, transposed.
-struct RowLoop {
-  static std::optional<RowLoop> of(const plan::Task& task);
-
+// `state = after(state, before(state) @ fixed)`. A loop over `fixed @ state` is this one,
+// transposed. `initial` is over [batch..., m, n], and `before` and `after` over [batch..., step, m,
+// n].
+struct RowLoop : items::Cycle {
   Problem product;  // of one step; its right operand is `fixed`, and its n and k are equal
-  i64 count;
-  std::vector<DType> state;
 
-  // Over [batch..., m, n]. It gives the first state, and its destinations take the last.
-  plan::Formula initial;
-
-  // Over [batch..., step, m, n]. Their arguments are the state and, for `after`, then the sum.
-  plan::Formula before;
-  plan::Formula after;
+  static std::optional<RowLoop> of(const plan::Task& loop) {
+    const plan::Task* operation = operation_of(loop);
+    std::optional<Problem> product = operation ? Problem::of(*operation) : std::nullopt;
+    if (product && !is_fixed(product->right, loop)) product = product->transposed();
+    if (!product || !is_fixed(product->right, loop) || product->n != product->k ||
+        product->is_banded()) {
+      return {};
+    }
+    const std::optional<Cycle> cycle =
+        Cycle::of(loop, product->left, product->store, static_cast<int>(product->batch.size()));
+    return cycle ? std::optional(RowLoop{*cycle, *product}) : std::nullopt;
+  }
 };
 
 }  // namespace matfuse::kernels::matmul

@@ -8,8 +8,8 @@
 #include "codegen/layout.hpp"
 #include "kernels/long_loops.hpp"
 #include "kernels/methods.hpp"
+#include "kernels/sweep/problem.hpp"
 #include "kernels/sweep/split_rule.hpp"
-#include "kernels/sweep/sweeps.hpp"
 
 namespace matfuse::kernels {
 namespace {

@@ -1,10 +1,11 @@
-#include "kernels/sweep/sweeps.hpp"
+#include "kernels/sweep/problem.hpp"
 
-#include <algorithm>
+#include "kernels/items/cycle.hpp"
 
 namespace matfuse::kernels {
 namespace {
 
+using items::Cycle;
 using plan::Formula;
 
 // An input with another source for x.
@@ -15,41 +16,32 @@ Formula with_x(const Formula& input, const Formula& x) {
   return builder.finish(results);
 }
 
-bool is_all_of(const std::optional<plan::Access>& access, plan::BufferId buffer,
-               const Shape& shape) {
-  return access && access->buffer == buffer && access->element.constant == 0 &&
-         is_dense(shape, access->element.coefficients);
+// If a formula only hands on one of its arguments, which.
+std::optional<int> sole_argument(const Formula& formula) {
+  const plan::Instruction& result = formula.code[formula.results[0]];
+  if (formula.results.size() != 1 || result.kind != plan::Instruction::Kind::argument) return {};
+  return result.slot;
 }
 
-// A loop that does nothing but sweep its state, by a rule that is the same at each step.
-std::optional<Sweeps> as_repeated_sweep(const plan::Task& loop, const plan::LoopControl& control) {
-  if (control.count == 0 || control.is_conditional() || control.carried.size() != 1 ||
-      !control.slices.empty() || loop.body.size() != 1 || !loop.body[0].as<ir::Sweep>()) {
-    return {};
-  }
-  const plan::Task& sweep = loop.body[0];
-  const plan::LoopControl::Carried& state = control.carried[0];
+// The kernels take a cycle that has no code around its sweep.
+std::optional<Sweeps> as_repeated_sweep(const plan::Task& loop, const plan::Task& sweep) {
   const Formula& input = sweep.operands[0];
-  const Shape& shape = input.domain;
-  plan::FormulaBuilder x(shape);
-  if (shape != loop.operands[0].domain ||
-      !is_all_of(x.finish({x.inline_code(input)[0]}).as_plain_load(), state.current, shape) ||
-      !is_all_of(sweep.store.as_plain_store(), state.next, shape)) {
+  const Formula x = Formula{input.domain, input.code, {input.results[0]}}.into({});
+  const std::optional<Cycle> cycle = Cycle::of(loop, x, sweep.store, 0);
+  if (!cycle || cycle->count == 0 || sole_argument(cycle->before) != 0 ||
+      sole_argument(cycle->after) != 1) {
     return {};
   }
-
-  const auto result = plan::Access::dense(state.result, input.result_dtype(), shape);
-  Sweeps sweeps = {.axis = sweep.as<ir::Sweep>()->axis,
-                   .count = control.count,
-                   .first_input = with_x(input, loop.operands[0]),
-                   .later_input = with_x(input, Formula::loading(shape, result)),
-                   .rule = sweep.rule,
-                   .store = Formula::storing(shape, {result})};
-  for (const Formula* formula : {&sweeps.later_input, &sweeps.rule}) {
-    const std::vector<plan::BufferId> reads = formula->reads();
-    if (std::count(reads.begin(), reads.end(), state.current) > 0) return {};
-  }
-  return sweeps;
+  const plan::Access& result = cycle->initial.destinations[0];
+  const Formula others =
+      Formula{input.domain, input.code, {input.results.begin() + 1, input.results.end()}}.into({});
+  if (!Cycle::is_fixed(others, loop) || !Cycle::is_fixed(sweep.rule, loop)) return {};
+  return Sweeps{.axis = sweep.as<ir::Sweep>()->axis,
+                .count = cycle->count,
+                .first_input = with_x(input, cycle->initial),
+                .later_input = with_x(input, Formula::loading(input.domain, result)),
+                .rule = sweep.rule,
+                .store = Formula::storing(input.domain, {result})};
 }
 
 }  // namespace
@@ -58,8 +50,9 @@ std::optional<Sweeps> as_sweeps(const plan::Task& task) {
   if (const auto* sweep = task.as<ir::Sweep>()) {
     return Sweeps{sweep->axis, 1, task.operands[0], task.operands[0], task.rule, task.store};
   }
-  const auto* control = task.as<plan::LoopControl>();
-  return control ? as_repeated_sweep(task, *control) : std::nullopt;
+  const plan::Task* operation = Cycle::operation_of(task);
+  if (!operation || !operation->as<ir::Sweep>()) return {};
+  return as_repeated_sweep(task, *operation);
 }
 
 }  // namespace matfuse::kernels

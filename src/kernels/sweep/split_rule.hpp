@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/sweep/sweeps.hpp"
+#include "kernels/sweep/problem.hpp"
 
 namespace matfuse::kernels {
 

@@ -1,7 +1,8 @@
-// Chooses how many tasks of a row chain become one kernel, and how its threads share a row.
+// Chooses how many tasks on the same rows become one kernel, and how its threads share a row.
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <string>
 
@@ -9,7 +10,7 @@
 #include "kernels/estimate.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/operators.hpp"
-#include "kernels/reduce/rows/chain.hpp"
+#include "kernels/reduce/rows/problem.hpp"
 
 namespace matfuse::kernels {
 namespace {
@@ -22,7 +23,6 @@ using plan::Lowering;
 constexpr int kRows = 0;  // the two groups of axes
 constexpr int kAlong = 1;
 
-constexpr std::size_t kMostTasks = 12;
 constexpr int kCostliestCode = 250;  // beyond this, passes over memory are not what takes the time
 
 constexpr int kSmallestBlock = 128;
@@ -50,11 +50,8 @@ struct Teams {
   }
 };
 
-struct Problem {
+struct Layout : rows::Problem {
   std::span<const plan::Task> tasks;
-  std::vector<RowChain::Stage> stages;
-  Formula element_code;
-  Formula row_code;
   std::array<Axes, 2> groups;
   Teams teams;
 };
@@ -134,26 +131,27 @@ std::optional<Teams> choose_teams(const GroupedFormula& code, const Lowering& lo
   return Teams{width, static_cast<int>(unroll), size};
 }
 
-std::optional<Problem> describe(const RowChain& chain, std::span<const plan::Task> tasks,
-                                const Lowering& lowering) {
-  const auto needed = [&](plan::BufferId id) { return lowering.is_needed_beyond(tasks, id); };
-  const Formula elements = chain.element_code(needed);
-  const Formula rows = chain.row_code(needed);
-  if (std::max(elements.cost(), rows.cost()) > kCostliestCode) return {};
+std::optional<Layout> lay_out(std::span<const plan::Task> tasks, const Lowering& lowering) {
+  const std::optional<rows::Problem> problem = rows::Problem::of(tasks, lowering);
+  if (!problem) return {};
+  const Formula& elements = problem->element_code;
+  if (std::max(elements.cost(), problem->row_code.cost()) > kCostliestCode) return {};
 
+  Axes rows(problem->row_axes);
+  std::iota(rows.begin(), rows.end(), 0);
   const std::vector<i64> spacing = spacings(elements);
-  const std::array groups = {in_memory_order(other_axes(chain.axes(), elements.rank()), spacing),
-                             in_memory_order(chain.axes(), spacing)};
+  const std::array groups = {in_memory_order(rows, spacing),
+                             in_memory_order(other_axes(rows, elements.rank()), spacing)};
   const std::optional<Teams> teams = choose_teams({elements, groups}, lowering);
   if (!teams) return {};
-  return Problem{tasks, chain.stages(), elements, rows, groups, *teams};
+  return Layout{*problem, tasks, groups, *teams};
 }
 
 // The loads that the reductions need. Result i is instruction i.
-Formula early_loads(const Problem& problem) {
+Formula early_loads(const rows::Problem& problem) {
   Formula loads = {.domain = problem.element_code.domain};
-  for (const RowChain::Stage& stage : problem.stages) {
-    for (const Instruction& instruction : stage.operand.code) {
+  for (const items::Fold& fold : problem.folds) {
+    for (const Instruction& instruction : fold.terms.code) {
       const bool is_new = std::count(loads.code.begin(), loads.code.end(), instruction) == 0;
       if (instruction.kind != Instruction::Kind::load || !is_new) continue;
       loads.results.push_back(static_cast<int>(loads.code.size()));
@@ -176,16 +174,16 @@ Formula taking_as_arguments(const Formula& code, const Formula& held) {
   return builder.finish(results, code.destinations);
 }
 
-void emit(const Problem& problem, Lowering& lowering) {
+void emit(const Layout& problem, Lowering& lowering) {
   const i64 length =
       element_count(problem.element_code.domain) / element_count(problem.row_code.domain);
   std::vector<DType> totals;
   std::vector<std::string> operators;
   std::vector<std::string_view> names;
-  for (const RowChain::Stage& stage : problem.stages) {
-    totals.push_back(stage.operand.result_dtype());
-    operators.push_back(shared_operator(stage.reduction, stage.operand, length));
-    names.push_back(row_of(stage.reduction).name);
+  for (const items::Fold& fold : problem.folds) {
+    totals.push_back(fold.terms.result_dtype());
+    operators.push_back(shared_operator(fold.reduction, fold.terms, length));
+    names.push_back(row_of(fold.reduction).name);
   }
   const Formula held = early_loads(problem);
   std::vector<DType> arguments;
@@ -227,7 +225,7 @@ void emit(const Problem& problem, Lowering& lowering) {
 
 // A fold holds no row, but its moments take more work than a second look at one that is
 // held, so long as the held rows fill the GPU.
-bool is_better_as_fold(const Problem& problem, std::span<const plan::Task> tasks, int processors) {
+bool is_better_as_fold(const Layout& problem, std::span<const plan::Task> tasks, int processors) {
   const std::optional<plan::Fold> fold = plan::Fold::at_front(tasks);
   if (!fold) return false;
   if (fold->tasks() != problem.tasks.size()) return fold->tasks() > problem.tasks.size();
@@ -240,18 +238,9 @@ bool is_better_as_fold(const Problem& problem, std::span<const plan::Task> tasks
 
 std::optional<plan::Bid> row_chain_on_gpu(std::span<const plan::Task> tasks,
                                           const Lowering& lowering) {
-  if (tasks.size() < 2) return {};
-  const plan::Task& model = tasks[0].as<plan::Map>() ? tasks[1] : tasks[0];
-  if (!model.as<ir::Reduce>()) return {};
-  const i64 length = element_count(model.operands[0].domain) / element_count(model.store.domain);
-  if (length < 2) return {};
-
-  RowChain chain(model);
-  if (!chain.add(tasks[0])) return {};
-  std::optional<Problem> longest;
-  for (std::size_t i = 1; i < std::min(tasks.size(), kMostTasks) && chain.add(tasks[i]); ++i) {
-    if (auto problem = describe(chain, tasks.first(i + 1), lowering)) longest = std::move(problem);
-  }
+  std::optional<Layout> longest;
+  for (std::size_t count = rows::Problem::most_tasks(tasks); count > 1 && !longest; --count)
+    longest = lay_out(tasks.first(count), lowering);
   if (!longest || is_better_as_fold(*longest, tasks, lowering.target().processors)) return {};
   return plan::Bid{longest->tasks.size(),
                    seconds_for_pass({&longest->element_code, &longest->row_code}, lowering),
