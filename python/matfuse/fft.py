@@ -1,22 +1,43 @@
 """The Array API's Fourier transforms, and NumPy's `fft2` and its like."""
 
-import math
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from matfuse import _core, _registry
 from matfuse._operation import Operation
-from matfuse._tracing import current
-from matfuse._values.routines import prefer_library
 from matfuse._values.spellings import FUNCTIONS
 from matfuse._values.value import as_expr
 
 Function = Callable[..., Any]
 
-# Each stage of ours is a pass over memory, where a library's stay in cache. So its spelling is left
-# to it, unless the array is so small that a break would cost more, or one stage does it all.
-_SMALL = 1 << 12
-_ONE_STAGE = 16
+# NumPy's ufuncs around pocketfft, with the types of their first two loops.
+_UFUNCS = {
+    "fft": ["Dd->D", "Ff->F"],
+    "ifft": ["Dd->D", "Ff->F"],
+    "rfft_n_even": ["dd->D", "ff->F"],
+    "rfft_n_odd": ["dd->D", "ff->F"],
+    "irfft": ["Dd->d", "Ff->f"],
+}
+
+
+def _lend_pocketfft() -> None:
+    """The module is NumPy's own affair, so if anything in it has changed the CPU does without."""
+    module, ufuncs = getattr(np.fft, "_pocketfft_umath", None), []
+    for name, types in _UFUNCS.items():
+        ufunc = getattr(module, name, None)
+        if not isinstance(ufunc, np.ufunc) or ufunc.types[:2] != types:
+            return
+        if not re.fullmatch(r"\((\w)\),\(\)->\((?!\1)\w\)", ufunc.signature or ""):
+            return
+        ufuncs.append(ufunc)
+    if np.__version__.startswith("2."):
+        _core.lend_pocketfft(*ufuncs)
+
+
+_lend_pocketfft()
 
 
 def _as_spelled(name: str, traced: Function) -> Function:
@@ -26,17 +47,7 @@ def _as_spelled(name: str, traced: Function) -> Function:
             raise TypeError("each library has its own type for a transform of halves")
         if name.endswith("2") and kwargs.get("axes", args[1] if args[1:] else ()) is None:
             raise TypeError("the axes are None")
-        result = traced(x, *args, **kwargs)
-        shape = max(x.shape, result.shape, key=math.prod)
-        axis = kwargs.get("axis", args[1] if args[1:] else -1)
-        longest = shape[axis] if name.endswith("fft") else max(shape)
-        if (
-            math.prod(shape) > _SMALL
-            and longest > _ONE_STAGE
-            and not current.recording.runs_on_gpu()
-        ):
-            prefer_library("the library's own transform is quicker at this size")
-        return result
+        return traced(x, *args, **kwargs)
 
     return function
 

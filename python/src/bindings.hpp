@@ -37,6 +37,7 @@ void bind_operations(nb::module_& module);
 void bind_registry(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_gradients(nb::module_& module);
+void bind_transforms(nb::module_& module);
 void bind_xla(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_shortcuts(nb::module_& module);

@@ -67,5 +67,6 @@ NB_MODULE(_core, module) {
   bind_shortcuts(module);
   bind_calls(module);
   bind_stages(module);
+  bind_transforms(module);
   bind_xla(module);
 }

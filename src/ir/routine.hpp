@@ -36,6 +36,7 @@ struct HostCode {
   double flops = 0;                       // for one item
   double nanoseconds = 0;
   int most_threads = 1 << 16;
+  i64 group = 1;  // a thread gets a multiple of this many items, where it can
 };
 
 struct Routine {

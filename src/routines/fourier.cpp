@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "matfuse/library.hpp"
+#include "routines/pocketfft.hpp"
 
 namespace matfuse::routines {
 namespace {
@@ -131,8 +132,11 @@ std::optional<Exprs> by_cufft(const ir::Call& call, const Exprs& operands) {
 
 }  // namespace
 
-const ir::Routine kFourier{
-    .name = "fft", .definition = in_nodes, .for_gpu = by_cufft, .takes_complex = true};
+const ir::Routine kFourier{.name = "fft",
+                           .definition = in_nodes,
+                           .on_cpu = fourier_on_cpu,
+                           .for_gpu = by_cufft,
+                           .takes_complex = true};
 const ir::Routine kCufft{.name = "cuFFT"};
 
 }  // namespace matfuse::routines

@@ -5,6 +5,7 @@ import pytest
 
 import matfuse as mf
 from plain_oracle import assert_plan_does_not_grow, assert_same_as_plain, only_numpy, whole
+from routines import breaks, calls_in, each_way, run
 from support import without_portable
 
 
@@ -17,14 +18,14 @@ def error_of(found, exact):
     return float(np.linalg.norm(found - exact) / np.linalg.norm(exact))
 
 
-@without_portable
+@each_way
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 @pytest.mark.parametrize(
     "n", [2, 7, 16, 33, 127, 131, 360, 2 * 127, 1009, 4096, 3 * 5 * 7 * 11 * 13]
 )
-def test_accuracy_is_near_numpys(backend, dtype, n):
+def test_accuracy_is_near_numpys(way, dtype, n):
     z = noise(2, n, dtype=dtype)
-    found = backend.numpy(mf.fft.fft(backend.array(z)))
+    found = run(way, mf.fft.fft, z)
     assert found.dtype == dtype
     exact = np.fft.fft(z.astype(np.clongdouble))
     numpys = error_of(np.fft.fft(z.astype(complex)), exact) / np.finfo(float).eps
@@ -83,15 +84,25 @@ def test_such_a_loop_stays_rolled(backend):
     assert_plan_does_not_grow(backend, split_step, (noise(64), 20), (noise(64), 200))
 
 
-def test_a_long_transform_is_left_to_its_library():
-    def breaks(shape, **options):
-        plan = mf.fuse(lambda z: np.fft.fft(z * 2), **options).explain(np.zeros(shape, complex))
-        return any(note.startswith("break") for note in plan.notes)
+def test_the_cpu_calls_numpys_pocketfft():
+    z = noise(70, 600)
+    assert not breaks(lambda z: np.fft.fft2(z * 2), z)
+    assert len(calls_in(mf.fft.fft2, z)) == 2
+    assert mf.fft.fft.explain(z).workspace_bytes == 0
+    for name, x in ("fft", z), ("irfft", z), ("rfft", z.real), ("rfft", z.real[1:, 1:]):
+        for axis in 0, 1:
+            found, wanted = (getattr(xp.fft, name)(x, axis=axis) for xp in (mf, np))
+            assert error_of(found, wanted) < np.finfo(float).eps
 
-    assert breaks(1 << 16)
-    assert not breaks(1 << 16, whole=True)
-    assert not breaks(256)
-    assert not breaks((1 << 12, 16))
+
+@pytest.mark.parametrize("way", ["definition"], indirect=True)
+def test_the_definition_has_every_kind(way):
+    def transforms(fft, z):
+        return fft.ifftn(z), fft.rfft2(z.real), fft.irfft(z, axis=1), fft.irfft(z, 9), fft.fft(z)
+
+    z = noise(2, 6, 5)
+    found = run(way, lambda z: transforms(mf.fft, z), z)
+    assert max(map(error_of, found, transforms(np.fft, z))) < 1e-15
 
 
 @pytest.mark.parametrize(

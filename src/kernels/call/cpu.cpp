@@ -12,7 +12,8 @@ constexpr double kPieceNanoseconds = 50e3;  // enough to repay a routine's scrat
 
 plan::HostCall in_pieces(ir::HostCode code, i64 count, std::vector<Place> operands,
                          std::vector<Place> results) {
-  const auto each = static_cast<i64>(kPieceNanoseconds / std::max(code.nanoseconds, 1.0)) + 1;
+  const auto fewest = static_cast<i64>(kPieceNanoseconds / std::max(code.nanoseconds, 1.0)) + 1;
+  const i64 each = round_up(fewest, code.group);
   return {[=](const plan::Bindings& bindings) {
     const auto run = [&](i64 first) {
       ir::Items items{std::min(each, count - first)};
