@@ -60,7 +60,7 @@ class _Run:
     @staticmethod
     def _dtype_of(node: _core.Node) -> str:
         is_narrow = node.weak and current.recording.dialect.widest_bytes == 4
-        return "float32" if is_narrow else node.dtype
+        return operations.IN_32_BITS.get(node.dtype, node.dtype) if is_narrow else node.dtype
 
     def pull(self, seeds: Sequence[Any]) -> Any:
         found = self._tape.pull(seeds)

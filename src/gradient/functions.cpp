@@ -1,8 +1,10 @@
-// The derivatives of the element-wise functions.
+// The derivatives of the element-wise functions. A complex cotangent g stands for the real part of
+// g * dz, as in JAX, so a holomorphic function has the same rule as a real one.
 #include <algorithm>
 #include <numbers>
 
 #include "gradient/rules.hpp"
+#include "matfuse/complex.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse::gradient {
@@ -36,6 +38,15 @@ Expr power_slope(const Expr& x, const Expr& y) {
   return y * pow(x, where(y == 0 && !isfinite(1 / x), 1, y - 1));
 }
 
+Expr root_of_one_plus_square(const Expr& x) {
+  return is_complex(x.dtype()) ? sqrt(1 + square(x)) : hypot(x, 1);
+}
+
+// z = x / abs(x) only turns.
+Expr turned(const Expr& g, const Expr& x, const Expr& z) {
+  return make_complex(0.0, imag(g * z)) / where(x == 0, 1, x);
+}
+
 struct Rule {
   Function function;
   Partial first = nullptr, second = nullptr;
@@ -65,7 +76,7 @@ constexpr Rule kRules[] = {
     {Function::copysign,  D(g * (sign(x) * sign(z)))},
     {Function::nextafter, same},
     {Function::negative,  negated},
-    {Function::abs,       D(g * sign(x))},
+    {Function::abs,       D(g * conj(sign(x)))},
     {Function::square,    D(g * (x + x))},
     {Function::sqrt,      D(g / (z + z))},
     {Function::cbrt,      D(g / (3 * square(z)))},
@@ -85,11 +96,14 @@ constexpr Rule kRules[] = {
     {Function::sinh,      D(g * cosh(x))},
     {Function::cosh,      D(g * sinh(x))},
     {Function::tanh,      D(g * ((1 - z) * (1 + z)))},
-    {Function::asinh,     D(g / hypot(x, 1))},
+    {Function::asinh,     D(g / root_of_one_plus_square(x))},
     {Function::acosh,     D(g / (sqrt(x - 1) * sqrt(x + 1)))},
     {Function::atanh,     D(g / ((1 - x) * (1 + x)))},
     {Function::erf,       D(g * (2 * inv_sqrtpi * exp(-square(x))))},
     {Function::erfc,      D(g * (-2 * inv_sqrtpi * exp(-square(x))))},
+    {Function::complex,   D(real(g)), D(-imag(g))},
+    {Function::real,      D(make_complex(g, 0.0))},
+    {Function::imag,      D(make_complex(0.0, -g))},
     // These are flat between their jumps.
     {Function::floor_divide}, {Function::sign}, {Function::floor}, {Function::ceil},
     {Function::trunc}, {Function::rint},
@@ -103,7 +117,13 @@ constexpr Rule kRules[] = {
 
 void pull_function(Pass& pass, const Expr& y, Function function, const Cotangent& g) {
   const Expr first = input_of(y, 0), last(y.node()->inputs.back());
-  if (function == Function::cast) return pass.add(first, {astype(g.value, first.dtype()), g.live});
+  if (function == Function::cast) {
+    const Expr value = is_complex(first.dtype()) ? g.value : real(g.value);
+    return pass.add(first, {astype(value, first.dtype()), g.live});
+  }
+  if (function == Function::sign && is_complex(y.dtype())) {
+    return pass.add(first, g.with(turned(g.value, first, y)));
+  }
   if (function == Function::where) {
     pass.add(input_of(y, 1), g.only_where(first));
     return pass.add(last, g.only_where(!compact(first)));

@@ -45,7 +45,7 @@ void gradient::require_loss(const Expr& loss) {
 }
 
 Expr detail::variable(const Expr& x) {
-  if (is_float(x.dtype())) return ops::variable(x);
+  if (is_inexact(x.dtype())) return ops::variable(x);
   fail(ErrorKind::type,
        "grad: only floats have derivatives, but an argument is {} of {}. Convert it with astype, "
        "or leave it out of argnums.",

@@ -65,14 +65,6 @@ std::vector<Pass::End> Pass::run() {
 void Pass::pull(const Pending& at) {
   using namespace ir;
   const Expr& y = at.node;
-  const auto is_complex_path = [&](const NodePtr& x) {
-    return is_complex(x->dtype) && wants(Expr(x));
-  };
-  if (is_complex(y.dtype()) || std::ranges::any_of(y.node()->inputs, is_complex_path)) {
-    fail(ErrorKind::type,
-         "grad: the derivative passes through complex numbers, which have no rules. Compute with "
-         "their real and imaginary parts.");
-  }
   const auto relabel = [&] {
     const Expr x = input_of(y, 0);
     Sum sum{{}, at.sum.scatters};

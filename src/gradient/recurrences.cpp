@@ -25,12 +25,29 @@ Cotangent placed(const Cotangent& g, int axis, i64 start, i64 length) {
   return g.moved([&](const Expr& x) { return pad(x, widths); });
 }
 
+// A slope is one number, which can describe only a holomorphic function of complex ones.
+void require_holomorphic(const Pass& pass, ir::Scope scope, const Expr& result) {
+  for (const ir::NodePtr& node : ir::in_order({result.node()})) {
+    if (!ops::depends_on(*node, scope) || !pass.activity.is_active(*node)) continue;
+    const auto differs = [&](const ir::NodePtr& input) {
+      return pass.activity.is_active(*input) && is_complex(input->dtype) != is_complex(node->dtype);
+    };
+    const bool turns = is_complex(node->dtype) && node->op == ir::Op(ir::Apply{ir::Function::sign});
+    if (turns || std::ranges::any_of(node->inputs, differs)) {
+      fail(ErrorKind::type,
+           "grad: a scan's function mixes real and complex numbers, for which there is no rule. "
+           "Scan their real and imaginary parts, or use iterate.");
+    }
+  }
+}
+
 // The derivatives of one result of a rule, at every place where the rule is applied.
 class Slopes {
  public:
   // `arguments` are the arrays that its parameters run through, by slot.
   Slopes(const Pass& outer, ir::Scope scope, const Expr& result, int axis, const Exprs& arguments)
       : by_slot(arguments.size()) {
+    require_holomorphic(outer, scope, result);
     const Shape& shape = arguments[0].shape();
     const auto lifted = [&](const Expr& value) {
       return Expr(ops::rebuild(

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "matfuse/complex.hpp"
+#include "matfuse/fft.hpp"
 #include "matfuse/scatter.hpp"
 #include "matfuse/sorting.hpp"
+#include "routines/fourier.hpp"
 #include "routines/matrices.hpp"
 #include "routines/scatter.hpp"
 #include "routines/sort.hpp"
@@ -49,6 +52,37 @@ void pull_combine_at(const Site& at) {
   at.pass.add(values, share.moved(taken).only_where(wins));
 }
 
+// How many terms of a real signal's whole spectrum each one of its first half stands for.
+Expr twins_along(int axis, const Expr& signal) {
+  const i64 n = signal.shape()[axis];
+  Shape shape(signal.ndim() - axis, 1);
+  shape[0] = n / 2 + 1;
+  const Expr k = reshape(arange(shape[0]), shape);
+  return astype(where(k == 0 || 2 * k == n, 1, 2), signal.dtype());
+}
+
+// The matrix of a transform is symmetric.
+Expr transposed_fourier(routines::Fourier kind, const Expr& x, const Expr& g,
+                        const std::vector<int>& axes) {
+  using enum routines::Fourier;
+  if (kind == forward) return fft::fftn(g, {}, axes);
+  if (kind == inverse) return fft::ifftn(g, {}, axes, fft::Norm::forward);
+  if (kind == to_real) return conj(fft::rfftn(g, {}, axes)) * twins_along(axes.back(), g);
+  std::vector<i64> lengths(axes.size());
+  std::ranges::transform(axes, lengths.begin(), [&](int axis) { return x.shape()[axis]; });
+  return fft::irfftn(conj(g) * (1 / twins_along(axes.back(), x)), lengths, axes,
+                     fft::Norm::forward);
+}
+
+void pull_fourier(const Site& at) {
+  const auto kind = static_cast<routines::Fourier>(at.call.settings[0]);
+  std::vector<int> axes(at.call.settings.begin() + 1, at.call.settings.end());
+  for (int& axis : axes) axis += at.call.batch;
+  const Cotangent& g = *at.g[0];
+  const Cotangent part{transposed_fourier(kind, at.operand(0), g.value, axes)};
+  at.pass.add(at.operand(0), g.live ? part.only_where(any(*g.live, axes, true)) : part);
+}
+
 struct Rule {
   const ir::Routine* routine;
   void (*pull)(const Site&);
@@ -64,6 +98,7 @@ const Rule kRules[] = {
     {&routines::kQr, pull_qr},
     {&routines::kEigh, pull_eigh},
     {&routines::kSvd, pull_svd},
+    {&routines::kFourier, pull_fourier},
 };
 
 }  // namespace

@@ -253,7 +253,51 @@ def test_halves(backend):
     np.testing.assert_array_equal(found, np.float16([0, 7, 9.5]), strict=True)
 
 
-@pytest.mark.parametrize("function", [lambda x: abs(x * 1j), lambda x: mf.fft.rfft(x).real])
-def test_complex_numbers_are_refused(backend, function):
-    with pytest.raises(TypeError, match=r"complex numbers|no rule"):
-        gradient(backend, function, [1, 2])
+def holomorphic(z, w):
+    names = "sqrt exp exp2 expm1 log log2 log10 log1p square negative sin cos tan sinh cosh tanh"
+    names += " arcsin arccos arctan arcsinh arccosh arctanh"
+    return sum(getattr(np, name)(z) for name in names.split()) + z**w / w + z**3
+
+
+def stepping(z, w):
+    for t in range(5):
+        z = z * np.exp(0.1j * abs(z) ** 2)
+        z[t % 3] += w[0]
+    return z
+
+
+COMPLEX = {
+    "holomorphic": holomorphic,
+    "parts": lambda z, w: np.sign(z) * w.conj() + np.angle(w) * z.imag + abs(z * w.real),
+    "products": lambda z, w: (
+        (z @ w.conj().T @ z) * np.cumprod(w, 1) + z.prod(0) + w[[0, 0, 2]].sum()
+    ),
+    "a loop": stepping,
+    "transforms": lambda z, w: np.fft.ifft2(np.fft.fft(z, 5, norm="ortho"))[:, 1:] * w,
+    "real transforms": lambda z, w: (
+        np.fft.irfft2(np.fft.rfft(z.real) * w[:, 1:], (3, 5))[:, 1:]
+        + np.fft.irfft(np.fft.rfft2(w.imag[:, 1:].T) * z[:, :2], 4)
+        + np.fft.irfft(z, axis=0)[1:]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", COMPLEX)
+def test_complex_numbers(backend, name):
+    def of_parts(x, y):
+        result = COMPLEX[name](x + 1j * y, y * y - 0.5j * x[::-1])
+        return result.real + 2 * result.imag
+
+    arrays = normal((3, 4), (3, 4))
+    assert_has_slopes(backend, of_parts, *arrays, order=2 if "transforms" in name else 1)
+
+
+def test_the_gradient_by_a_complex_number_is_as_in_jax(backend):
+    z = np.complex64([3 + 4j, 0])
+    found = backend.numpy(mf.grad(lambda z: (abs(z) ** 2 + z.imag).sum())(backend.array(z)))
+    np.testing.assert_allclose(found, np.complex64([6 - 9j, -1j]), rtol=1e-6, strict=True)
+
+
+def test_a_scan_that_is_not_holomorphic_is_refused(backend):
+    with pytest.raises(TypeError, match="mixes real and complex"):
+        gradient(backend, lambda x: mf.scan(lambda a, b: a * abs(b), x * 1j, 1).real, [1, 2])

@@ -225,6 +225,14 @@ def compiled():
     )
 
 
+def test_complex_gradients_follow_pytorchs_convention(normal):
+    z, x = normal((3, 2), (3,))
+    z = torch.view_as_complex(z.detach()).requires_grad_()
+    function = lambda z, x: z * z.conj().exp() * x + abs(z)
+    fused = mf.fuse(lambda z, x: z * mf.exp(z.conj()) * x + abs(z))
+    assert_same(lambda *given: fused(*given).imag, lambda *given: function(*given).imag, z, x)
+
+
 @pytest.mark.heavy
 def test_it_is_one_operator_each_way(normal, compiled):
     from functorch.compile import make_boxed_func

@@ -54,7 +54,15 @@ class _Function(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, *seeds: Array) -> Arrays:
         wanted = context.needs_input_grad[2:]
-        return None, None, *context.piece.pull(context.saved_tensors, context.floats, wanted, seeds)
+        found = context.piece.pull(
+            context.saved_tensors, context.floats, wanted, _conjugates(seeds)
+        )
+        return None, None, *_conjugates(found)
+
+
+def _conjugates(tensors: Arrays) -> Arrays:
+    """PyTorch's complex gradients are the conjugates of JAX's, and so of ours."""
+    return tuple(x.conj_physical() if x is not None and x.is_complex() else x for x in tensors)
 
 
 def apply(piece: Piece, tensors: Arrays, floats: Floats) -> Arrays:

@@ -17,7 +17,7 @@ from matfuse._values.value import Value, as_expr, as_node
 
 Function = Callable[..., Any]
 
-_IN_32_BITS = {
+IN_32_BITS = {
     "int64": "int32",
     "uint64": "uint32",
     "float64": "float32",
@@ -89,9 +89,9 @@ def _adjust(recording: Recording, result: Any, operands: list[Any], follows_libr
                 f"all arrays must be on one device, but one of shape {strays[0].shape} is on cpu "
                 f"and another is on cuda:{recording.device}. Move one of them."
             )
-    is_wide = node.dtype in _IN_32_BITS and not node.weak and not cell.is_on_host
+    is_wide = node.dtype in IN_32_BITS and not node.weak and not cell.is_on_host
     if is_wide and follows_library and result._dialect.widest_bytes == 4:
-        cell.node = build(_core.astype, node, _IN_32_BITS[node.dtype])
+        cell.node = build(_core.astype, node, IN_32_BITS[node.dtype])
 
 
 def _must_be_moved(x: Any) -> bool:
