@@ -22,6 +22,13 @@ _Choice = TypeVar("_Choice", bound=enum.Enum)
 # What stands for bfloat16, which is PyTorch's too, if there is no ml_dtypes to give NumPy one.
 _BARE_BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
 
+IN_32_BITS = {
+    "int64": "int32",
+    "uint64": "uint32",
+    "float64": "float32",
+    "complex128": "complex64",
+}
+
 
 def by_type(function: _Function) -> _Function:
     """Remembers what a function of a type gives."""

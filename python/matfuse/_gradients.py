@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from matfuse import _core
-from matfuse._arguments import Array, integers
+from matfuse._arguments import IN_32_BITS, Array, integers
 from matfuse._fused import Fused
 from matfuse._operation import Operation
 from matfuse._python import hooks, kinds
@@ -60,7 +60,7 @@ class _Run:
     @staticmethod
     def _dtype_of(node: _core.Node) -> str:
         is_narrow = node.weak and current.recording.dialect.widest_bytes == 4
-        return operations.IN_32_BITS.get(node.dtype, node.dtype) if is_narrow else node.dtype
+        return IN_32_BITS.get(node.dtype, node.dtype) if is_narrow else node.dtype
 
     def pull(self, seeds: Sequence[Any]) -> Any:
         found = self._tape.pull(seeds)

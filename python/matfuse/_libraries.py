@@ -16,7 +16,7 @@ from matfuse import _core
 from matfuse._arguments import Array, DTypeLike, dtype_name, integers
 
 Capsule: TypeAlias = Any
-Layout: TypeAlias = tuple[tuple[int, ...], np.dtype[Any]]
+Layout: TypeAlias = tuple[Any, ...]  # a shape and a dtype, and for JAX whether that is weak
 
 HOST = -1  # in place of a GPU's number
 
@@ -81,8 +81,9 @@ class Library:
             )
         return np.empty(*layout)
 
-    def require_result(self, layout: Layout) -> None:
+    def for_result(self, layout: Layout, is_weak: bool) -> Layout:
         """Raises if its users could not compute with such an array."""
+        return layout
 
     def tracks(self, array: Array) -> bool:
         """Whether `read` would raise `Tracked`."""
@@ -294,7 +295,9 @@ class _Jax(Library):
             )
         sharding = getattr(jax.sharding, "make_single_device_sharding", None)  # the newer name
         sharding = sharding or jax.sharding.SingleDeviceSharding
-        return jax.jit(lambda: jax.numpy.zeros(*layout), out_shardings=sharding(place))
+        shape, dtype, *is_weak = layout
+        fill = (dtype.type().item(),) if any(is_weak) else (0, dtype)
+        return jax.jit(lambda: jax.numpy.full(shape, *fill), out_shardings=sharding(place))
 
     def read(self, array: Array) -> Capsule:
         if self.tracks(array):
@@ -313,17 +316,19 @@ class _Jax(Library):
         is_wide = dtype.itemsize == (16 if dtype.kind == "c" else 8)
         return is_wide and not self._jax.config.jax_enable_x64
 
-    def require_result(self, layout: Layout) -> None:
+    def for_result(self, layout: Layout, is_weak: bool) -> Layout:
         if self._truncates(layout[1]):
             raise TypeError(
                 f"a result is {layout[1]}, which JAX would truncate. Convert it with `astype`, "
                 "or set `jax_enable_x64`."
             )
+        zero = layout[1].type().item()
+        return (*layout, is_weak and self._jax.numpy.result_type(zero) == layout[1])
 
     def empty(self, layout: Layout, device: int) -> Array:
         jax, config = self._jax, self._jax.config
-        if self._truncates(layout[1]):  # it holds a NumPy array's elements while they are on a GPU
-            with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
+        if self._truncates(layout[1]):  # for a NumPy array's elements, or a number of Python's
+            with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
                 return self.empty(layout, device)
         allocate = self._allocator(layout, device)
         is_usual = not (config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs)

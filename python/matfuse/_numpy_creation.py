@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._arguments import Array, DTypeLike, Ints, dtype_name, integer, numpy_dtype
+from matfuse._arguments import IN_32_BITS, Array, DTypeLike, Ints, dtype_name, integer, numpy_dtype
 from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._trees import map_leaves
@@ -37,11 +37,10 @@ def _or_float(dtype: DTypeLike) -> DTypeLike:
 def _full(dialect: Dialect, shape: Ints, fill_value: Array, dtype: DTypeLike = None) -> Array:
     if dtype is None and dialect.has_own_types:
         fill = as_node(fill_value)
-        if fill.weak and fill.dtype.startswith("int"):  # JAX's array of a Python int stays untyped
+        if fill.weak and fill.dtype != "bool":  # JAX's array of a Python number stays untyped
             spread = as_node(mf.broadcast_to(fill_value, shape))
-            return operations.make(
-                _core.weakened, spread, f"int{8 * dialect.widest_bytes}"
-            )._buffer(dialect)
+            name = IN_32_BITS.get(fill.dtype) if dialect.widest_bytes == 4 else None
+            return operations.make(_core.weakened, spread, name or fill.dtype)._buffer(dialect)
     dtype = as_expr(fill_value).dtype if dtype is None else dtype
     values = mf.full(shape, fill_value, dtype)
     return values._buffer(dialect) if isinstance(fill_value, Value) else _new(dialect, values)

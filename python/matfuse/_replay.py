@@ -104,7 +104,7 @@ class Witness:
     def _replay_of(
         self, recording: Recording, result: Any, call: _core.Call, given: set[int]
     ) -> Replay | None:
-        launch = recording.launch or Launch(None, [], [], ())  # type: ignore[arg-type]
+        launch = recording.launch or Launch(None, [], [], [], ())  # type: ignore[arg-type]
         used = {id(array): array for array in (*self.watch.lifted, *launch.arrays)}
         captured = tuple(array for array in used.values() if id(array) not in given)
         signature = call.add_captured(captured)
@@ -124,8 +124,8 @@ class Witness:
         if has_out and len(values) != len(layouts):
             return None
         places = tuple(
-            layout if has_out else numbers.get(id(array), layout)
-            for array, layout in zip(launch.results, layouts, strict=True)
+            layout if has_out else numbers.get(id(array), place if type(place) is tuple else layout)
+            for array, place, layout in zip(launch.results, launch.places, layouts, strict=True)
         )
         sources = {key: len(places) + n for key, n in numbers.items()}
         sources |= {id(array): n for n, array in enumerate(launch.results)}

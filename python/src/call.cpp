@@ -30,6 +30,7 @@ struct Names {
   nb::handle empty = PyUnicode_InternFromString("empty");
   nb::handle stream = PyUnicode_InternFromString("stream");
   nb::handle has_weak_types = PyUnicode_InternFromString("has_weak_types");
+  nb::handle weak_type = PyUnicode_InternFromString("weak_type");  // of its arrays, if so
 
   // And what `read` does first for NumPy's own type.
   nb::handle ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
@@ -166,10 +167,9 @@ void Call::add_input(nb::handle array, nb::object library) {
   const ArraySpec& spec = inputs_.back().spec();
   const i64 type =
       static_cast<int>(spec.dtype) + 256 * (spec.alignment + 256 * spec.device.ordinal);
-  // JAX's ints may stand for Python's, and then take the type of what they meet.
-  const bool is_weak = is_signed_integer(spec.dtype) &&
-                       operands_.back().library.attr(names().has_weak_types).is(Py_True) &&
-                       array.attr("weak_type").is(Py_True);
+  // JAX's numbers may stand for Python's, and then take the type of what they meet.
+  const bool is_weak = operands_.back().library.attr(names().has_weak_types).is(Py_True) &&
+                       array.attr(names().weak_type).is(Py_True);
   signature_ += is_weak ? 'w' : 'a';
   append(std::array{twin, kind, type, std::ssize(spec.shape)});
   append(spec.shape);

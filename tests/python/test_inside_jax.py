@@ -174,6 +174,35 @@ def test_what_is_made_of_traced_ints_stays_untyped():
     assert_same(lambda f: jax.jit(lambda n: x + f(n)), lambda n: n * n + 1, 3)
 
 
+@pytest.mark.parametrize("has_64_bits", [False, True])
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit], ids=["eager", "jit"])
+def test_what_is_made_of_untyped_floats_stays_so(transform, has_64_bits):
+    def function(w, x):
+        return w * x, jnp.sin(w) * 2, jnp.where(x > 0, 1.0, 2.0), jnp.full(3, 1.0) + w
+
+    fused, x = transform(mf.fuse(function)), jnp.ones(3, "float16")
+    with jax.enable_x64(has_64_bits):
+        for w in [jnp.asarray(2.0), jnp.float32(2)] * 2:
+            for ours, theirs in zip(fused(w, x), function(w, x), strict=True):
+                assert (ours.dtype, ours.weak_type) == (theirs.dtype, theirs.weak_type)
+                assert_allclose(ours, theirs, rtol=1e-6)
+
+
+def test_pythons_own_numbers_keep_their_bits():
+    def timed(x):
+        t, steps = 0.0, 1 << 40
+        for n in range(9):
+            x, t, steps = x * t + 1, t + 0.1, steps + n
+        return x, t, steps
+
+    assert mf.fuse(timed)(jnp.ones(2))[1:] == timed(jnp.ones(2))[1:]
+
+
+def test_a_float_beside_a_mapped_array():
+    function = lambda b, x: jnp.tanh(x * b).sum()
+    assert_same(lambda f: jax.vmap(jax.grad(f), (None, 0)), function, 1.5, X)
+
+
 def test_an_untyped_int_is_told_from_a_typed_one():
     x, scaled = jnp.arange(4, dtype=jnp.int8), mf.fuse(lambda n, x: x * n)
     for n in [jnp.asarray(3), jnp.int32(3)] * 3:

@@ -56,9 +56,9 @@ def _enlisted(piece: Piece, arrays: Arrays, floats: Floats) -> int:
 
 
 def _run(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
+    # A tracer's value may be the NumPy array or the number that a transformation was given.
+    arrays = tuple(map(jax.numpy.asarray, arrays))
     if not any(isinstance(array, jax.core.Tracer) for array in arrays):
-        # A tracer's value may be the NumPy array or the number that a transformation was given.
-        arrays = tuple(map(jax.numpy.asarray, arrays))
         return piece.run(arrays, floats)  # type: ignore[no-any-return]
     words = np.array([_enlisted(piece, arrays, floats), *np.array(floats).view(np.int64)], np.int64)
     results = [jax.ShapeDtypeStruct(node.shape, node.dtype) for node in piece.results]
@@ -72,7 +72,8 @@ def _may_vary(array: Array) -> bool:
 
 def _untyped(array: Array) -> Array:
     """JAX has no public cast to a weak type, but `full_like` keeps that of its model."""
-    return jax.vmap(lambda x: jax.lax.full_like(0, x))(array.ravel()).reshape(array.shape)
+    zero = array.dtype.type().item()
+    return jax.vmap(lambda x: jax.lax.full_like(zero, x))(array.ravel()).reshape(array.shape)
 
 
 def apply(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
@@ -93,4 +94,4 @@ def apply(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
 
     call.defvjp(forward, backward, symbolic_zeros=True)
     results = zip(piece.results, call(*arrays), strict=True)
-    return tuple(_untyped(x) if node.weak and x.dtype.kind == "i" else x for node, x in results)
+    return tuple(_untyped(x) if node.weak and x.dtype.kind != "b" else x for node, x in results)

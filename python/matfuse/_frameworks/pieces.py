@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._arguments import Array
+from matfuse._arguments import Array, dtype_name
 from matfuse._fused import Fused
 from matfuse._tracing import Options, build
 from matfuse._values import foreign, tapes
@@ -41,13 +41,13 @@ class Piece:
         return _core.rebind(self.results, self.scope, arrays, floats)
 
     def _run(self, arrays: Arrays, floats: Floats) -> Arrays:
-        return tuple(map(Expr, self._on(tuple(map(as_node, arrays)), floats)))
+        return tuple(map(Expr, self._on(tuple(map(_typed_node, arrays)), floats)))
 
     def _on(self, arrays: tapes.Nodes, floats: Floats) -> tapes.Nodes:
         return tuple(build(Piece.on, self, arrays, tuple(map(as_node, floats))))
 
     def _pulled(self, arrays: Arrays, floats: Floats, wanted: Wanted, seeds: Arrays) -> Arrays:
-        nodes = list(map(as_node, arrays))
+        nodes = list(map(_typed_node, arrays))
         chosen = [i for i, is_wanted in enumerate(wanted) if is_wanted]
         for i in chosen:
             nodes[i] = tapes.variable(nodes[i])
@@ -70,6 +70,11 @@ class Piece:
             pairs = zip(self.inputs.values(), wanted, strict=False)
             self.known[wanted] = _core.are_active(self.results, [x for x, is_so in pairs if is_so])
         return self.known[wanted]  # type: ignore[no-any-return]
+
+
+def _typed_node(array: Array) -> _core.Node:
+    """If it is one of JAX's untyped ones, the piece's graph has seen to that already."""
+    return build(_core.astype, as_node(array), dtype_name(array.dtype))  # type: ignore[no-any-return]
 
 
 def compute(recording: Recording, dirty: list[Cell], framework: str) -> None:

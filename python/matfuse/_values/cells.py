@@ -34,6 +34,7 @@ class Cell:
     )
     is_constant: bool = False  # `array` was made from numbers alone, and a replay may use it again
     is_argument: bool = False
+    is_number: bool = False  # of Python's own, which no library's rules apply to
     is_on_host: bool = False  # although the call is on a GPU
 
     dialect: Dialect | None = None  # None for a result, which has the call's

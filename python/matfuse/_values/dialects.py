@@ -170,7 +170,7 @@ class _Jax(Dialect):
         return (array.shape, _name_of(array.dtype)), (), device
 
     def is_weak(self, array: Array) -> bool:
-        return array.weak_type and (array.dtype.kind == "i" or self.library.tracks(array))
+        return bool(array.weak_type)
 
     @property
     def widest_bytes(self) -> int:  # type: ignore[override]

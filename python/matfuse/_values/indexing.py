@@ -228,7 +228,7 @@ class At:
         def traced(x: Any, key: Any, values: Any = None) -> Any:
             if name == "get":
                 return get(x, key)
-            copy = x._copy()._buffer(NUMPY)
+            copy = operations.make(_core.astype, x._read(), x._dtype_name)._buffer(NUMPY)
             if name != "set":
                 parsed = parse(copy, key)
                 if name not in _UPDATES:

@@ -95,7 +95,7 @@ class Number(expr.Expr):
 
     def __init__(self, node: _core.Node, bounds: Bounds) -> None:
         super().__init__(node)
-        self._bounds = bounds
+        self._bounds, self._cell.is_number = bounds, True
         self._course: courses.Course | None = None
 
     @property

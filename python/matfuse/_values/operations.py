@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._arguments import numpy_dtype
+from matfuse._arguments import IN_32_BITS, numpy_dtype
 from matfuse._dask.cells import mark_results
 from matfuse._libraries import HOST
 from matfuse._tracing import Stale, build, current
@@ -17,12 +17,6 @@ from matfuse._values.value import Value, as_expr, as_node
 
 Function = Callable[..., Any]
 
-IN_32_BITS = {
-    "int64": "int32",
-    "uint64": "uint32",
-    "float64": "float32",
-    "complex128": "complex64",
-}
 _MOST_RESTARTS = 64
 _HIGHEST_CHEAP_POWER = 16  # the core may multiply it out, if it is a constant
 

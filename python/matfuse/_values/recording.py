@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import numpy as np
 
 from matfuse import _core
-from matfuse._arguments import Array
+from matfuse._arguments import IN_32_BITS, Array
 from matfuse._dask.cells import defer
 from matfuse._libraries import HOST, Tracked
 from matfuse._tracing import Options, Stale, build, callers_line, literal
@@ -47,6 +47,7 @@ class Launch(NamedTuple):
     planned: Planned
     arrays: list[Array]
     floats: list[float]
+    places: list[Any]  # for each result, an array or the layout of a new one
     results: tuple[Array, ...]
 
 
@@ -345,6 +346,9 @@ class Recording:
     def compute(self, dirty: list[Cell]) -> None:
         if self.dask and not (dirty := defer(self, dirty)):
             return None
+        if not self.is_usual and self.dialect.widest_bytes == 4:
+            for cell in dirty:
+                _narrow_if_weak(cell)
         try:
             inputs, planned = self._plan(dirty)
         except Tracked as tracked:
@@ -367,13 +371,13 @@ class Recording:
                 place = cell.array
             elif cell.dialect is NUMPY is not self.dialect and self.device == HOST:
                 place, self.is_pure = NUMPY.library.empty(place, HOST), False
-            elif not (self.is_usual or cell.is_on_host):
-                self.dialect.library.require_result(place)
+            elif not (self.is_usual or cell.is_on_host or cell.is_number):
+                place = self.dialect.library.for_result(place, planned.types[number][1])
             places.append(place)
         library = self.dialect.library
         results = inputs.run(planned.program, self.floats, tuple(places), library, self.device)
         if self.watch:
-            self.launch = Launch(planned, self.arrays, self.floats, results)
+            self.launch = Launch(planned, self.arrays, self.floats, places, results)
 
         for number, cell in enumerate(dirty):
             array, (cell.spec, cell.is_weak) = results[number], planned.types[number]
@@ -400,6 +404,13 @@ class Recording:
         planned = self.programs.find((node,), (), inputs, len(self.floats), HOST, options)
         layouts = tuple(planned.layouts)
         return inputs.run(planned.program, self.floats, layouts, NUMPY.library, HOST)[0]
+
+
+def _narrow_if_weak(cell: Cell) -> None:
+    """An array that JAX makes of Python's numbers has 32 bits, unless it is told to allow 64."""
+    node: Any = cell.node
+    if node.weak and node.dtype in IN_32_BITS and not (cell.is_number or cell.is_on_host):
+        cell.node = build(_core.weakened, node, IN_32_BITS[node.dtype])
 
 
 def _input(
