@@ -81,6 +81,7 @@ __all__.extend(_namespace._OPERATIONS)
 
 # NumPy's spellings are written in terms of all that.
 from matfuse import (  # noqa: E402, F401
+    _numpy_composed,
     _numpy_creation,
     _numpy_einsum,
     _numpy_functions,

@@ -42,7 +42,7 @@ FUNCTIONS |= {
 }
 
 
-def _spells(function: Function) -> Function:
+def spells(function: Function) -> Function:
     FUNCTIONS[function.__name__.removeprefix("_")] = function
     return function
 
@@ -83,20 +83,24 @@ def _of_each(traced: Function) -> Function:
 FUNCTIONS |= {name: _of_each(_viewing(getattr(np, name))) for name in ("atleast_1d", "atleast_2d")}
 
 
-@_spells
+@spells
 def _size(a: Array, axis: int | None = None) -> int:
     return int(as_expr(a).size if axis is None else as_expr(a).shape[axis])
 
 
-@_spells
+@spells
 def _reshape(a: Array, /, shape: Ints, order: str = "C") -> Array:
     if order != "C":
         raise TypeError(f"the order is {order!r}")
     return mf.reshape(a, shape)
 
 
-@_spells
+@spells
 def _split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
+    return split_as(np.split, ary, indices_or_sections, axis)
+
+
+def split_as(plain: Function, ary: Array, indices_or_sections: Any, axis: int) -> list[Array]:
     ary = as_expr(ary)
     before = (slice(None),) * normalize_axis_index(axis, ary.ndim)
     is_count = (
@@ -104,29 +108,29 @@ def _split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
         and not as_expr(indices_or_sections).ndim
     )
     cuts = (integer if is_count else integers)("split: indices", indices_or_sections)
-    sizes = [len(part) for part in np.split(np.empty((ary.shape[axis], 0)), cuts)]
+    sizes = [len(part) for part in plain(np.empty((ary.shape[axis], 0)), cuts)]
     if sum(sizes) != ary.shape[axis]:
         raise TypeError("the parts overlap")
     ends = np.cumsum(sizes).tolist()
     return [ary[(*before, slice(end - size, end))] for size, end in zip(sizes, ends, strict=True)]
 
 
-@_spells
+@spells
 def _clip(a: Array, a_min: Array = None, a_max: Array = None, **bounds: Array) -> Array:
     return mf.clip(a, **{"min": a_min, "max": a_max, **bounds})
 
 
-@_spells
+@spells
 def _diag(v: Array, k: int = 0) -> Array:
     return mf.diagonal(v, k) if as_expr(v).ndim == 2 else mf.diag(v, k)
 
 
-@_spells
+@spells
 def _flip(m: Array, axis: Ints | None = None) -> Array:
     return mf.flip(m, axis) if as_expr(m).ndim or axis is not None else +as_expr(m)
 
 
-@_spells
+@spells
 def _diff(a: Array, n: int = 1, *args: Any, **kwargs: Any) -> Array:
     return a if integer("diff: n", n) == 0 else mf.diff(a, n, *args, **kwargs)
 
@@ -139,13 +143,13 @@ def _matrix_power(a: Array, n: int) -> Array:
 FUNCTIONS["linalg.matrix_power"] = _matrix_power
 
 
-@_spells
+@spells
 def _linspace(*args: Any, **kwargs: Any) -> Array:
     values = mf.linspace(*args, **kwargs)
     return mf.astype(values, values.dtype, copy=False)  # a real array, which adapts to no other
 
 
-@_spells
+@spells
 def _allclose(*args: Any, **kwargs: Any) -> Array:
     if is_numpy() and current.recording.trials:  # a break would unroll the loop
         return Number(as_node(mf.allclose(*args, **kwargs)), Bounds(0, 1))
@@ -165,7 +169,7 @@ def _may_fail() -> None:
         prefer_library("the library has a result where NumPy has an error")
 
 
-@_spells
+@spells
 def _average(a: Array, axis: Ints | None = None, weights: Array = None, **kwargs: Any) -> Array:
     if weights is not None:  # CuPy raises where they sum to zero, as NumPy does
         refuse_if_awaited() if current.recording.dialect.module.__name__ == "cupy" else _may_fail()
@@ -190,7 +194,7 @@ for _name in "cov", "nanstd", "nanvar", "std", "var":
     FUNCTIONS[_name] = functools.partial(_spread, _name)
 
 
-@_spells
+@spells
 def _round(a: Array, decimals: int = 0) -> Array:
     if _is_jax() and abs(decimals) > (0 if as_expr(a).itemsize == 2 else _MOST_DECIMALS):
         raise TypeError("JAX scales such numbers in another way")
@@ -202,12 +206,12 @@ def _round(a: Array, decimals: int = 0) -> Array:
 FUNCTIONS["around"] = _round
 
 
-@_spells
+@spells
 def _copyto(dst: Array, src: Array, casting: str = "same_kind", where: Array = True) -> None:
     operations.write(as_expr(dst), src, casting, where)
 
 
-@_spells
+@spells
 def _fill_diagonal(a: Array, val: Array) -> None:
     a = as_expr(a)
     if a.ndim != 2 or as_expr(val).shape not in ((), (min(a.shape),)):

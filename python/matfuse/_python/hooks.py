@@ -30,6 +30,8 @@ _STEADY = {"cupy", "cupyx", "jax", "math", "matfuse", "numpy", "scipy", "torch"}
 _steady_modules: set[types.ModuleType] = set()
 _IDLE_MANAGERS = (np.errstate, contextlib.nullcontext, contextlib.suppress)
 
+JOINERS: dict[int, Any] = {}  # by identity. numpy_composed.py fills it.
+
 Ledger, Loop, pause = unrolling.Ledger, rolling.Loop, unrolling.pause
 
 
@@ -132,6 +134,11 @@ class _Items:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._owner[key] = value
+
+
+def joiner(owner: Any) -> Any:
+    """The owner in `owner[key]`, if it has the name of NumPy's `r_` or `c_`."""
+    return JOINERS.get(id(owner), owner)
 
 
 def items(owner: Any) -> Any:

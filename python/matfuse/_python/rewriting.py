@@ -126,7 +126,10 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        name = getattr(node.value, "attr", None) or getattr(node.value, "id", None)
         self.generic_visit(node)
+        if name in ("r_", "c_") and isinstance(node.ctx, ast.Load):
+            node.value = _hook("joiner", node, node.value)
         return _hook("see", node, node) if isinstance(node.ctx, ast.Load) else node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
