@@ -263,8 +263,9 @@ def test_results_are_the_plain_ones(function, n, dtype):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("size", [3, 40, 700])
-def test_a_small_solver_tests_its_condition_in_the_kernel(size):
+@pytest.mark.parametrize(("size", "limit"), [(3, 1000), (40, 1000), (700, 90)])
+def test_a_small_solver_tests_its_condition_in_the_kernel(size, limit):
+    """With a higher limit, the largest is quicker in rounds of a halo."""
     import cupy
 
     def solve(b):
@@ -275,13 +276,13 @@ def test_a_small_solver_tests_its_condition_in_the_kernel(size):
         def is_done(state):
             return mf.max(abs(2 * state[0] - mf.roll(state[0], 1) - b)) < 1e-9
 
-        return mf.iterate(1000, step, (0 * b, mf.zeros((), "int64")), until=is_done)
+        return mf.iterate(limit, step, (0 * b, mf.zeros((), "int64")), until=is_done)
 
     b = np.random.default_rng(0).random(size)
     assert team_in(mf.fuse(solve).explain(b, target="sm_90"))[0] == "1"
     x, steps = mf.fuse(solve)(cupy.asarray(b))
     expected_x, expected_steps = mf.fuse(solve, device="cpu")(b)
-    assert steps.get() == expected_steps < 1000
+    assert steps.get() == expected_steps < limit
     np.testing.assert_array_equal(x.get(), expected_x)
 
 
