@@ -337,3 +337,20 @@ def test_what_cannot_be_compiled_is_refused(normal, compiled):
         fused = mf.fuse(function)
         with pytest.raises(Exception, match=message):
             compiled(lambda x: fused(x * 1))(x)  # noqa: B023
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("way", ["make_graphed_callables", "torch.compile"])
+def test_training_in_cuda_graphs(way):
+    torch.compiler.reset()
+    fused = mf.fuse(layers)
+    draw = lambda *shape: torch.randn(shape, device="cuda", dtype=torch.float64).requires_grad_()
+    if way == "torch.compile":
+        model = torch.compile(lambda w, x: fused(w, x), fullgraph=True, mode="reduce-overhead")
+    else:
+        model = torch.cuda.make_graphed_callables(
+            lambda w, x: fused(w, x), (draw(3, 3), draw(4, 3))
+        )
+    for _ in range(4):  # it warms up, records and replays
+        torch.compiler.cudagraph_mark_step_begin()
+        assert_same(model, layers, draw(3, 3), draw(4, 3))

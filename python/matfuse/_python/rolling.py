@@ -187,7 +187,7 @@ class Loop:
             period, changes = yield from self._survey(steps, first)
             survey: Any = self._run
             carried = Carried(changes, survey, first_born)
-            count = survey.count - steps_to_leave(changes, survey)
+            count: int = survey.count - steps_to_leave(changes, survey)
             if count < 2:
                 raise Mismatch("its views are handed on for most of its steps")
             self._undo()

@@ -158,7 +158,7 @@ class Number(expr.Expr):
             return True
         if self._course and not self._course.counter.has_ended:
             return courses.decided(self._course)
-        return super().__bool__()
+        return bool(super().__bool__())
 
 
 def moved(x: Any, by: Any) -> Any:

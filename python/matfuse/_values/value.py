@@ -190,10 +190,11 @@ class Value:
             return expr.Expr(build(_core.rows[part], base._read()))
         if base._dtype_name in _PARTS:
             return expr.Expr._of(base._cell, base._extent()._replace(part=part), base._shift)
-        if base._dialect is not NUMPY:
-            raise TypeError("the array is real")
-        zeros = expr.Expr(build(_core.rows[part], base._read()))._buffer(NUMPY)
-        return expr.Expr._of(zeros._cell, zeros._extent()._replace(is_writeable=False))
+        if base._dialect.module.__name__ == "torch":
+            raise TypeError("the tensor is real")
+        zeros = expr.Expr(build(_core.rows[part], base._read()))._buffer(base._dialect)
+        locked = zeros._extent()._replace(is_writeable=False)
+        return expr.Expr._of(zeros._cell, locked) if base._dialect is NUMPY else zeros
 
     def _reshaped(self, shape: Sizes) -> Any:
         """A view where NumPy would give one, and otherwise a copy."""
