@@ -340,17 +340,15 @@ def test_what_cannot_be_compiled_is_refused(normal, compiled):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("normal", ["cuda"], indirect=True)
 @pytest.mark.parametrize("way", ["make_graphed_callables", "torch.compile"])
-def test_training_in_cuda_graphs(way):
+def test_training_in_cuda_graphs(normal, way):
     torch.compiler.reset()
-    fused = mf.fuse(layers)
-    draw = lambda *shape: torch.randn(shape, device="cuda", dtype=torch.float64).requires_grad_()
+    fused, shapes = mf.fuse(layers), ((3, 3), (4, 3))
     if way == "torch.compile":
         model = torch.compile(lambda w, x: fused(w, x), fullgraph=True, mode="reduce-overhead")
     else:
-        model = torch.cuda.make_graphed_callables(
-            lambda w, x: fused(w, x), (draw(3, 3), draw(4, 3))
-        )
+        model = torch.cuda.make_graphed_callables(fused, tuple(normal(*shapes)))
     for _ in range(4):  # it warms up, records and replays
         torch.compiler.cudagraph_mark_step_begin()
-        assert_same(model, layers, draw(3, 3), draw(4, 3))
+        assert_same(model, layers, *normal(*shapes))
