@@ -29,4 +29,8 @@ Expr histogram(const Expr& x, const Expr& edges, const std::optional<Expr>& weig
 // The edges of so many equal bins, from one end of `range` to the other, or across all of `x`.
 Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<Expr>& range = {});
 
+// `histogram` for those edges, with no search.
+Expr histogram_of_equal_bins(const Expr& x, const Expr& edges,
+                             const std::optional<Expr>& weights = {});
+
 }  // namespace matfuse

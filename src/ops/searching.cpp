@@ -96,6 +96,24 @@ Expr histogram(const Expr& x, const Expr& edges, const std::optional<Expr>& weig
                  "histogram: the edges must increase monotonically. Sort them.");
 }
 
+// As in NumPy, a guess at the bin is put right by the edges on either side.
+Expr histogram_of_equal_bins(const Expr& x, const Expr& edges, const std::optional<Expr>& weights) {
+  require_real("histogram", {x});
+  const i64 length = edges.size() - 1;
+  const Expr value = astype(x, edges.dtype()), wide = astype(edges, DType::float64);
+  const Expr is_inside = value >= edges[0] && value <= edges[-1];
+  const Expr distance = astype(value, DType::float64) - wide[0], width = wide[-1] - wide[0];
+  const Expr place =
+      edges.dtype() == DType::float64 ? distance / width * length : distance * (length / width);
+  const Expr guess = clip(astype(where(is_inside, place, 0), DType::int64), 0, length - 1);
+  const auto edge = [&](i64 side) {
+    return take(span(edges, 0, side, length), guess, 0, TakeMode::clip);
+  };
+  const Expr bins =
+      where(value < edge(0), guess - 1, minimum(guess + (value >= edge(1)), length - 1));
+  return tally("histogram", where(is_inside, bins, length), length, weights);
+}
+
 // With NumPy's roundings, since they decide the bin of a value that is on an edge.
 Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<Expr>& range) {
   if (bins < 1) fail(ErrorKind::value, "histogram: needs at least 1 bin: got {}.", bins);

@@ -12,6 +12,9 @@ extern const ir::Routine kCombineAt;
 // the int64 offset of its row. Its dtypes have 4 or 8 bytes, and it does not multiply.
 extern const ir::Routine kCombineByAtomics;
 
+// The same, only to add floats, and with work for each element of the target.
+extern const ir::Routine kSumInBuckets;
+
 // This one takes the values, the sorted positions, and where each of those was.
 extern const ir::Routine kCombineRuns;
 

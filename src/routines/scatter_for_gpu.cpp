@@ -14,28 +14,30 @@ using ir::Function;
 constexpr i64 kMostInNodes = 8;  // positions, so that the loop around them can be one kernel
 constexpr i64 kMostTerms = i64{1} << 31;
 constexpr i64 kElementsOnChip = 24 << 10;
+constexpr i64 kFewestDealt = 1 << 20, kMostDealtBytes = i64{1} << 32;
+constexpr i64 kTableBytesForRow = 16, kSpareTableBytes = 8 << 20;
 constexpr i64 kShortestRowBytes = 64;  // for which one sort of the positions costs little
 
-// Whether an exact sum's table is small enough, beside its terms.
-bool suits_limbs(const Expr& target, const Expr& values) {
-  constexpr i64 kBytesForTerm = 16, kSpareBytes = 4 << 20;
-  if (values.size() >= kMostTerms) return false;
-  const bool has_rows = target.shape()[2] * size_of(target.dtype()) >= kShortestRowBytes;
-  const i64 positions = values.size() / target.shape()[2];
-  const i64 allowed = kBytesForTerm * positions + kSpareBytes;
-  return (!has_rows || target.size() <= kElementsOnChip) &&
-         target.size() <= allowed / (8 * Limbs(target.dtype(), values.size()).planes());
+// The routine for a sum of floats, unless that is best done in sorted runs.
+const ir::Routine* exact_sum_for(const Expr& target, const Expr& values) {
+  const i64 terms = values.size(), inner = target.shape()[2];
+  if (terms >= kMostTerms) return nullptr;
+  const bool is_on_chip = target.size() <= kElementsOnChip;
+  if (!is_on_chip && inner * size_of(target.dtype()) >= kShortestRowBytes) return nullptr;
+  const i64 limb_bytes = 8 * Limbs(target.dtype(), terms).planes();
+  const bool fills_buckets =
+      terms >= kFewestDealt && target.size() <= std::min(2 * terms, kMostDealtBytes / limb_bytes);
+  if (!is_on_chip && fills_buckets) return &kSumInBuckets;
+  const i64 allowed = kTableBytesForRow * (terms / inner) + kSpareTableBytes;
+  return target.size() <= allowed / limb_bytes ? &kCombineByAtomics : nullptr;
 }
 
-Expr by_atomics(const ir::Call& call, const Exprs& operands, DType dtype) {
-  const Expr &target = operands[0], &positions = operands[1], &values = operands[2];
-  const Expr column = reshape(positions, {positions.size(), 1});
-  const i64 inner = target.shape()[2];
-  const Exprs wide = {astype(target, dtype), astype(values, dtype),
-                      broadcast_to(inner == 1 ? column : column * inner, values.shape())};
-  const Expr result =
-      ops::call(kCombineByAtomics, 0, wide, {{dtype, target.shape()}}, call.settings)[0];
-  return astype(result, target.dtype());
+// Narrow integers are widened, which is a pass over the target.
+const ir::Routine* in_any_order(Function function, const Expr& target, const Expr& values) {
+  if (function == Function::multiply) return nullptr;
+  if (function == Function::add && is_float(target.dtype())) return exact_sum_for(target, values);
+  const bool can_widen = target.size() <= values.size() && values.size() < kMostTerms;
+  return size_of(target.dtype()) >= 4 || can_widen ? &kCombineByAtomics : nullptr;
 }
 
 }  // namespace
@@ -50,13 +52,14 @@ std::optional<Exprs> combine_at_for_gpu(const ir::Call& call, const Exprs& opera
   const Expr &target = operands[0], &positions = operands[1], &values = operands[2];
   if (positions.size() <= kMostInNodes) return {};
   const auto function = static_cast<Function>(call.settings[0]);
-  const DType dtype = target.dtype();
-  const bool is_narrow = size_of(dtype) < 4;
-  const bool is_widened = is_narrow && target.size() <= values.size() && values.size() < kMostTerms;
-  const bool rounds = is_float(dtype) && function == Function::add;
-  if (function != Function::multiply &&
-      (rounds ? suits_limbs(target, values) : !is_narrow || is_widened)) {
-    return Exprs{by_atomics(call, operands, is_narrow ? DType::int32 : dtype)};
+  if (const ir::Routine* routine = in_any_order(function, target, values)) {
+    const DType dtype = size_of(target.dtype()) < 4 ? DType::int32 : target.dtype();
+    const Expr column = reshape(positions, {positions.size(), 1});
+    const i64 inner = target.shape()[2];
+    const Exprs wide = {astype(target, dtype), astype(values, dtype),
+                        broadcast_to(inner == 1 ? column : column * inner, values.shape())};
+    const Expr result = ops::call(*routine, 0, wide, {{dtype, target.shape()}}, call.settings)[0];
+    return Exprs{astype(result, target.dtype())};
   }
   // The clip changes nothing, but shows the sort how few digits there are.
   const Expr order = argsort(clip(positions, 0, target.shape()[1] - 1));
@@ -66,6 +69,7 @@ std::optional<Exprs> combine_at_for_gpu(const ir::Call& call, const Exprs& opera
 }
 
 const ir::Routine kCombineByAtomics{.name = "combine by atomics", .works_in_place = true};
+const ir::Routine kSumInBuckets{.name = "sum in buckets", .works_in_place = true};
 const ir::Routine kCombineRuns{.name = "combine runs", .works_in_place = true};
 
 }  // namespace matfuse::routines

@@ -32,22 +32,25 @@ def assert_combines(function, target, places, values, axis=0):
     ("function", "target", "dtype", "method"),
     [
         ("add", (4096,), "float32", "exactly"),
-        ("add", (1 << 20,), "float32", "exactly"),
+        ("add", (1 << 20,), "float32", "a bucket to a block"),
         ("add", (256, 64), "float64", "exactly"),
         ("add", (1 << 24,), "int64", "by atomics"),
         ("maximum", (1000, 64), "float32", "by atomics"),
         ("add", (100_000, 64), "float32", "in sorted runs"),
-        ("add", (1 << 24,), "float32", "in sorted runs"),
+        ("add", (1 << 24,), "float32", "a bucket to a block"),
+        ("add", (1 << 28,), "float32", "in sorted runs"),
         ("multiply", (10,), "int32", "in sorted runs"),
     ],
 )
-def test_the_values_are_read_once(function, target, dtype, method):
+def test_traffic_follows_the_terms(function, target, dtype, method):
     count = 1 << 24
     plan = plan_of(function, target, count, dtype)
     values = count * math.prod(target[1:]) * np.dtype(dtype).itemsize
     assert method in str(plan)
     assert plan.workspace_bytes <= 32 * count
-    assert method == "in sorted runs" or sum(step.bytes >= values for step in plan.steps) <= 2
+    assert sum(step.bytes for step in plan.steps) < 2 * values + 128 * count + 16 * math.prod(
+        target
+    )
 
 
 def test_a_small_table_takes_no_more_memory_than_its_limbs():
@@ -57,9 +60,12 @@ def test_a_small_table_takes_no_more_memory_than_its_limbs():
     assert not breaks(lambda x, i: np.add.at(x, i, 1), x, i, target="sm_90")
 
 
-def test_the_kernels_compile():
-    assert_compiles_cleanly(plan_of("add", (4096,), 1 << 24))
-    assert_compiles_cleanly(plan_of("add", (5000, 64), 20))
+@pytest.mark.parametrize(
+    ("target", "count"),
+    [((4096,), 1 << 24), ((1 << 20,), 1 << 24), pytest.param((5000, 64), 20, marks=gpu)],
+)
+def test_the_kernels_compile(target, count):
+    assert_compiles_cleanly(plan_of("add", target, count))
 
 
 @gpu
@@ -123,6 +129,17 @@ def test_sums_at_the_ends_of_the_range(dtype):
     ]
     rows = np.array(rows, dtype)
     assert_combines("add", rows[:, 0].copy(), np.arange(20) // 2, rows[:, 1:].ravel())
+
+
+@gpu
+@pytest.mark.parametrize(("bins", "dtype"), [(30_001, "float64"), (1_000_003, "float32")])
+def test_buckets(bins, dtype):
+    count = (1 << 20) + 5
+    places = np.where(RNG.random(count) < 0.01, bins - 1, RNG.integers(0, bins, count))
+    values = np.ldexp(RNG.integers(-99, 99, count), places % 200 - 100).astype(dtype)
+    values[:3] = np.inf, np.nan, -np.inf
+    assert "bucket" in str(plan_of("add", (bins,), count, dtype))
+    assert_combines("add", np.ldexp(1.0, np.arange(bins) % 200 - 100).astype(dtype), places, values)
 
 
 @gpu

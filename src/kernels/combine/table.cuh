@@ -6,6 +6,21 @@
 
 namespace matfuse::device {
 
+// Shared memory cannot add 64 bits at once, so such words lie as low halves and then high ones.
+struct SharedSums {
+  int size;
+
+  MATFUSE_INLINE u32& low(int i) const { return (&dynamic_shared<u32>())[i]; }
+  MATFUSE_INLINE u32& high(int i) const { return low(size + i); }
+  MATFUSE_INLINE u64 operator[](int i) const { return u64(high(i)) << 32 | low(i); }
+  MATFUSE_INLINE void clear(int i) const { low(i) = high(i) = 0; }
+
+  MATFUSE_INLINE void add(int i, u64 value) const {
+    const u32 before = atomicAdd(&low(i), u32(value)), rest = (value + before) >> 32;
+    if (rest != 0) atomicAdd(&high(i), rest);
+  }
+};
+
 // A block keeps the first `p.cached` words in shared memory until it ends. If they are few, it has
 // several copies of each, so that a warp's lanes seldom meet.
 template <class P>
@@ -23,10 +38,8 @@ class Table {
   MATFUSE_INLINE void combine(i64 slot, Word value) const {
     if (slot >= cached_) return Combine::into(p_.table + slot, value);
     const int i = int(slot) * copies_ + (threadIdx.x & (copies_ - 1));
-    if constexpr (P::kHasHalves) {
-      const u32 low = value, before = atomicAdd(halves() + i, low);
-      const u32 high = u32(value >> 32) + (before + low < low ? 1 : 0);
-      if (high != 0) atomicAdd(halves() + size_ + i, high);
+    if constexpr (P::kAddsWide) {
+      SharedSums{size_}.add(i, value);
     } else {
       Combine::into(words() + i, value);
     }
@@ -38,11 +51,7 @@ class Table {
       Word total = Combine::identity();
       for (int copy = 0; copy < copies_; ++copy) {
         const int i = slot * copies_ + ((slot + copy) & (copies_ - 1));  // in a bank of its own
-        if constexpr (P::kHasHalves) {
-          total = Combine::of(total, u64(halves()[size_ + i]) << 32 | halves()[i]);
-        } else {
-          total = Combine::of(total, words()[i]);
-        }
+        total = Combine::of(total, P::kAddsWide ? Word(SharedSums{size_}[i]) : words()[i]);
       }
       if (total != Combine::identity()) Combine::into(p_.table + slot, total);
     }
@@ -50,9 +59,6 @@ class Table {
 
  private:
   static MATFUSE_INLINE Word* words() { return &dynamic_shared<Word>(); }
-
-  // Shared memory cannot add 64 bits at once, so such words lie as low halves and then high ones.
-  static MATFUSE_INLINE u32* halves() { return &dynamic_shared<u32>(); }
 
   const P& p_;
   const int cached_, copies_, size_;

@@ -25,7 +25,7 @@ Exprs binned(const Expr& x, const Expr& bins, const std::optional<Expr>& range,
   const std::optional<Number> count = bins.ndim() == 0 ? number_in(bins) : std::nullopt;
   const bool is_count = count && std::holds_alternative<i64>(*count);
   const Expr edges = is_count ? histogram_bin_edges(x, std::get<i64>(*count), range) : bins;
-  return {histogram(x, edges, weights), edges};
+  return {(is_count ? histogram_of_equal_bins : histogram)(x, edges, weights), edges};
 }
 
 }  // namespace
