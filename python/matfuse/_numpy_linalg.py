@@ -32,12 +32,17 @@ _LARGEST_ON_ONE_THREAD = 256
 _LARGEST_UNDIVIDED = 25  # beyond which LAPACK divides and conquers
 
 
+def _numbers(x: Array) -> Any:
+    x = as_expr(x)
+    return x if x.dtype.kind == "c" else real(x)
+
+
 def _operand(x: Array) -> Any:
-    """NumPy works in float64, whatever it is given."""
-    x = real(x)
-    if not is_numpy() and x.dtype.kind != "f":
+    """NumPy works in double precision, whatever it is given."""
+    x = _numbers(x)
+    if not is_numpy() and x.dtype.kind not in "fc":
         raise TypeError(f"the array is of {x.dtype}")
-    return mf.astype(x, np.float64) if is_numpy() else x
+    return mf.astype(x, np.promote_types(x.dtype, np.float64)) if is_numpy() else x
 
 
 def _matrices(x: Array, *, may_fail: bool = True) -> Any:
@@ -62,20 +67,23 @@ def _for_lapack(x: Array, *, hermitian: bool = False) -> Any:
 
 
 def _typed(results: Any, *operands: Array) -> Any:
-    is_narrow = all(real(x).dtype == np.float32 for x in operands)
-    return map_leaves(lambda x: mf.astype(x, np.float32), results) if is_narrow else results
+    if not all(_numbers(x).dtype in (np.float32, np.complex64) for x in operands):
+        return results
+    return map_leaves(
+        lambda x: mf.astype(x, np.complex64 if x.dtype.kind == "c" else np.float32), results
+    )
 
 
 @spells("linalg.cholesky", "numpy cupy jax")
 def _cholesky(a: Array, /, *, upper: bool = False) -> Array:
     x = _matrices(a)
-    x = x if x._dialect.is_mutable else (x + x.mT) / 2
+    x = x if x._dialect.is_mutable else (x + mf.conj(x).mT) / 2
     return _typed(mf.linalg.cholesky(x, upper=upper, check=is_numpy()), a)
 
 
 @spells("linalg.solve", "numpy cupy jax")
 def _solve(a: Array, b: Array) -> Array:
-    if real(b).size == 0 < real(a).size:
+    if _numbers(b).size == 0 < _numbers(a).size:
         raise TypeError("no element of its result could carry its error")
     return _typed(mf.linalg.solve(_matrices(a), _operand(b), check=is_numpy()), a, b)
 
@@ -133,8 +141,8 @@ def _svdvals(x: Array, /) -> Array:
 
 
 def _default_rtol(a: Array) -> float:
-    a = real(a)
-    return float(max(a.shape[-2:]) * np.finfo(a.dtype if a.dtype.kind == "f" else float).eps)
+    a = _numbers(a)
+    return float(max(a.shape[-2:]) * np.finfo(a.dtype if a.dtype.kind in "fc" else float).eps)
 
 
 @spells("linalg.pinv")

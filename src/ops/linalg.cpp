@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "matfuse/complex.hpp"
 #include "matfuse/gradients.hpp"
 #include "matfuse/library.hpp"
 #include "ops/checks.hpp"
@@ -23,8 +24,9 @@ Shape stacked(const Expr& x, const Shape& core) { return with_batch(x, x.ndim() 
 
 DType working_type(Name op, const Exprs& operands) {
   const DType dtype = common_type(operands).dtype;
-  if (is_native(dtype)) return is_float(dtype) ? dtype : DType::float64;
-  fail(ErrorKind::type, "{}: works in float32 or float64: got {}. Convert it with astype.", op,
+  if (!is_half(dtype)) return is_inexact(dtype) ? dtype : DType::float64;
+  fail(ErrorKind::type,
+       "{}: works in float32, float64 or complex numbers: got {}. Convert it with astype.", op,
        name_of(dtype));
 }
 
@@ -120,7 +122,7 @@ Expr solved(Name op, const Lu& lu, const Expr& b, bool check) {
 // The values, and the vectors in as many results as have `shapes`.
 Exprs spectrum(const ir::Routine& routine, Name op, const Expr& x,
                const std::vector<Shape>& shapes) {
-  std::vector<ir::Core> cores = {{x.dtype(), {std::min(rows_in(x), columns_in(x))}},
+  std::vector<ir::Core> cores = {{computed_in(x.dtype()), {std::min(rows_in(x), columns_in(x))}},
                                  {DType::boolean}};
   for (const Shape& shape : shapes) cores.push_back({x.dtype(), shape});
   Exprs results = factorised(routine, x, cores);
@@ -144,7 +146,7 @@ Expr significant(const Expr& x, const Expr& values, const std::optional<Expr>& r
 
 // V, with each column divided by its singular value, or 0 if that does not count.
 Expr scaled_right(const Exprs& parts, const Expr& counts) {
-  return (parts[2] * where(counts, 1 / parts[1], 0)[{Ellipsis{}, NewAxis{}}]).mT();
+  return (conj(parts[2]) * where(counts, 1 / parts[1], 0)[{Ellipsis{}, NewAxis{}}]).mT();
 }
 
 }  // namespace
@@ -178,8 +180,8 @@ Expr solve_triangular(const Expr& a, const Expr& b, bool lower, bool unit_diagon
 
 Expr cho_solve(const Expr& factor, const Expr& b, bool upper) {
   const System system = System::of("cho_solve", factor, b);
-  const Expr l = upper ? system.a.mT() : system.a;
-  return system.answer(substituted(l.mT(), substituted(l, system.b, true), false));
+  const Expr l = upper ? conj(system.a).mT() : system.a;
+  return system.answer(substituted(conj(l).mT(), substituted(l, system.b, true), false));
 }
 
 Expr inv(const Expr& x, bool check) {
@@ -190,7 +192,7 @@ Expr inv(const Expr& x, bool check) {
 Expr det(const Expr& x) {
   const Expr a = squares("det", x);
   const Lu lu = Lu::of(a);
-  if (a.size() == 0) return lu.determinant();
+  if (a.size() == 0 || is_complex(a.dtype())) return lu.determinant();
 
   // The factors of a singular matrix have no derivatives. But a determinant is affine along any
   // matrix of rank 1, so it is the mean of those on either side.
@@ -205,7 +207,9 @@ Expr det(const Expr& x) {
 Exprs slogdet(const Expr& x) {
   const Lu lu = Lu::of(squares("slogdet", x));
   const Expr logarithm = sum(log(abs(lu.pivots())), -1);
-  return {astype(lu.sign * prod(where(lu.pivots() < 0, -1, 1), -1), lu.factors.dtype()),
+  const DType dtype = lu.factors.dtype();
+  const Expr signs = is_complex(dtype) ? sign(lu.pivots()) : where(lu.pivots() < 0, -1, 1);
+  return {where(lu.sign == 0, 0, astype(lu.sign, dtype) * astype(prod(signs, -1), dtype)),
           with_derivatives_of(where(lu.sign == 0, -HUGE_VAL, logarithm), logarithm)};
 }
 
@@ -238,15 +242,15 @@ Expr matrix_rank(const Expr& x, const std::optional<Expr>& rtol) {
 
 Expr pinv(const Expr& x, const std::optional<Expr>& rtol) {
   const Exprs parts = svd(matrices("pinv", x), false);
-  return matmul(scaled_right(parts, significant(x, parts[1], rtol)), parts[0].mT());
+  return matmul(scaled_right(parts, significant(x, parts[1], rtol)), conj(parts[0]).mT());
 }
 
 Exprs lstsq(const Expr& a, const Expr& b, const std::optional<Expr>& rtol) {
   const System system = System::of("lstsq", a, b, matrices);
   const Exprs parts = svd(system.a, false);
   const Expr counts = significant(a, parts[1], rtol);
-  const Expr x = matmul(scaled_right(parts, counts), matmul(parts[0].mT(), system.b));
-  return {system.answer(x), sum(square(system.b - matmul(system.a, x)), -2), sum(counts, -1),
+  const Expr x = matmul(scaled_right(parts, counts), matmul(conj(parts[0]).mT(), system.b));
+  return {system.answer(x), sum(square(abs(system.b - matmul(system.a, x))), -2), sum(counts, -1),
           parts[1]};
 }
 

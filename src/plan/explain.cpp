@@ -9,23 +9,35 @@ namespace matfuse {
 namespace plan {
 namespace {
 
+void add_note(const std::string& note, std::vector<std::string>& notes) {
+  if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+}
+
 void note_checks(const KernelLaunch& launch, std::vector<std::string>& notes) {
   for (const Failure& failure : launch.checks) {
     const std::string message = fmt::format(fmt::runtime(failure.check.message), "...");
-    const std::string note =
-        "check: a call waits for the GPU, because it may fail with: " + message;
-    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+    add_note("check: a call waits for the GPU, because it may fail with: " + message, notes);
   }
 }
 
-void list_steps(const std::vector<Step>& steps, i64 repeats, Plan& plan) {
+void note_waits(const LibraryCall& call, bool has_until, std::vector<std::string>& notes) {
+  if (call.graphs == ir::Graphs::none) {
+    add_note("library: a call waits for the GPU, because cuSOLVER does", notes);
+  } else if (call.graphs == ir::Graphs::without_loops && has_until) {
+    add_note("library: a call waits for the GPU at each step, to test `until` around cuSOLVER",
+             notes);
+  }
+}
+
+void list_steps(const std::vector<Step>& steps, i64 repeats, bool has_until, Plan& plan) {
   for (const Step& step : steps) {
     if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
       i64 inner = 0;
       if (__builtin_mul_overflow(repeats, repeat->control.count, &inner)) {
         inner = std::numeric_limits<i64>::max();
       }
-      list_steps(repeat->body, repeat->control.is_fallback ? 0 : inner, plan);
+      list_steps(repeat->body, repeat->control.is_fallback ? 0 : inner,
+                 has_until || repeat->control.is_conditional(), plan);
       continue;
     }
     const auto times = static_cast<double>(repeats);
@@ -34,6 +46,8 @@ void list_steps(const std::vector<Step>& steps, i64 repeats, Plan& plan) {
       plan.steps.back().sources.push_back(launch->source);
       note_checks(*launch, plan.notes);
     }
+    if (const auto* call = std::get_if<LibraryCall>(&step.action))
+      note_waits(*call, has_until, plan.notes);
     plan.flops += plan.steps.back().flops;
   }
 }
@@ -44,7 +58,7 @@ Plan explain(const Schedule& schedule) {
   Plan plan{.target = schedule.target.name(),
             .notes = schedule.notes,
             .workspace_bytes = schedule.workspace_bytes + schedule.persistent_bytes};
-  list_steps(schedule.steps, 1, plan);
+  list_steps(schedule.steps, 1, false, plan);
   return plan;
 }
 

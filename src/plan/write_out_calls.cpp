@@ -4,6 +4,7 @@
 
 #include "base/environment.hpp"
 #include "ops/call.hpp"
+#include "plan/native_types.hpp"
 #include "plan/passes.hpp"
 #include "plan/sorts.hpp"
 
@@ -84,7 +85,7 @@ ir::Nodes write_out_once(const ir::Nodes& results, bool gpu, bool for_capture) {
 
 ir::Nodes write_out_calls(const ir::Nodes& results, bool gpu, bool for_capture) {
   if (!has_calls(results)) return results;
-  const ir::Nodes written = write_out_once(results, gpu, for_capture);
+  const ir::Nodes written = use_native_types(write_out_once(results, gpu, for_capture));
   if (written == results) return results;
   return drop_needless_checks(
       share_subexpressions(prune_loops(write_out_calls(written, gpu, for_capture))));

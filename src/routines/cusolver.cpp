@@ -5,6 +5,7 @@
 #include <climits>
 #include <cmath>
 
+#include "matfuse/complex.hpp"
 #include "matfuse/library.hpp"
 #include "ops/types.hpp"
 #include "routines/matrices.hpp"
@@ -46,8 +47,15 @@ bool has_few_items(const ir::Call& call, const Expr& x, i64 few, i64 elements_th
 
 ir::Core transposed(const Expr& x) { return {x.dtype(), {x.shape().back(), x.shape().end()[-2]}}; }
 
+// LAPACK ignores the imaginary parts of a Hermitian matrix's diagonal.
+Expr with_real_diagonal(const Expr& a) {
+  const i64 n = a.shape().back();
+  return is_complex(a.dtype()) ? where(reshape(arange(n), {n, 1}) == arange(n), real(a), a) : a;
+}
+
 Exprs factor_of(const Expr& a) {
-  const Exprs results = call(kPotrf, a.ndim() - 2, {a.mT()}, {transposed(a), {DType::int32}});
+  const Exprs results =
+      call(kPotrf, a.ndim() - 2, {with_real_diagonal(a).mT()}, {transposed(a), {DType::int32}});
   return {tril(results[0].mT()), results[1] == 0};
 }
 
@@ -84,14 +92,18 @@ Exprs factor_in_panels(Expr rest) {
 struct Tamed {
   Expr matrices, scale;
 
-  static Tamed of(const Expr& x, const Axes& axes) {
+  // `filler` stands in for what is all zeros, or not finite.
+  static Tamed of(const Expr& x, const Axes& axes, const Expr& filler = 0) {
     const Expr largest = max(abs(x), axes, true), is_finite = isfinite(largest);
-    const Expr scale = where(is_finite, where(largest == 0, 1, largest), NAN);
-    return {where(is_finite, x / scale, 0), scale};
+    return {where(is_finite && largest > 0, x / largest, filler), where(is_finite, largest, NAN)};
   }
   Expr values(const Expr& found) const { return found * scale[{Ellipsis{}, 0}]; }
   Expr vectors(const Expr& found) const { return where(isnan(scale), NAN, found); }
 };
+
+ir::Routine function(std::string_view name, Graphs graphs) {
+  return {.name = name, .works_in_place = true, .graphs = graphs, .takes_complex = true};
+}
 
 }  // namespace
 
@@ -124,7 +136,7 @@ std::optional<Exprs> qr_for_gpu(const ir::Call& call, const Exprs& operands) {
   const i64 m = call.operands[0].shape[0], n = a.shape().back(), k = call.results[0].shape[1];
   const Tamed tamed = Tamed::of(a, -2);
   const Exprs kept = ops::call(kGeqrf, call.batch, {tamed.matrices.mT()},
-                               {transposed(a), {a.dtype(), {std::min(m, n)}}});
+                               {transposed(a), {a.dtype(), {1, std::min(m, n)}}});
   PadWidths widths(a.ndim());
   widths[call.batch].second = std::max<i64>(k - n, 0);
   const Expr vectors = pad(span(kept[0], call.batch, 0, std::min(k, n)), widths);
@@ -137,8 +149,9 @@ std::optional<Exprs> qr_for_gpu(const ir::Call& call, const Exprs& operands) {
 }
 
 std::optional<Exprs> eigh_for_gpu(const ir::Call& call, const Exprs& operands) {
-  if (!has_few_items(call, operands[0], 16, 1 << 16)) return {};
-  const Tamed tamed = Tamed::of(tril(operands[0]), {-2, -1});
+  if (call.operands[0].shape[0] <= kLargestByRotations || !suits_libraries(call, operands[0]))
+    return {};
+  const Tamed tamed = Tamed::of(tril(with_real_diagonal(operands[0])), {-2, -1});
   const bool has_vectors = call.results.size() > 2;
   const Exprs found = ops::call(kSyevd, call.batch, {tamed.matrices.mT()},
                                 {call.operands[0], call.results[0], {DType::int32}}, {has_vectors});
@@ -148,39 +161,36 @@ std::optional<Exprs> eigh_for_gpu(const ir::Call& call, const Exprs& operands) {
 }
 
 std::optional<Exprs> svd_for_gpu(const ir::Call& call, const Exprs& operands) {
-  if (!has_few_items(call, operands[0], 8, 1 << 16)) return {};
-  const bool is_wide = call.operands[0].shape[0] < call.operands[0].shape[1];
-  const Expr tall = is_wide ? operands[0].mT() : operands[0];
-  const Tamed tamed = Tamed::of(tall, {-2, -1});
-  std::vector<ir::Core> cores = {transposed(tall), call.results[0], {DType::int32}};
-  const i64 m = tall.shape().end()[-2], n = tall.shape().back();
+  const auto& [dtype, shape] = call.operands[0];
+  if (std::ranges::min(shape) <= kLargestUnrolled || !has_few_items(call, operands[0], 4, 1 << 16))
+    return {};
+  const bool is_wide = shape[0] < shape[1];
+  const i64 m = std::ranges::max(shape), n = std::ranges::min(shape);
+  const DType working = promote(dtype, DType::float64);  // which is as quick, and far more accurate
+  const Expr tall = astype(is_wide ? operands[0].mT() : operands[0], working);
+  const Tamed tamed = Tamed::of(tall, {-2, -1}, eye(m, n, 0, working));
+  std::vector<ir::Core> cores = {transposed(tall), {DType::float64, {n}}, {DType::int32}};
   if (call.results.size() > 2) {
     const i64 k = is_wide ? call.results[3].shape[0] : call.results[2].shape[1];
-    cores.insert(cores.end(), {{tall.dtype(), {k, m}}, {tall.dtype(), {n, n}}});
+    cores.insert(cores.end(), {{working, {k, m}}, {working, {n, n}}, {DType::boolean, {1, 1}}});
   }
-  const Exprs found = ops::call(kGesvd, call.batch, {tamed.matrices.mT()}, cores);
-  Exprs results = {tamed.values(found[1]), found[2] == 0 && !any(isnan(tall), {-2, -1})};
+  const Exprs found =
+      ops::call(kGesvd, call.batch, {tamed.matrices.mT()}, cores, {working != dtype});
+  Exprs results = {astype(tamed.values(found[1]), computed_in(dtype)),
+                   found[2] == 0 && !any(isnan(tall), {-2, -1})};
   if (call.results.size() == 2) return results;
-  const Expr u = tamed.vectors(found[3].mT()), v = tamed.vectors(found[4]);
-  results.insert(results.end(), {is_wide ? v : u, (is_wide ? u : v).mT()});
+  const Expr u = astype(tamed.vectors(found[3].mT()), dtype);
+  const Expr vh = astype(tamed.vectors(where(found[5], conj(found[4]), found[4].mT())), dtype);
+  results.insert(results.end(), {is_wide ? vh.mT() : u, is_wide ? u.mT() : vh});
   return results;
 }
 
-const ir::Routine kPotrf{
-    .name = "cuSOLVER potrf", .works_in_place = true, .graphs = Graphs::without_loops};
-const ir::Routine kGetrf{
-    .name = "cuSOLVER getrf", .works_in_place = true, .graphs = Graphs::without_loops};
-const ir::Routine kTrsm{.name = "cuBLAS trsm", .works_in_place = true};
-const ir::Routine kGeqrf{
-    .name = "cuSOLVER geqrf", .works_in_place = true, .graphs = Graphs::without_loops};
-const ir::Routine kOrgqr{
-    .name = "cuSOLVER orgqr", .works_in_place = true, .graphs = Graphs::without_loops};
-const ir::Routine kSyevd{.name = "cuSOLVER syevd", .works_in_place = true, .graphs = Graphs::none};
-const ir::Routine kGesvd{.name = "cuSOLVER gesvd", .works_in_place = true, .graphs = Graphs::none};
-
-bool is_of_cusolver(const ir::Routine& routine) {
-  const auto all = {&kPotrf, &kGetrf, &kTrsm, &kGeqrf, &kOrgqr, &kSyevd, &kGesvd};
-  return std::ranges::count(all, &routine) > 0;
-}
+const ir::Routine kPotrf = function("cuSOLVER potrf", Graphs::without_loops);
+const ir::Routine kGetrf = function("cuSOLVER getrf", Graphs::without_loops);
+const ir::Routine kTrsm = function("cuBLAS trsm", Graphs::all);
+const ir::Routine kGeqrf = function("cuSOLVER geqrf", Graphs::without_loops);
+const ir::Routine kOrgqr = function("cuSOLVER orgqr", Graphs::without_loops);
+const ir::Routine kSyevd = function("cuSOLVER syevd", Graphs::none);
+const ir::Routine kGesvd{.name = "cuSOLVER gesvd", .graphs = Graphs::none, .takes_complex = true};
 
 }  // namespace matfuse::routines

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <complex>
 #include <limits>
 #include <vector>
 
@@ -19,12 +20,19 @@ inline int fortran_size(double size) {
 }
 
 template <class T>
+using Real = decltype(std::abs(T()));
+
+template <class T>
+constexpr bool kIsComplex = !std::is_same_v<T, Real<T>>;
+
+template <class T>
 class Fortran {
  public:
-  // The name is without the letter for its type. OpenBLAS must be in use.
-  explicit Fortran(const char* name)
+  // The names are without the letter for the type. OpenBLAS must be in use.
+  explicit Fortran(const char* name, const char* complex_name = nullptr)
       : address_(runtime::cpu::Blas::get()->function(
-            fmt::format("{}{}_", sizeof(T) == 4 ? 's' : 'd', name))) {}
+            fmt::format("{}{}_", "sdcz"[2 * kIsComplex<T> + (sizeof(Real<T>) == 8)],
+                        kIsComplex<T> && complex_name ? complex_name : name))) {}
 
   template <class... Arguments>
   void operator()(const Arguments&... arguments) const {
@@ -39,7 +47,8 @@ class Fortran {
     if (work.empty()) {
       T wanted = 1;
       run(&wanted, -1);
-      work.resize(fortran_size(wanted * (1 + 1e-6) + 1));  // a float32 may have rounded it down
+      work.resize(
+          fortran_size(std::real(wanted) * (1 + 1e-6) + 1));  // a float32 may have rounded it down
     }
     run(work.data(), static_cast<int>(work.size()));
   }
@@ -51,7 +60,7 @@ class Fortran {
       return argument;
     } else {
       static_assert(std::is_same_v<Argument, int> || std::is_same_v<Argument, char> ||
-                    std::is_same_v<Argument, T>);
+                    std::is_same_v<Argument, T> || std::is_same_v<Argument, Real<T>>);
       return &argument;
     }
   }

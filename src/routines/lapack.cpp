@@ -39,7 +39,7 @@ void each_panel(int begin, int end, int width, double flops_a_column, const auto
 // A row-major lower triangle is a column-major upper one.
 template <class T>
 auto cholesky(const ir::Call& call) {
-  const Fortran<T> potrf("potrf"), trsm("trsm"), gemm("gemm"), syrk("syrk");
+  const Fortran<T> potrf("potrf"), trsm("trsm"), gemm("gemm"), syrk("syrk", "herk");
   const int n = side(call.results[0], 0), panel = panel_width(n);
   const auto factorise = [=](T* a) {
     const auto at = [&](i64 row, i64 column) { return a + column * n + row; };
@@ -48,12 +48,12 @@ auto cholesky(const ir::Call& call) {
       potrf('U', depth, at(k, k), n, &failed);
       if (failed != 0) return false;
       each_panel(next, n, panel, 1.0 * depth * depth, [&](int j, int width) {
-        trsm('L', 'U', 'T', 'N', depth, width, T{1}, at(k, k), n, at(k, j), n);
+        trsm('L', 'U', 'C', 'N', depth, width, T{1}, at(k, k), n, at(k, j), n);
       });
       each_panel(next, n, panel, 1.0 * depth * (n - next), [&](int j, int width) {
-        gemm('T', 'N', j - next, width, depth, T{-1}, at(k, next), n, at(k, j), n, T{1},
+        gemm('C', 'N', j - next, width, depth, T{-1}, at(k, next), n, at(k, j), n, T{1},
              at(next, j), n);
-        syrk('U', 'T', width, depth, T{-1}, at(k, j), n, T{1}, at(j, j), n);
+        syrk('U', 'C', width, depth, Real<T>{-1}, at(k, j), n, Real<T>{1}, at(j, j), n);
       });
     }
     return true;
@@ -127,7 +127,7 @@ auto solve_triangular(const ir::Call& call) {
 
 template <class T>
 auto qr(const ir::Call& call) {
-  const Fortran<T> geqrf("geqrf"), orgqr("orgqr");
+  const Fortran<T> geqrf("geqrf"), orgqr("orgqr", "ungqr");
   const int m = side(call.operands[0], 0), n = side(call.operands[0], 1),
             k = side(call.results[0], 1);
   return [=](const ir::Items& items) {
@@ -140,7 +140,7 @@ auto qr(const ir::Call& call) {
       });
       T* r = result_of<T>(call, items, 1, item);
       transpose(a.data(), n, k, m, r);
-      for (i64 i = 1; i < k; ++i) std::fill_n(r + i * n, std::min<i64>(i, n), 0);
+      for (i64 i = 1; i < k; ++i) std::fill_n(r + i * n, std::min<i64>(i, n), T{});
       orgqr.with_workspace(more_work, [&](T* space, int size) {
         orgqr(m, k, std::min(m, n), a.data(), m, taus.data(), space, size, &failed);
       });
@@ -151,19 +151,23 @@ auto qr(const ir::Call& call) {
 
 template <class T>
 auto eigh(const ir::Call& call) {
-  const Fortran<T> syevd("syevd");
+  const Fortran<T> syevd("syevd", "heevd");
   const int n = side(call.operands[0], 0);
   const bool has_vectors = call.results.size() > 2;
-  if (has_vectors) fortran_size(2.0 * n * n + 6.0 * n + 1);
+  const int real_size = fortran_size((has_vectors ? 2.0 * n * n : 0) + 6.0 * n + 1);
   return [=](const ir::Items& items) {
     std::vector<T> a(i64{n} * n), work;
+    std::vector<Real<T>> reals(kIsComplex<T> ? real_size : 0);
     std::vector<int> integers(5 * n + 3);
     for (i64 item = 0; item < items.count; ++item) {
       int failed = 0;
       transpose(items.operand<T>(0) + item * n * n, n, n, n, a.data());
       syevd.with_workspace(work, [&](T* space, int size) {
-        syevd(has_vectors ? 'V' : 'N', 'L', n, a.data(), n, items.result<T>(0) + item * n, space,
-              size, integers.data(), 5 * n + 3, &failed);
+        const auto run = [&](auto... more_space) {
+          syevd(has_vectors ? 'V' : 'N', 'L', n, a.data(), n, items.result<Real<T>>(0) + item * n,
+                space, size, more_space..., integers.data(), 5 * n + 3, &failed);
+        };
+        kIsComplex<T> ? run(reals.data(), real_size) : run();
       });
       items.result<bool>(1)[item] = failed == 0;
       if (has_vectors) transpose(a.data(), n, n, n, result_of<T>(call, items, 2, item));
@@ -182,15 +186,21 @@ auto svd(const ir::Call& call) {
   if (has_vectors) fortran_size(4.0 * k * k + 7.0 * k + std::max(m, n));
   return [=](const ir::Items& items) {
     std::vector<T> a(i64{m} * n), u(i64{m} * left), vt(i64{right} * n), work;
+    const i64 real_size =
+        has_vectors ? k * std::max(5 * i64{k} + 7, 2 * (i64{m} + n) + 1) : 7 * i64{k};
+    std::vector<Real<T>> reals(kIsComplex<T> ? real_size : 0);
     std::vector<int> integers(8 * i64{k});
     for (i64 item = 0; item < items.count; ++item) {
-      T* values = items.result<T>(0) + item * k;
+      auto* values = items.result<Real<T>>(0) + item * k;
       transpose(items.operand<T>(0) + item * m * n, m, n, n, a.data());
-      int failed = std::ranges::any_of(a, [](T x) { return std::isnan(x); });
-      if (std::ranges::all_of(a, [](T x) { return std::isfinite(x); })) {
+      int failed = std::ranges::any_of(a, [](T x) { return x != x; });
+      if (std::ranges::all_of(a, [](T x) { return x - x == T{}; })) {
         gesdd.with_workspace(work, [&](T* space, int size) {
-          gesdd(job, m, n, a.data(), m, values, u.data(), m, vt.data(), right, space, size,
-                integers.data(), &failed);
+          const auto run = [&](auto... more_space) {
+            gesdd(job, m, n, a.data(), m, values, u.data(), m, vt.data(), right, space, size,
+                  more_space..., integers.data(), &failed);
+          };
+          kIsComplex<T> ? run(reals.data()) : run();
         });
       } else {  // on which LAPACK may never end
         std::fill_n(values, k, NAN);
@@ -210,13 +220,14 @@ std::optional<ir::HostCode> by_lapack(const ir::Call& call, double flops, i64 st
                                       const auto& choose) {
   const Blas* blas = Blas::get();
   if (!blas) return {};
+  const DType dtype = call.operands[0].dtype;
+  if (is_complex(dtype)) flops *= 4;
   flops *= static_cast<double>(element_count(call.operands[0].shape)) * static_cast<double>(steps);
   ir::HostCode code{{}, flops, 300 + flops / 10, blas->is_serial() ? Blas::kMostCallers : 1};
-  if (call.operands[0].dtype == DType::float32) {
-    code.run = choose(float{});
-  } else {
-    code.run = choose(double{});
-  }
+  if (dtype == DType::float32) code.run = choose(float{});
+  if (dtype == DType::float64) code.run = choose(double{});
+  if (dtype == DType::complex64) code.run = choose(std::complex<float>{});
+  if (dtype == DType::complex128) code.run = choose(std::complex<double>{});
   return code;
 }
 
@@ -225,7 +236,7 @@ i64 shorter_side(const ir::Call& call) { return std::ranges::min(call.operands[0
 
 // A formula has a cost for each instruction, which only a batch repays.
 bool is_best_written_out(const ir::Call& call, i64 items) {
-  return rows_in(call) <= kLargestWrittenOut && items >= 32;
+  return rows_in(call) <= kLargestWrittenOut && items >= 32 && !is_complex(call.operands[0].dtype);
 }
 
 }  // namespace

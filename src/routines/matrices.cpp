@@ -1,6 +1,7 @@
 // Factorisations as loops, each step of which deals with one column in a pass over the matrix.
 #include "routines/matrices.hpp"
 
+#include "matfuse/complex.hpp"
 #include "ops/regions.hpp"
 #include "ops/types.hpp"
 
@@ -42,11 +43,11 @@ Exprs cholesky(const ir::Call& /*call*/, const Exprs& operands) {
   // A pivot that is not positive stays on the diagonal, where the end finds it.
   const Expr factor = each_step(matrices, true, {matrices}, [](const Step& at, const Exprs& state) {
     const auto& [k, i, j] = at;
-    const Expr &a = state[0], pivot = at.corner(a);
+    const Expr &a = state[0], pivot = real(at.corner(a));
     const Expr l = where(i == k, where(pivot <= 0, pivot, sqrt(pivot)), at.column(a) / sqrt(pivot));
-    return Exprs{where(j < k || i < j, a, where(j == k, l, a - l * l.mT()))};
+    return Exprs{where(j < k || i < j, a, where(j == k, l, a - l * conj(l).mT()))};
   })[0];
-  return {factor, !any(diagonal(factor, 0, -2, -1) <= 0, -1)};
+  return {factor, !any(real(diagonal(factor, 0, -2, -1)) <= 0, -1)};
 }
 
 Exprs lu(const ir::Call& call, const Exprs& operands) {
@@ -86,19 +87,20 @@ Exprs qr(const ir::Call& call, const Exprs& operands) {
   const Expr& matrices = operands[0];
   const Shape& q = call.results[0].shape;
   const auto reflected = [](const Expr& x, const Expr& v, const Expr& tau) {
-    return x - tau * v * sum(v * x, -2, true);
+    return x - tau * v * sum(conj(v) * x, -2, true);
   };
   const Exprs start = {matrices, zeros_like(span(matrices, call.batch, 0, 1))};
   const Exprs kept = each_step(matrices, true, start, [&](const Step& at, const Exprs& state) {
     const auto& [k, i, j] = at;
     const Expr &a = state[0], head = at.corner(a), tail = where(i > k, at.column(a), 0);
     const Expr largest = max(abs(tail), -2, true), scale = maximum(largest, abs(head));
-    const Expr length = scale * sqrt(square(head / scale) + sum(square(tail / scale), -2, true));
-    const Expr beta = where(largest == 0, head, -copysign(length, head));
-    const Expr tau = where(largest == 0, 0, (beta - head) / beta);
+    const Expr squares = square(abs(head) / scale) + sum(square(abs(tail) / scale), -2, true);
+    const Expr is_done = largest == 0 && imag(head) == 0;
+    const Expr beta = where(is_done, head, -copysign(scale * sqrt(squares), real(head)));
+    const Expr tau = where(is_done, 0, (beta - head) / beta);
     const Expr v = where(i == k, 1, where(largest == 0, 0, tail / (head - beta)));
     return Exprs{
-        where(i < k || j < k, a, where(j == k, where(i == k, beta, v), reflected(a, v, tau))),
+        where(i < k || j < k, a, where(j == k, where(i == k, beta, v), reflected(a, v, conj(tau)))),
         where(j == k, tau, state[1])};
   });
   const Expr identity = eye(q[0], q[1], 0, matrices.dtype());
@@ -111,7 +113,42 @@ Exprs qr(const ir::Call& call, const Exprs& operands) {
   return {basis[0], triu(span(kept[0], call.batch, 0, q[1]))};
 }
 
+// Gives `kForm` complex matrices as such, and pairs those that it returns.
+template <auto kForm>
+auto in_pairs(const ir::Call& call, const Exprs& operands) {
+  const ir::Call plain = unpaired(call);
+  if (plain == call) return kForm(call, operands);
+  Exprs joined;
+  for (const Expr& x : operands)
+    joined.push_back(make_complex(x[{Ellipsis{}, 0}], x[{Ellipsis{}, 1}]));
+  std::optional<Exprs> results = kForm(plain, joined);
+  if (!results) return decltype(kForm(call, operands)){};
+  for (Expr& z : *results) {
+    if (is_complex(z.dtype())) z = stack({real(z), imag(z)}, -1);
+  }
+  return decltype(kForm(call, operands))(*results);
+}
+
+template <auto kDefinition, auto kOnCpu, auto kForGpu>
+ir::Routine routine(std::string_view name, ir::Graphs graphs, bool works_in_place = false,
+                    decltype(ir::Routine::by_elements) by_elements = nullptr) {
+  const auto on_cpu = [](const ir::Call& call, i64 items) { return kOnCpu(unpaired(call), items); };
+  return {name,        in_pairs<kDefinition>, on_cpu, works_in_place,
+          by_elements, in_pairs<kForGpu>,     graphs, /*takes_complex=*/true};
+}
+
 }  // namespace
+
+ir::Call unpaired(ir::Call call) {
+  for (auto* cores : {&call.operands, &call.results}) {
+    for (auto& [dtype, shape] : *cores) {
+      if (shape.size() < 3) continue;
+      dtype = promote(dtype, DType::complex64);
+      shape.pop_back();
+    }
+  }
+  return call;
+}
 
 // The clip changes nothing, but shows that a pick stays in its matrix, which can be kept on the
 // chip.
@@ -123,16 +160,16 @@ Expr rows_at(const Expr& matrices, const Expr& picks) {
   return extract(matrices, {0, shape, strides, clip(picks, 0, rows - 1) * shape.back()});
 }
 
-const ir::Routine kCholesky{"cholesky",     cholesky,         cholesky_on_cpu,          true,
-                            small_cholesky, cholesky_for_gpu, ir::Graphs::without_loops};
-const ir::Routine kLu{"lu", lu, lu_on_cpu, false, small_lu, lu_for_gpu, ir::Graphs::without_loops};
-const ir::Routine kSolveTriangular{
-    "solve_triangular", solve_triangular,        solve_triangular_on_cpu, true,
-    small_solve,        solve_triangular_for_gpu};
-const ir::Routine kQr{"qr", qr, qr_on_cpu, false, nullptr, qr_for_gpu, ir::Graphs::without_loops};
-const ir::Routine kEigh{"eigh",  eigh_by_rotations, eigh_on_cpu,     false,
-                        nullptr, eigh_for_gpu,      ir::Graphs::none};
-const ir::Routine kSvd{"svd",   svd_by_rotations, svd_on_cpu,      false,
-                       nullptr, svd_for_gpu,      ir::Graphs::none};
+using enum ir::Graphs;
+
+const ir::Routine kCholesky = routine<cholesky, cholesky_on_cpu, cholesky_for_gpu>(
+    "cholesky", without_loops, true, small_cholesky);
+const ir::Routine kLu = routine<lu, lu_on_cpu, lu_for_gpu>("lu", without_loops, false, small_lu);
+const ir::Routine kSolveTriangular =
+    routine<solve_triangular, solve_triangular_on_cpu, solve_triangular_for_gpu>(
+        "solve_triangular", ir::Graphs::all, true, small_solve);
+const ir::Routine kQr = routine<qr, qr_on_cpu, qr_for_gpu>("qr", without_loops);
+const ir::Routine kEigh = routine<eigh_by_rotations, eigh_on_cpu, eigh_for_gpu>("eigh", none);
+const ir::Routine kSvd = routine<svd_by_rotations, svd_on_cpu, svd_for_gpu>("svd", none);
 
 }  // namespace matfuse::routines

@@ -1,4 +1,5 @@
-// The routines on matrices. Their floats are all float32 or all float64, and no side is empty.
+// The routines on matrices. Their matrices all have one dtype, which is float32, float64 or
+// complex, and no side is empty.
 #pragma once
 
 #include "ops/call.hpp"
@@ -28,6 +29,10 @@ extern const ir::Routine kSvd;
 inline bool has_free_signs(const ir::Call& call) {
   return (call.routine == &kEigh || call.routine == &kSvd) && call.results.size() > 2;
 }
+
+// In a plan, a complex matrix has a last axis of two. This gives a call's matrices their dtypes
+// back.
+ir::Call unpaired(ir::Call call);
 
 // Row i of each result is row picks[..., i, 0] of its matrix.
 Expr rows_at(const Expr& matrices, const Expr& picks);

@@ -61,7 +61,9 @@ Expr joined(const Matrix& a) {
 
 Expr one_each(const Expr& element) { return element[{Ellipsis{}, 0, 0}]; }
 
-bool is_small(const ir::Call& call) { return call.operands[0].shape[0] <= kLargestWrittenOut; }
+bool is_small(const ir::Call& call) {
+  return call.operands[0].shape[0] <= kLargestWrittenOut && unpaired(call) == call;
+}
 
 void swap_where(const Expr& condition, Expr& x, Expr& y) {
   y = where(condition, std::exchange(x, where(condition, y, x)), y);

@@ -12,6 +12,7 @@ from routines import assert_same_bits, breaks, calls_in, run
 from support import Backend, assert_compiles_cleanly, captured, run_python
 from test_linalg import (
     assert_close,
+    assert_complex_factorisations,
     assert_orthonormal,
     hard_spectra,
     noise,
@@ -54,8 +55,10 @@ def test_a_very_large_factor_is_mostly_our_products():
 
 
 def test_explain_says_which_calls_wait():
-    assert "syevd: a call waits" in str(plan_of(mf.linalg.eigh, (50, 50)))
+    assert "waits for the GPU, because cuSOLVER does" in str(plan_of(mf.linalg.eigh, (50, 50)))
     assert "waits" not in str(plan_of(mf.linalg.qr, (50, 50)))
+    settle = lambda a: mf.iterate(9, lambda x: mf.linalg.qr(x).Q, a, until=lambda x: x[0, 0] > 0)
+    assert "at each step" in str(plan_of(settle, (50, 50)))
 
 
 def test_cusolver_is_not_used_where_it_would_round(monkeypatch):
@@ -94,6 +97,12 @@ def test_solutions(batch, n, dtype):
     given = [x.astype(dtype) for x in given]
     found = run(GPU, lambda *x: solutions(mf.linalg, *x), *given)
     assert_close(found, solutions(np.linalg, *given))
+
+
+@gpu
+@pytest.mark.parametrize(("batch", "dtype"), [((), "c8"), ((3,), "c16")])
+def test_complex_matrices(batch, dtype):
+    assert_complex_factorisations(GPU, batch, 35, dtype)
 
 
 @gpu
@@ -151,16 +160,16 @@ def test_qr_has_lapacks_signs(shape):
 
 
 @gpu
-@pytest.mark.parametrize(("m", "n", "dtype"), [(40, 12, "f4"), (20, 50, "f8")])
+@pytest.mark.parametrize(("m", "n", "dtype"), [(50, 34, "f4"), (35, 50, "f8")])
 def test_singular_values(m, n, dtype):
-    (a, scale), k = hard_spectra(m, n, dtype), min(m, n)
-    for full in False, True:
+    (stack, scales), k = hard_spectra(m, n, dtype), min(m, n)
+    for full, a, scale in zip((False, True), np.split(stack, 2), np.split(scales, 2), strict=True):
         u, s, vh = run(GPU, lambda a: mf.linalg.svd(a, full_matrices=full), a * scale[..., None])  # noqa: B023
         assert_close(s / scale, np.linalg.svdvals(a))
         assert_close(u[..., :k] * (s / scale)[:, None] @ vh[:, :k], a)
         assert_orthonormal(u)
         assert_orthonormal(vh.mT)
-    assert run(GPU, mf.linalg.matrix_rank, a).tolist() == [k, 1, k, 0, k, k]
+    assert run(GPU, mf.linalg.matrix_rank, stack[:4]).tolist() == [k, 1, k, 0]
     with pytest.raises(LinAlgError, match="did not converge"):
         run(GPU, mf.linalg.svdvals, a * np.nan)
 
@@ -173,6 +182,8 @@ def test_eigenvalues(n, dtype):
     assert_close(values / scale, np.linalg.eigvalsh(a))
     assert_close(vectors * (values / scale)[:, None] @ vectors.mT, np.tril(a) + np.tril(a, -1).mT)
     assert_close(run(GPU, mf.linalg.eigvalsh, a[0]), np.linalg.eigvalsh(a[0]))
+    many = noise(700, n, n, dtype=dtype)
+    assert_close(run(GPU, mf.linalg.eigvalsh, many), np.linalg.eigvalsh(many))
 
 
 @gpu

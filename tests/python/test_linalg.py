@@ -14,17 +14,22 @@ from support import assert_compiles_cleanly, run_python
 
 
 def noise(*shape, dtype="float64"):
-    return np.random.default_rng(shape).normal(size=shape).astype(dtype)
+    rng = np.random.default_rng(shape)
+    x = rng.normal(size=shape)
+    return (x + 1j * rng.normal(size=shape) if np.dtype(dtype).kind == "c" else x).astype(dtype)
 
 
 def regular(*shape, dtype="float64"):
     """Well conditioned, but only with pivoting."""
-    return (np.linalg.qr(noise(*shape)).Q * np.linspace(1, 3, shape[-1])).astype(dtype)
+    return (
+        np.linalg.qr(noise(*shape, dtype=np.promote_types(dtype, "f8"))).Q
+        * np.linspace(1, 3, shape[-1])
+    ).astype(dtype)
 
 
 def positive(*shape, dtype="float64"):
     a = regular(*shape, dtype=dtype)
-    return a @ a.mT
+    return a @ a.conj().mT
 
 
 def assert_close(found, expected):
@@ -58,6 +63,35 @@ def test_solutions(way, batch, n, dtype):
     given = [x.astype(dtype) for x in given]
     found = run(way, lambda *x: solutions(mf.linalg, *x), *given)
     assert_close(found, solutions(np.linalg, *given))
+
+
+def assert_complex_factorisations(backend, batch, n, dtype):
+    given = [make(*batch, n, n, dtype=dtype) for make in (regular, positive)]
+    given.append(noise(*batch, n, 2, dtype=dtype))
+    found = run(backend, lambda *x: solutions(mf.linalg, *x), *given)
+    assert_close(found, solutions(np.linalg, *given))
+
+    def others(p, b, x):
+        linalg = mf.linalg
+        solved = linalg.cho_solve(linalg.cholesky(p, upper=True), b, upper=True)
+        return solved, *linalg.qr(x), linalg.pinv(x), *linalg.eigh(p), *linalg.svd(x.mT)
+
+    (p, b), x = given[1:], noise(*batch, 2 * n, n, dtype=dtype)
+    *found, values, vectors, u, s, vh = run(backend, others, p, b, x)
+    assert_close(found, (np.linalg.solve(p, b), *np.linalg.qr(x), np.linalg.pinv(x)))
+    assert_close((values, s), (np.linalg.eigvalsh(p), np.linalg.svdvals(x)))
+    assert_close(vectors * values[..., None, :] @ vectors.conj().mT, p)
+    assert_close(u * s[..., None, :] @ vh[..., :n, :], x.mT)
+    assert_orthonormal(vh.mT)
+
+
+@each_way
+def test_complex_matrices(way):
+    assert_complex_factorisations(way, (33,), 4, "c8")
+
+
+def test_a_large_complex_matrix_is_factorised_in_panels():
+    assert_complex_factorisations(HOST, (), 200, "c16")
 
 
 def test_a_large_matrix_is_factorised_in_panels():
@@ -111,7 +145,7 @@ def test_failures(way, shape):
 
 def assert_orthonormal(columns):
     identity = np.eye(columns.shape[-1], dtype=columns.dtype)
-    gram = columns.mT @ columns
+    gram = columns.conj().mT @ columns
     assert_close(gram, np.broadcast_to(identity, gram.shape))
 
 
@@ -119,7 +153,7 @@ def hard_spectra(m, n, dtype):
     """Random, of rank one, with equal values, zero, and near each end of the range."""
     a, far = noise(m, n, dtype=dtype), np.finfo(dtype).max ** 0.9
     stack = np.stack([a, a[:, :1] * a[:1], np.eye(m, n, dtype=dtype)[::-1], 0 * a, a, a])
-    return stack, np.array([1, 1, 1, 1, far, 1 / far], dtype)[:, None]
+    return stack, np.array([1, 1, 1, 1, far, 1 / far], a.real.dtype)[:, None]
 
 
 @each_way
@@ -158,11 +192,11 @@ def test_empty_matrices(shape):
     assert_same_as_plain(HOST, everything, np.empty(shape), whole=True)
 
 
-@pytest.mark.parametrize("dtype", ["int32", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["int32", "float32", "float64", "complex64"])
 @pytest.mark.parametrize("shape", [(5, 5), (2, 7, 3), (3, 6)])
 def test_numpys_spellings(dtype, shape):
     def everything(a):
-        linalg, gram = np.linalg, a @ a.mT + np.eye(a.shape[-2], dtype=a.dtype)
+        linalg, gram = np.linalg, a @ a.conj().mT + np.eye(a.shape[-2], dtype=a.dtype)
         first = a.reshape(-1, *a.shape[-2:])[0]
         return (
             solutions(linalg, gram, gram, a),
@@ -180,8 +214,8 @@ def test_numpys_spellings(dtype, shape):
             linalg.matrix_power(gram, -2),
         )
 
-    a = (noise(*shape) * 3).round().astype(dtype)
-    tolerance = 1e-4 if dtype == "float32" else 1e-12
+    a = (noise(*shape, dtype=np.promote_types(dtype, "f8")) * 3).round().astype(dtype)
+    tolerance = 1e-4 if dtype in ("float32", "complex64") else 1e-12
     assert_same_as_plain(HOST, everything, a, whole=True, tolerance=tolerance)
 
 

@@ -38,6 +38,8 @@ enum class Hand {  // cublasSideMode_t
 enum class Element {  // cudaDataType
   float32 = 0,        // CUDA_R_32F
   float64 = 1,        // CUDA_R_64F
+  complex64 = 4,      // CUDA_C_32F
+  complex128 = 5,     // CUDA_C_64F
   float16 = 2,        // CUDA_R_16F
   bfloat16 = 14,      // CUDA_R_16BF
 };
@@ -61,18 +63,12 @@ using BatchedGemm = CublasStatus(void* handle, Operand, Operand, int m, int n, i
 template <class T>
 using Syrk = CublasStatus(void* handle, Triangle, Operand, int n, int k, const T* alpha, const T* a,
                           int lda, const T* beta, T* c, int ldc);
-template <class T>
-using Trsv = CublasStatus(void* handle, Triangle, Operand, Diagonal, int n, const T* a, int lda,
-                          T* x, int incx);
-template <class T>
+using Trsv = CublasStatus(void* handle, Triangle, Operand, Diagonal, int n, const void* a, int lda,
+                          void* x, int incx);
+template <class... Count>
 using Trsm = CublasStatus(void* handle, Hand, Triangle, Operand, Diagonal, int m, int n,
-                          const T* alpha, const T* a, int lda, T* b, int ldb);
-template <class T>
-using BatchedTrsm = CublasStatus(void* handle, Hand, Triangle, Operand, Diagonal, int m, int n,
-                                 const T* alpha, const T* const* a, int lda, T* const* b, int ldb,
-                                 int count);
-template <class T>
-using BatchedGetrf = CublasStatus(void* handle, int n, T* const* a, int lda, int* swaps, int* info,
+                          const void* alpha, const void* a, int lda, void* b, int ldb, Count...);
+using BatchedGetrf = CublasStatus(void* handle, int n, void* a, int lda, int* swaps, int* info,
                                   int count);
 using MixedGemm = CublasStatus(void* handle, Operand, Operand, int m, int n, int k,
                                const void* alpha, const void* a, Element, int lda, i64 a_spacing,
@@ -93,14 +89,22 @@ struct CublasApi {
   MATFUSE_IMPORT(cublasGemmStridedBatchedEx, MixedGemm);
   MATFUSE_IMPORT(cublasSsyrk_v2, Syrk<float>);
   MATFUSE_IMPORT(cublasDsyrk_v2, Syrk<double>);
-  MATFUSE_IMPORT(cublasStrsv_v2, Trsv<float>);
-  MATFUSE_IMPORT(cublasDtrsv_v2, Trsv<double>);
-  MATFUSE_IMPORT(cublasStrsm_v2, Trsm<float>);
-  MATFUSE_IMPORT(cublasDtrsm_v2, Trsm<double>);
-  MATFUSE_IMPORT(cublasStrsmBatched, BatchedTrsm<float>);
-  MATFUSE_IMPORT(cublasDtrsmBatched, BatchedTrsm<double>);
-  MATFUSE_IMPORT(cublasSgetrfBatched, BatchedGetrf<float>);
-  MATFUSE_IMPORT(cublasDgetrfBatched, BatchedGetrf<double>);
+  MATFUSE_IMPORT(cublasStrsv_v2, Trsv);
+  MATFUSE_IMPORT(cublasDtrsv_v2, Trsv);
+  MATFUSE_IMPORT(cublasCtrsv_v2, Trsv);
+  MATFUSE_IMPORT(cublasZtrsv_v2, Trsv);
+  MATFUSE_IMPORT(cublasStrsm_v2, Trsm<>);
+  MATFUSE_IMPORT(cublasDtrsm_v2, Trsm<>);
+  MATFUSE_IMPORT(cublasCtrsm_v2, Trsm<>);
+  MATFUSE_IMPORT(cublasZtrsm_v2, Trsm<>);
+  MATFUSE_IMPORT(cublasStrsmBatched, Trsm<int>);
+  MATFUSE_IMPORT(cublasDtrsmBatched, Trsm<int>);
+  MATFUSE_IMPORT(cublasCtrsmBatched, Trsm<int>);
+  MATFUSE_IMPORT(cublasZtrsmBatched, Trsm<int>);
+  MATFUSE_IMPORT(cublasSgetrfBatched, BatchedGetrf);
+  MATFUSE_IMPORT(cublasDgetrfBatched, BatchedGetrf);
+  MATFUSE_IMPORT(cublasCgetrfBatched, BatchedGetrf);
+  MATFUSE_IMPORT(cublasZgetrfBatched, BatchedGetrf);
 };
 
 // Fails if it is missing.

@@ -31,6 +31,19 @@ const CusolverApi& cusolver() {
   }));
 }
 
+const std::optional<LaterCusolverApi>& later_cusolver() {
+  using Later = std::optional<LaterCusolverApi>;
+  static constinit LoadedOnce<Later> loaded;
+  return unless_forked(loaded.get([] {
+    const SharedLibrary& library = cusolver().library;
+    try {
+      return new const Later({library});
+    } catch (const Error&) {
+      return new const Later;
+    }
+  }));
+}
+
 plan::LibraryCall cusolver_call(
     const char* doing, ir::Graphs graphs, i64 count, std::function<SolverStatus(Solver&)> measure,
     std::function<SolverStatus(const Solver&, const plan::Bindings&, i64 item)> queue) {
@@ -44,6 +57,7 @@ plan::LibraryCall cusolver_call(
     const auto host = std::make_shared<std::vector<std::byte>>(sized.host_bytes);
     const auto run = [=, &own](const plan::Bindings& bindings, void* stream, void* workspace) {
       Solver solver = sized;
+      solver.stream = stream;
       solver.device = workspace;
       solver.host = host->data();
       for (i64 item = 0; item < count; ++item) {
