@@ -139,6 +139,13 @@ def test_a_total_of_strips():
         assert_array_equal(fused(x[first:]), running(x, 0))
 
 
+def test_a_total_of_blocks():
+    dask_array = pytest.importorskip("dask.array")
+    x = swings((200, 3), 0, "float32")
+    total = mf.fuse(lambda x: x.sum(0))(dask_array.from_array(x, (14, 3)))
+    assert_array_equal(total.compute(scheduler="synchronous"), running(x, 0))
+
+
 def test_mending_needs_no_local_memory():
     fn = mf.fuse(lambda x, y: (x.cumsum(), y.sum(), y.max()))
     specs = mf.ArraySpec((10**7,), "float32"), mf.ArraySpec((10**7,), "float64")

@@ -69,6 +69,21 @@ Formula scaled_down(const Formula& terms) {
   return builder.finish({builder.apply(Function::multiply, terms.result_dtype(), factors)});
 }
 
+Formula plain_and_scaled(const Formula& terms, int axis) {
+  Shape domain = terms.domain;
+  domain.insert(domain.begin() + axis, 2);
+  ir::IndexMap map = ir::IndexMap::identity(terms.rank() + 1);
+  map.axes.erase(map.axes.begin() + axis);
+  FormulaBuilder builder(domain);
+  const DType dtype = terms.result_dtype();
+  const std::vector<int> factors = builder.inline_code(reindex(with_scale(terms), domain, map));
+  const int is_plain = builder.add({.kind = Kind::inside,
+                                    .dtype = DType::boolean,
+                                    .guards = {ir::Affine::axis(terms.rank() + 1, axis) * -1}});
+  const int scaled = builder.apply(Function::multiply, dtype, factors);
+  return builder.finish({builder.apply(Function::where, dtype, {is_plain, factors[0], scaled})});
+}
+
 Formula mending(const Formula& store, const plan::Access& scaled) {
   const DType dtype = scaled.dtype;
   FormulaBuilder builder(store.domain);

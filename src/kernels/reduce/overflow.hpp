@@ -15,6 +15,9 @@ bool shares_may_overflow(ir::Reduction reduction, const plan::Formula& terms, in
 plan::Formula with_scale(const plan::Formula& terms);
 plan::Formula scaled_down(const plan::Formula& terms);
 
+// With a new axis of size 2 at this place: the term, and then the term scaled down.
+plan::Formula plain_and_scaled(const plan::Formula& terms, int axis);
+
 // A sum's store that takes the total of the scaled terms from `scaled`, where it has to.
 plan::Formula mending(const plan::Formula& store, const plan::Access& scaled);
 

@@ -120,17 +120,25 @@ struct ReductionTeam {
     return totals;
   }
 
-  // The leader gets the whole team's totals.
+  // The leader gets the whole team's totals. What is rare takes few registers.
+  template <bool kIsRare = false>
   MATFUSE_INLINE Totals combine_members(Totals totals) const {
     constexpr int kSpan = kSpacing * P::kTeam;
     constexpr int kJump = kSpacing > kWarpSize ? kSpacing : kWarpSize;
 #pragma unroll
     for (Value& total : totals.lanes) total = combine_lanes<Op, kSpacing, kSpan>(total);
     if constexpr (kSpan > kJump) {
-      __shared__ Totals shares[P::kThreads];
+      Totals* const shares = room_for_shares();
       if (member * kSpacing % kJump == 0) shares[threadIdx.x] = totals;
       __syncthreads();
-      if (member == 0) {
+      if (member == 0 && kIsRare) {
+#pragma unroll 1
+        for (int share = kJump; share < kSpan; share += kJump) {
+#pragma unroll
+          for (int i = 0; i < kOwned; ++i)
+            totals[i] = Op::combine(totals[i], shares[threadIdx.x + share][i]);
+        }
+      } else if (member == 0) {
 #pragma unroll
         for (int i = 0; i < kOwned; ++i) {
           totals[i] = combine_pairwise<Op, kSpan / kJump>(
@@ -189,6 +197,11 @@ struct ReductionTeam {
     }
   }
 
+  static MATFUSE_INLINE Totals* room_for_shares() {
+    __shared__ Totals shares[P::kThreads];
+    return shares;
+  }
+
   static MATFUSE_INLINE Totals identities() { return splat<kOwned>(Op::identity()); }
 
   static MATFUSE_INLINE Totals totals_of(const RunningTotal<Op>* running) {
@@ -218,9 +231,9 @@ MATFUSE_INLINE void store_mended(const P& p, typename ReductionTeam<P>::Totals t
   const ReductionTeam<P> team(p, blockIdx.x);
   auto scaled = totals;
   if constexpr (P::kSplit) {
-    scaled = team.combine_members(team.read_scaled_partials(gridDim.y));
+    scaled = team.template combine_members<true>(team.read_scaled_partials(gridDim.y));
   } else {
-    scaled = team.combine_members(team.read_scaled_input(0, 1));
+    scaled = team.template combine_members<true>(team.read_scaled_input(0, 1));
   }
 #pragma unroll
   for (int i = 0; i < team.kOwned; ++i) {
@@ -232,7 +245,8 @@ MATFUSE_INLINE void store_mended(const P& p, typename ReductionTeam<P>::Totals t
 template <class P>
 MATFUSE_INLINE void keep_scaled_part(const P& p) {
   const ReductionTeam<P> team(p, blockIdx.x);
-  const auto scaled = team.combine_members(team.read_scaled_input(blockIdx.y, gridDim.y));
+  const auto scaled =
+      team.template combine_members<true>(team.read_scaled_input(blockIdx.y, gridDim.y));
   if (team.leads()) team.partial(gridDim.y + blockIdx.y) = scaled;
 }
 

@@ -107,14 +107,10 @@ class Divider {
       fold.reduction = stage.fold->reduction;
       fold.folded_axes = fold.formula.rank() - map.formula.rank();
       find_matrix(fold);
-      if (!stage.fold->is_product() && shares_may_overflow(*fold.reduction, fold.formula)) {
-        Job scaled = fold;
-        scaled.formula = with_scale(fold.formula);
-        map.formula = mending(map.formula, add_total(scaled, map));
-        list.push_back(std::move(scaled));
-      }
-      const Formula total = Formula::loading(map.formula.domain, add_total(fold, map));
-      map.formula = plan::chain(total, map.formula);
+      const bool mends =
+          !stage.fold->is_product() && shares_may_overflow(*fold.reduction, fold.formula);
+      const Access total = mends ? add_wide_total(fold, map, list) : add_total(fold);
+      map.formula = plan::chain(Formula::loading(map.formula.domain, total), map.formula);
       if (fold.matrix && stage.fold->is_product()) {
         for (const int side : {0, 1}) make_operand_first(fold, side, list);
       }
@@ -129,12 +125,33 @@ class Divider {
   }
 
   // The fold's total becomes a value, for the map to load.
-  Access add_total(Job& fold, const Job& map) {
+  Access add_total(Job& fold) {
     const DType dtype =
         row_of(*fold.reduction).gives_position ? DType::int64 : fold.formula.result_dtype();
-    const Access total = add_value(dtype, map.sizes(jobs_.bundle));
+    Shape kept = fold.sizes(jobs_.bundle);
+    kept.resize(kept.size() - fold.folded_axes);
+    const Access total = add_value(dtype, kept);
     fold.formula.destinations = {total};
     fold.formula.destinations[0].element.coefficients.resize(fold.formula.rank());
+    return total;
+  }
+
+  // The same with the total of the scaled terms beside it, which the map takes where it has to. A
+  // matrix gets a second fold, as a product with the scale. Any other gets an axis of two totals,
+  // which then pass between the threads together.
+  Access add_wide_total(Job& fold, Job& map, std::vector<Job>& list) {
+    if (fold.matrix) {
+      Job scaled = fold;
+      scaled.formula = with_scale(fold.formula);
+      map.formula = mending(map.formula, add_total(scaled));
+      list.push_back(std::move(scaled));
+      return add_total(fold);
+    }
+    fold.formula = plain_and_scaled(fold.formula, map.formula.rank());
+    Access total = add_total(fold);
+    total.element.coefficients.pop_back();
+    map.formula =
+        mending(map.formula, {total.buffer, total.dtype, {1, total.element.coefficients}});
     return total;
   }
 

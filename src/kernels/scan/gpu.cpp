@@ -260,8 +260,8 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
   load.add_to(kernel, "load", loads_across ? kColumns : kSteps, load_width);
   store.add_to(kernel, "store", stores_across ? kColumns : kSteps, store_width, problem.dtypes);
   if (tiling.is_chained()) {
-    const int total_bytes = (problem.mends() ? 2 : 1) * problem.item_bytes;
-    const i64 mailbox_bytes = round_up(2 * total_bytes, kSectorBytes);
+    const i64 mailbox_bytes =
+        (problem.mends() ? 2 : 1) * round_up(2 * problem.item_bytes, kSectorBytes);
     kernel.value("tiles", tiling.tiles());
     kernel.value("tree_nodes", tiling.tree_nodes());
     kernel.updates("tickets", "u64", lowering.persistent(8));

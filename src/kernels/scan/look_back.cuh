@@ -58,6 +58,27 @@ struct alignas(32) Mailbox {
   }
 };
 
+// The scaled total is sent only if the plain one does not tell it.
+template <class P>
+struct TotalBox {
+  Mailbox<Item<P>> boxes[P::kMends ? 2 : 1];
+
+  MATFUSE_INLINE void publish(const Total<P>& total, u32 epoch) {
+    boxes[0].publish(total.plain, epoch);
+    if constexpr (P::kMends) {
+      if (!all_finite(total.plain)) boxes[1].publish(total.scaled, epoch);
+    }
+  }
+
+  MATFUSE_INLINE Total<P> await(u32 epoch) const {
+    Total<P> total = Total<P>::of(boxes[0].await(epoch));
+    if constexpr (P::kMends) {
+      if (!all_finite(total.plain)) total.scaled = boxes[1].await(epoch);
+    }
+    return total;
+  }
+};
+
 // Where a tile stands in a chain of `tiles`. The chain may hold many rows, end to end; a total
 // then covers only the last row that it touches.
 struct ChainLink {
@@ -70,7 +91,7 @@ struct ChainLink {
 // A whole warp calls this. It publishes `total`, and returns the total of the first row's items in
 // earlier tiles, if there are any. `tree` holds the levels one after another, leaves first.
 template <class P>
-MATFUSE_INLINE Total<P> look_back(const P& p, Mailbox<Total<P>>* tree, u32 epoch, ChainLink link,
+MATFUSE_INLINE Total<P> look_back(const P& p, TotalBox<P>* tree, u32 epoch, ChainLink link,
                                   const Total<P>& total) {
   const u32 lane = lane_index();
   Total<P> before = total;

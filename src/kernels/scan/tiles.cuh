@@ -277,7 +277,7 @@ struct ScanTile {
                               .tile = tile,
                               .row_start = static_cast<u32>((first_step() - depth_of(0)) / kSpan),
                               .restarts = shared.warp_heads[first_warp + kTeamWarps - 1] >= 0};
-      auto* tree = reinterpret_cast<Mailbox<Total<P>>*>(p.trees) + sequence * p.tree_nodes;
+      auto* tree = reinterpret_cast<TotalBox<P>*>(p.trees) + sequence * p.tree_nodes;
       const Total<P> before = look_back(p, tree, epoch, link, shuffle(total, kTeamWarps - 1));
       if (head < 0) total = join(p, before, total);
       if (lane == 0) shared.warp_prefixes[first_warp] = before;

@@ -1,5 +1,6 @@
 #include "plan/spread/joins.hpp"
 
+#include "device/wide.hpp"
 #include "ops/build.hpp"
 
 namespace matfuse::plan::spread {
@@ -20,6 +21,13 @@ Reduction reduction_of(const ir::Node& node) {
 
 bool is_float_product(const ir::Node& node) {
   return reduction_of(node) == Reduction::prod && is_float(node.dtype);
+}
+
+// A block's sum may overflow although the running sum does not, so that of its scaled terms is
+// kept.
+bool is_float_sum(const ir::Node& node) {
+  return node.as<ir::Reduce>() && reduction_of(node) == Reduction::sum &&
+         (is_float(node.dtype) || is_complex(node.dtype));
 }
 
 // Row-major steps among the reduced axes.
@@ -66,6 +74,8 @@ Exprs Join::state_of(Exprs pieces, const Expr& first_row) const {
   const Expr own = ops::make(node->op, {widened(node->dtype)}, node->shape, pieces);
   const auto* reduce = node->as<ir::Reduce>();
   if (is_float_product(*node)) return wide_product(pieces[0], reduce->axes);
+  if (is_float_sum(*node))
+    return {own, sum(pieces[0] * double{scalar::kScaleDown}, reduce->axes, true)};
   const bool is_greatest = reduction_of(*node) == Reduction::argmax;
   if (!is_greatest && reduction_of(*node) != Reduction::argmin) return {own};
 
@@ -83,6 +93,7 @@ Exprs Join::joined(const Exprs& earlier, const Exprs& later) const {
     const Expr carry = astype(apply(Function::exponent, {a * b}), DType::float64);
     return {apply(Function::significand, {a * b}), earlier[1] + later[1] + carry};
   }
+  if (is_float_sum(*node)) return {a + b, earlier[1] + later[1]};
   switch (reduction_of(*node)) {
     case Reduction::sum: return {a + b};
     case Reduction::prod: return {a * b};
@@ -97,6 +108,10 @@ Exprs Join::joined(const Exprs& earlier, const Exprs& later) const {
 }
 
 Expr Join::value_of(const Exprs& state) const {
+  if (is_float_sum(*node)) {
+    const Expr again = state[1] * double{1 / scalar::kScaleDown};
+    return astype(where(isfinite(state[0]) || isnan(again), state[0], again), node->dtype);
+  }
   if (!is_float_product(*node)) return astype(state.back(), node->dtype);
   return astype(apply(Function::scale, {state[0], astype(state[1], state[0].dtype())}),
                 node->dtype);
