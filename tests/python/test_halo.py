@@ -73,6 +73,16 @@ def yee_shapes(rows, columns):
     return (rows, columns), (rows, columns - 1), (rows - 1, columns)
 
 
+def red_black(u, f):
+    for _ in range(21):
+        for i, j in (1, 1), (2, 2), (1, 2), (2, 1):
+            rows, columns = slice(i, -1, 2), slice(j, -1, 2)
+            around = u[i - 1 : -2 : 2, columns] + u[i + 1 :: 2, columns]
+            around += u[rows, j - 1 : -2 : 2] + u[rows, j + 1 :: 2]
+            u[rows, columns] = (around - f[rows, columns]) / 4
+    return u
+
+
 def react(u, v, feed):
     for _ in range(23):
         met = u * v * v
@@ -323,6 +333,12 @@ def test_several_fields_and_a_source(backend):
 @pytest.mark.parametrize("shape", [(300, 512), (301, 513)])
 def test_fields_of_different_shapes(backend, shape):
     check(backend, staggered, *(noise(*it, seed=i) for i, it in enumerate(yee_shapes(*shape))))
+
+
+@on_the_gpu
+@pytest.mark.parametrize("shape", [(4096, 4096), (4095, 4098)])
+def test_every_other_cell(backend, shape):
+    check(backend, red_black, noise(*shape), noise(*shape, seed=1))
 
 
 @on_the_gpu

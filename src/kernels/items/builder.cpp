@@ -16,12 +16,14 @@ using plan::Task;
 
 constexpr int kMostStages = 400;
 
-// The most elements of a buffer that one of the tasks may touch.
-i64 most_touched(const std::vector<Task>& tasks, BufferId buffer) {
+// The most elements of a buffer that one of the tasks may write or, with `reads`, touch.
+i64 most_touched(const std::vector<Task>& tasks, BufferId buffer, bool reads) {
   i64 most = 0;
   for (const Task& task : tasks) {
-    most = std::max({most, most_touched(task.body, buffer), most_touched(task.test, buffer)});
-    if (!plan::contains(task.reads(), buffer) && !plan::contains(task.writes(), buffer)) continue;
+    most = std::max(
+        {most, most_touched(task.body, buffer, reads), most_touched(task.test, buffer, reads)});
+    if (!(reads && plan::contains(task.reads(), buffer)) && !plan::contains(task.writes(), buffer))
+      continue;
     if (task.as<ir::Product>()) {
       most = std::max(most, element_count(task.store.domain));
       for (const Formula& operand : task.operands) {
@@ -87,9 +89,10 @@ bool Builder::may_be_common(const Stage& pass) const {
   return each <= kMostRepeated / std::max<i64>(element_count(group_.items), 1);
 }
 
-// A state such as a history, of which a step touches little, gains nothing from the chip.
+// A state such as a history, of which a step touches little, gains nothing from the chip. One such
+// as a Krylov basis, which a step reads whole, stays in memory if it would crowd the chip.
 bool Builder::leave_in_memory(const Task& loop, const Formula& start) {
-  constexpr i64 kSmall = 64, kSparse = 4;
+  constexpr i64 kSmall = 64, kSparse = 4, kCrowdingBytes = 64 << 10;
   const BufferId buffer = start.destinations[0].buffer;
   const std::vector<std::vector<int>> runs = runs_like(group_.items, start.domain);
   if (runs.empty() && rank_ > 0) return false;
@@ -97,7 +100,9 @@ bool Builder::leave_in_memory(const Task& loop, const Formula& start) {
                                : from_end_  ? runs.back()
                                             : runs[0];
   const Stage stage = with_items_first({.store = start}, run, group_.items);
-  const i64 touched = std::max(most_touched(loop.body, buffer), most_touched(loop.test, buffer));
+  const bool has_room = group_.elements(stage) * size_of(start.result_dtype()) <= kCrowdingBytes;
+  const i64 touched = std::max(most_touched(loop.body, buffer, has_room),
+                               most_touched(loop.test, buffer, has_room));
   if (group_.elements(stage) <= kSmall || touched * kSparse > element_count(start.domain)) {
     return false;
   }

@@ -57,6 +57,51 @@ std::optional<Formula> as_map(const items::Stage& pass) {
   return chain(builder.finish({total}), pass.store);
 }
 
+// A map that stores every other cell along an axis, as a red-black sweep does, becomes one over all
+// the cells between, which keep their values. Nothing unless all that it reads moves in step.
+std::optional<Formula> filled_along(Formula map, int axis) {
+  const auto divide = [&](ir::Affine& affine) {
+    const i64 step = std::exchange(affine.coefficients[axis], affine.coefficients[axis] / 2);
+    return step % 2 == 0;
+  };
+  for (plan::Instruction& it : map.code) {
+    if (!it.guards.empty() || (it.reads_memory() && !divide(it.access.element)) ||
+        (it.kind == plan::Instruction::Kind::index && !divide(it.index))) {
+      return {};
+    }
+  }
+  divide(map.destinations[0].element);
+  map.domain[axis] = 2 * map.domain[axis] - 1;
+
+  using ir::Function;
+  FormulaBuilder code(map.domain);
+  const auto number = [&](int value) {
+    return code.add({.dtype = DType::int32, .constant = ir::Constant::of(value)});
+  };
+  const int cell = code.apply(Function::cast, DType::int32,
+                              {code.add({.kind = plan::Instruction::Kind::index,
+                                         .dtype = DType::int64,
+                                         .index = ir::Affine::axis(map.rank(), axis)})});
+  const int phase = code.apply(Function::bitwise_and, DType::int32, {cell, number(1)});
+  const int is_stored = code.apply(Function::equal, DType::boolean, {phase, number(0)});
+  const int value =
+      code.apply(Function::where, map.result_dtype(),
+                 {is_stored, code.inline_code(map)[0], code.load(map.destinations[0])});
+  return code.finish({value}, map.destinations);
+}
+
+std::optional<Formula> without_gaps(std::optional<Formula> map, const Array& array) {
+  const Strides strides = dense_strides(array.shape);
+  for (int axis = 0; map && map->destinations.size() == 1 && axis < map->rank(); ++axis) {
+    const i64 step = map->destinations[0].element.coefficients[axis];
+    if (map->domain[axis] > 1 && std::ranges::count(strides, step) == 0 && step % 2 == 0 &&
+        std::ranges::count(strides, step / 2) > 0) {
+      map = filled_along(*map, axis);
+    }
+  }
+  return map;
+}
+
 // Also notes the shape of each buffer that a map fills.
 std::optional<std::vector<Formula>> maps_of(std::span<const plan::Task> tasks, Arrays& arrays) {
   std::vector<Formula> maps;
@@ -72,6 +117,8 @@ std::optional<std::vector<Formula>> maps_of(std::span<const plan::Task> tasks, A
         }
         if (!arrays.contains(to.buffer) || arrays.at(to.buffer).dtype != to.dtype) return {};
       }
+      map = without_gaps(map, arrays.at(map->destinations[0].buffer));
+      if (!map) return {};
       maps.push_back(std::move(*map));
     }
   }
