@@ -11,6 +11,18 @@ namespace {
 using plan::Formula;
 using plan::Task;
 
+// A map that stores every few elements still moves whole sectors.
+double spacing_of(const Formula& map) {
+  constexpr i64 kSectorBytes = 32;
+  if (map.destinations.size() != 1) return 1;
+  const plan::Access& to = map.destinations[0];
+  i64 spacing = element_count(map.domain) > 1 ? kSectorBytes / size_of(to.dtype) : 1;
+  for (int axis = 0; axis < map.rank(); ++axis) {
+    if (map.domain[axis] > 1) spacing = std::min(spacing, std::abs(to.element.coefficients[axis]));
+  }
+  return static_cast<double>(std::max<i64>(spacing, 1));
+}
+
 class Work {
  public:
   explicit Work(const plan::Lowering& lowering)
@@ -22,7 +34,7 @@ class Work {
     const auto count = static_cast<double>(element_count(formula.domain));
     if (count == 0) return;
     const double loading = formula.rank() > 0 ? stencil::words_loaded(formula, lowering_) : 0;
-    bytes_ += formula.bytes();
+    bytes_ += formula.bytes() * spacing_of(formula);
     // A map or a stencil shares its addresses among the elements of a vector.
     const double indexing =
         formula.destinations.empty() ? kIndex * static_cast<double>(formula.affines().size()) : 0;
@@ -32,8 +44,7 @@ class Work {
 
   // Hopper's tensor cores take a large float32 product, once its operands are packed.
   void add_multiplying(const Task& product) {
-    constexpr double kSplitFlops = 210e12, kFlopsByInstruction = 3.2;
-    constexpr double kHalfGain = 4, kHalfGainOnHopper = 12;
+    const ProductRates flop_rates = ProductRates::of(target_);
     constexpr i64 kNarrowest = 32, kShallowest = 16, kThinnest = 8;
     constexpr double kFewestTiled = 0x1p25, kTiledLatency = 4e-6;  // to pack, or to fill a pipeline
     const Formula &left = product.operands[0], &right = product.operands[1];
@@ -45,15 +56,16 @@ class Work {
     const double weight = weight_of(dtype, target_);
     const bool has_tensor_cores = dtype == DType::float64 && weight < 8;
     double seconds =
-        rates_.seconds_to_compute(flops / kFlopsByInstruction * (has_tensor_cores ? 1 : weight));
+        rates_.seconds_to_compute(flops / flop_rates.plain * (has_tensor_cores ? 1 : weight));
     if (product.half) {
-      seconds /= target_.is_hopper() ? kHalfGainOnHopper : kHalfGain;
-    } else if (target_.is_hopper() && lowering_.precision() == Precision::automatic &&
+      seconds = rates_.seconds_to_compute(flops / flop_rates.halves);
+    } else if (flop_rates.split > 0 && lowering_.precision() == Precision::automatic &&
                dtype != DType::float64 && depth >= kShallowest &&
                std::min(shape.back(), shape.end()[-2]) >= kNarrowest) {
       const auto packed = static_cast<double>(element_count(left.domain)) +
                           static_cast<double>(element_count(right.domain));
-      seconds = std::min(seconds, flops / kSplitFlops + rates_.seconds_to_move(8 * packed));
+      seconds = std::min(seconds, rates_.seconds_to_compute(flops / flop_rates.split) +
+                                      rates_.seconds_to_move(8 * packed));
     }
     computing_ += seconds;
     if (depth > kShallowest && std::min(shape.back(), shape.end()[-2]) > kThinnest &&
@@ -106,6 +118,11 @@ double seconds_for_pass(std::initializer_list<const Formula*> formulas,
   return work.seconds();
 }
 
+double seconds_for_rule(const Formula& rule, const Formula& store, const plan::Target& target) {
+  const auto cells = static_cast<double>(element_count(store.domain));
+  return target.rates().seconds_to_compute(cells * instructions_in(rule, target));
+}
+
 double seconds_alone_on_gpu(const Task& task, const plan::Lowering& lowering) {
   const bool copies_first = task.as<plan::Map>() || task.as<ir::Update>();
   const Formula& first = task.operands.empty() ? task.store : task.operands[0];
@@ -124,7 +141,8 @@ double seconds_alone_on_gpu(const Task& task, const plan::Lowering& lowering) {
   work.add(task.store);
   for (const Formula& operand : task.operands) work.add(operand);
   if (task.as<ir::Product>()) work.add_multiplying(task);
-  return work.seconds();
+  return work.seconds() +
+         (task.as<ir::Sweep>() ? seconds_for_rule(task.rule, task.store, lowering.target()) : 0);
 }
 
 }  // namespace matfuse::kernels

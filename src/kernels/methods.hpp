@@ -1,7 +1,6 @@
 // Every way to run tasks. A kernel family is a folder beside this file, and its lines here.
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "kernels/estimate.hpp"
@@ -10,7 +9,7 @@
 
 namespace matfuse::kernels {
 
-// Skeletons that bid, each with an estimate.
+// Skeletons, which bid for the tasks at the front of a list.
 using Bidder = plan::Bids(std::span<const plan::Task> tasks, plan::Lowering& lowering);
 
 Bidder items_on_gpu;     // work that falls apart into small items, or a loop that is small itself
@@ -18,14 +17,19 @@ Bidder pairs_on_gpu;     // values for all pairs of rows, with the reductions an
 Bidder halo_on_gpu;      // several steps or stages of a grid in one pass
 Bidder resident_on_gpu;  // a loop around fixed matrices, or several passes over one
 
-// Skeletons that go by rules of shape.
-using Rule = std::optional<plan::Bid>(std::span<const plan::Task> tasks,
-                                      const plan::Lowering& lowering);
+Bidder narrow_loop_on_gpu;                    // a cycle around one product
+Bidder sweep_loop_on_gpu, sweep_loop_on_cpu;  // a cycle around one sweep
+Bidder row_chain_on_gpu;                      // tasks on the same rows
+Bidder fold_on_gpu, fold_on_cpu;              // reductions of one array
+Bidder item_loop_on_cpu, halo_on_cpu;
 
-Rule narrow_loop_on_gpu, split_loop_on_gpu;  // a loop around one product
-Rule row_chain_on_gpu, rows_on_cpu;          // tasks on the same rows
-Rule fold_on_gpu, fold_on_cpu;               // reductions of one array
-Rule item_loop_on_cpu, halo_on_cpu;
+std::optional<plan::Bid> split_loop_on_gpu(std::span<const plan::Task>, const plan::Lowering&);
+std::optional<plan::Bid> rows_on_cpu(std::span<const plan::Task>, const plan::Lowering&);
+template <auto kOffer>
+plan::Bids as_bids(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+  const std::optional<plan::Bid> bid = kOffer(tasks, lowering);
+  return bid ? plan::Bids{*bid} : plan::Bids{};
+}
 
 // Methods for one task.
 using Single = bool(const plan::Task& task, plan::Lowering& lowering);
@@ -35,7 +39,7 @@ Single matmul_on_cpu, matmul_on_gpu;
 Single mend_on_cpu, mend_on_gpu;  // a product whose range is not plain
 Single reduce_on_cpu, reduce_on_gpu;
 Single scan_on_cpu, scan_on_gpu;
-Single sweep_on_cpu, sweep_on_gpu;  // these also take a loop whose body is one sweep
+Single sweep_on_cpu, sweep_on_gpu;
 Single update_on_cpu, update_on_gpu;
 Single call_on_cpu;
 Single sort_on_gpu, atomics_on_gpu, runs_on_gpu, factorise_on_gpu,
@@ -48,15 +52,17 @@ Single stencil_on_gpu;
 // The special before the general. Without `groups`, each task and each step of a loop is run by
 // itself, which is what groups are tested beside.
 inline plan::Methods methods_for(const plan::Target& target, bool groups = true) {
-  static constexpr Rule* kCpuRules[] = {rows_on_cpu, fold_on_cpu, item_loop_on_cpu, halo_on_cpu};
+  static constexpr Bidder* kCpuTuned[] = {as_bids<rows_on_cpu>, fold_on_cpu, sweep_loop_on_cpu,
+                                          item_loop_on_cpu, halo_on_cpu};
   static constexpr Single* kCpu[] = {
       matmul_on_cpu, mend_on_cpu, reduce_on_cpu,       scan_on_cpu, sweep_on_cpu,
       update_on_cpu, call_on_cpu, plan::map_in_pieces, map_on_cpu,
   };
-  static constexpr Bidder* kGpuBidders[] = {items_on_gpu, pairs_on_gpu, halo_on_gpu,
-                                            resident_on_gpu};
-  static constexpr Rule* kGpuRules[] = {narrow_loop_on_gpu, split_loop_on_gpu, row_chain_on_gpu,
-                                        fold_on_gpu};
+  static constexpr Bidder* kGpuGenerated[] = {items_on_gpu, pairs_on_gpu, halo_on_gpu,
+                                              resident_on_gpu};
+  static constexpr Bidder* kGpuTuned[] = {sweep_loop_on_gpu, narrow_loop_on_gpu,
+                                          as_bids<split_loop_on_gpu>, row_chain_on_gpu,
+                                          fold_on_gpu};
   static constexpr Single* kGpu[] = {
       matmul_on_gpu,    mend_on_gpu,         plan::long_map_in_pieces,
       stencil_on_gpu,   reduce_on_gpu,       scan_on_gpu,
@@ -65,8 +71,8 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
       transform_on_gpu, plan::map_in_pieces, map_on_gpu,
   };
   const plan::Methods all =
-      target.is_cpu() ? plan::Methods{{kCpuRules}, kCpu}
-                      : plan::Methods{{kGpuRules, kGpuBidders, seconds_alone_on_gpu}, kGpu};
+      target.is_cpu() ? plan::Methods{{kCpuTuned}, kCpu}
+                      : plan::Methods{{kGpuTuned, kGpuGenerated, seconds_alone_on_gpu}, kGpu};
   return groups ? all : plan::Methods{.single = all.single};
 }
 

@@ -11,102 +11,106 @@
 namespace matfuse::plan {
 namespace {
 
-using Tasks = std::span<const Task>;
-
-// The share of the usual time that a bid may take. Estimates are rough, so it must be clearly
-// quicker, unless it spares much memory.
+// The share of the usual time that a generated kernel may take. Estimates are rough, so it must be
+// clearly quicker, unless it spares much memory.
 double bearable_share(double spared_bytes) {
   if (spared_bytes > 0x1p32) return std::numeric_limits<double>::infinity();
   return spared_bytes > 0x1p28 ? 2 : spared_bytes > 0x1p26 ? 1 : 0.8;
 }
 
-class Grouping {
- public:
-  Grouping(Skeletons skeletons, Lowering& lowering, double runs)
-      : skeletons_(skeletons), lowering_(lowering), runs_(runs) {}
+// A tuned loop guesses its time generously, and the tasks of a short step take longer than theirs.
+constexpr double kLoopLeeway = 2;
 
-  std::optional<Bid> at_front(Tasks tasks) const {
-    std::optional<Bid> best = by_rule(tasks);
-    if (best && tasks[0].as<LoopControl>()) return best;
-    double best_gain = 0;
-    for (const auto skeleton : skeletons_.by_estimate) {
-      for (Bid& bid : skeleton(tasks, lowering_)) {
-        const double gain = gain_of(bid, tasks.first(bid.tasks));
-        if (gain <= best_gain) continue;
-        best_gain = gain;
-        best = std::move(bid);
-      }
-    }
-    return best;
-  }
+bool is_loop(const Task& task) { return task.as<LoopControl>() != nullptr; }
 
- private:
-  std::optional<Bid> by_rule(Tasks tasks) const {
-    for (const auto skeleton : skeletons_.by_rule) {
-      if (std::optional<Bid> bid = skeleton(tasks, lowering_)) return bid;
-    }
-    return {};
-  }
-
-  // A bid must clearly beat the plan that has no bids, and then only match those that could take
-  // a loop's body, or a loop among its tasks.
-  double gain_of(const Bid& bid, Tasks tasks) const {
-    const Grouping rules({skeletons_.by_rule, {}, skeletons_.seconds_alone}, lowering_, runs_);
-    const double usual = rules.seconds_apart(tasks);
-    if (logging(LogLevel::kernels)) {
-      log_line(fmt::format("a bid of {:.1f} us for {} tasks that would take {:.1f} us",
-                           1e6 * bid.seconds, bid.tasks, 1e6 * usual));
-    }
-    const double share = bearable_share(bid.spared_bytes);
-    if (share > 1) return share * usual - bid.seconds;
-    const double least = bid.least_launches * launch_seconds();
-    if (bid.seconds >= share * usual || (usual - bid.seconds) * runs_ <= least) return 0;
-    const auto is_loop = [](const Task& task) { return task.as<LoopControl>() != nullptr; };
-    const bool is_beaten =
-        std::ranges::any_of(tasks, is_loop) && seconds_apart(tasks) < bid.seconds;
-    return is_beaten ? 0 : usual - bid.seconds;
-  }
-
-  double seconds_apart(Tasks tasks) const {
-    if (tasks.size() == 1) return seconds_alone(tasks[0]);
-    return seconds_of(tasks, [&](Tasks rest) {
-      return rest[0].as<LoopControl>() ? at_front(rest.first(1)) : by_rule(rest);
-    });
-  }
-
-  double seconds_of(Tasks tasks, const std::function<std::optional<Bid>(Tasks)>& group) const {
-    double seconds = 0;
-    while (!tasks.empty()) {
-      poll_interrupt();
-      const std::optional<Bid> bid = group(tasks);
-      seconds += bid ? bid->seconds : seconds_alone(tasks[0]);
-      tasks = tasks.subspan(bid ? bid->tasks : 1);
-    }
-    return seconds;
-  }
-
-  double seconds_alone(const Task& task) const {
-    const auto* control = task.as<LoopControl>();
-    if (!control) return skeletons_.seconds_alone(task, lowering_);
-    const auto count = static_cast<double>(control->count);
-    const Grouping inner(skeletons_, lowering_, runs_ * count);
-    const auto group = [&](Tasks rest) { return inner.at_front(rest); };
-    const Task loop = rotate_states(task);
-    return count * (inner.seconds_of(loop.body, group) + inner.seconds_of(loop.test, group) +
-                    (control->is_conditional() ? launch_seconds() : 0));
-  }
-
-  double launch_seconds() const { return lowering_.target().rates().step_seconds; }
-
-  const Skeletons skeletons_;
-  Lowering& lowering_;
-  const double runs_;
-};
+void log_bid(const Bid& bid, double otherwise) {
+  if (!logging(LogLevel::kernels)) return;
+  log_line(fmt::format("a bid of {:.1f} us for {} tasks that would take {:.1f} us",
+                       1e6 * bid.seconds, bid.tasks, 1e6 * otherwise));
+}
 
 }  // namespace
 
-std::optional<Bid> group_at_front(Tasks tasks, const Skeletons& skeletons, Lowering& lowering) {
-  return Grouping(skeletons, lowering, lowering.runs()).at_front(tasks);
+std::optional<Bid> Grouping::at_front(Tasks tasks) {
+  std::optional<Bid> best = best_tuned(tasks);
+  double best_gain = 0;
+  for (const Skeleton skeleton : skeletons_.generated) {
+    for (Bid& bid : skeleton(tasks, lowering_)) {
+      const double gain = gain_of(bid, tasks.first(bid.tasks));
+      if (gain <= best_gain) continue;
+      best_gain = gain;
+      best = std::move(bid);
+    }
+  }
+  return best;
 }
+
+std::optional<Bid> Grouping::best_tuned(Tasks tasks) {
+  std::optional<Bid> best;
+  double best_gain = 0;
+  for (const Skeleton skeleton : skeletons_.by_rule) {
+    for (Bid& bid : skeleton(tasks, lowering_)) {
+      if (!skeletons_.seconds_alone) return std::move(bid);
+      double alone = 0;
+      for (const Task& task : tasks.first(bid.tasks)) alone += usual().seconds_alone(task);
+      if (!skeletons_.generated.empty()) log_bid(bid, alone);
+      const double gain = (is_loop(tasks[0]) ? kLoopLeeway : 1) * alone - bid.seconds;
+      if (gain <= best_gain) continue;
+      best_gain = gain;
+      best = std::move(bid);
+    }
+  }
+  return best;
+}
+
+// It must clearly beat the usual plan, and then only match the bids that could take a loop's body,
+// or a loop among its tasks.
+double Grouping::gain_of(const Bid& generated, Tasks tasks) {
+  const double seconds = generated.seconds, usual_seconds = usual().seconds_of(tasks);
+  log_bid(generated, usual_seconds);
+  const double share = bearable_share(generated.spared_bytes);
+  if (share > 1) return share * usual_seconds - seconds;
+  const double least = generated.least_launches * launch_seconds();
+  if (seconds >= share * usual_seconds || (usual_seconds - seconds) * runs_ <= least) return 0;
+  const bool is_beaten = std::ranges::any_of(tasks, is_loop) && seconds_apart(tasks) < seconds;
+  return is_beaten ? 0 : usual_seconds - seconds;
+}
+
+double Grouping::seconds_apart(Tasks tasks) {
+  if (tasks.size() == 1) return seconds_alone(tasks[0]);
+  double seconds = 0;
+  for (auto first = tasks.begin(); first != tasks.end();) {
+    const auto loop = std::find_if(first, tasks.end(), is_loop);
+    seconds += usual().seconds_of({first, loop});
+    if (loop == tasks.end()) break;
+    if (!loop_seconds_.contains(&*loop)) loop_seconds_[&*loop] = seconds_of({loop, 1});
+    seconds += loop_seconds_.at(&*loop);
+    first = loop + 1;
+  }
+  return seconds;
+}
+
+double Grouping::seconds_of(Tasks tasks) {
+  double seconds = 0;
+  while (!tasks.empty()) {
+    poll_interrupt();
+    const std::optional<Bid> bid = at_front(tasks);
+    seconds += bid ? bid->seconds : seconds_alone(tasks[0]);
+    tasks = tasks.subspan(bid ? bid->tasks : 1);
+  }
+  return seconds;
+}
+
+double Grouping::seconds_alone(const Task& task) {
+  const auto* control = task.as<LoopControl>();
+  if (!control) return skeletons_.seconds_alone(task, lowering_);
+  const auto count = static_cast<double>(control->count);
+  const Task loop = rotate_states(task);
+  Grouping inner(skeletons_, lowering_, runs_ * count);
+  return count * (inner.seconds_of(loop.body) + inner.seconds_of(loop.test) +
+                  (control->is_conditional() ? launch_seconds() : 0));
+}
+
+double Grouping::launch_seconds() const { return lowering_.target().rates().step_seconds; }
 
 }  // namespace matfuse::plan

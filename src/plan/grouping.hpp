@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -15,7 +16,7 @@ class Lowering;
 // A way to run the first tasks of a list as a group. A loop is one task.
 struct Bid {
   std::size_t tasks = 1;
-  double seconds = 0;  // for one run. A rule for the CPU, where nothing is weighed, leaves it 0.
+  double seconds = 0;  // for one run. The CPU, where nothing is weighed, leaves it 0.
   std::function<void(Lowering&)> emit;
 
   int least_launches = 0;   // whose time it must save in a call, if it is slow to compile
@@ -24,18 +25,44 @@ struct Bid {
 
 using Bids = std::vector<Bid>;
 
-struct Skeletons {
-  // Those that know by a rule of shape where they are best. The first that applies is used.
-  std::span<std::optional<Bid> (*const)(std::span<const Task>, const Lowering&)> by_rule;
-  // Those that must be clearly quicker than the rules and the tasks alone. They may reserve
-  // temporaries, since one that no step uses takes no room.
-  std::span<Bids (*const)(std::span<const Task>, Lowering&)> by_estimate;
+// It may reserve temporaries, since one that no step uses takes no room.
+using Skeleton = Bids (*)(std::span<const Task>, Lowering&);
 
-  double (*seconds_alone)(const Task&, const Lowering&) = nullptr;  // of any task but a loop
+struct Skeletons {
+  // Kernels that are written by hand need only match the tasks alone. What they make of a list is
+  // its usual plan, which one that is generated, and so is harder to foresee, must clearly beat.
+  std::span<const Skeleton> by_rule, generated;
+
+  // Of any task but a loop. Without it, the first bid is taken.
+  double (*seconds_alone)(const Task&, const Lowering&) = nullptr;
 };
 
-// Nothing if the first task is best run by itself.
-std::optional<Bid> group_at_front(std::span<const Task> tasks, const Skeletons& skeletons,
-                                  Lowering& lowering);
+// For the tasks of one list, which must outlive it.
+class Grouping {
+ public:
+  using Tasks = std::span<const Task>;
+
+  Grouping(Skeletons skeletons, Lowering& lowering, double runs)
+      : skeletons_(skeletons), lowering_(lowering), runs_(runs) {}
+
+  // Nothing if the first task is best run by itself.
+  std::optional<Bid> at_front(Tasks tasks);
+
+ private:
+  std::optional<Bid> best_tuned(Tasks tasks);
+  double gain_of(const Bid& generated, Tasks tasks);
+  double seconds_apart(Tasks tasks);
+  double seconds_of(Tasks tasks);
+  double seconds_alone(const Task& task);
+  double launch_seconds() const;
+  Grouping usual() const {
+    return {{skeletons_.by_rule, {}, skeletons_.seconds_alone}, lowering_, runs_};
+  }
+
+  const Skeletons skeletons_;
+  Lowering& lowering_;
+  const double runs_;
+  std::map<const Task*, double> loop_seconds_;  // at best, for loops that are parts of longer bids
+};
 
 }  // namespace matfuse::plan

@@ -120,8 +120,9 @@ void Lowering::lower(const Task& task) {
 }
 
 void Lowering::lower(std::span<const Task> tasks) {
+  Grouping grouping(methods_.groups, *this, runs_);
   while (!tasks.empty()) {
-    const std::optional<Bid> group = group_at_front(tasks, methods_.groups, *this);
+    const std::optional<Bid> group = grouping.at_front(tasks);
     group ? group->emit(*this) : lower_alone(tasks[0]);
     tasks = tasks.subspan(group ? group->tasks : 1);
   }

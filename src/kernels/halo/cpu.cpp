@@ -135,14 +135,13 @@ void emit(const plan::Task& loop, const Grid& grid, Cut cut, plan::Lowering& low
 }  // namespace
 }  // namespace halo
 
-std::optional<plan::Bid> halo_on_cpu(std::span<const plan::Task> tasks,
-                                     const plan::Lowering& lowering) {
+plan::Bids halo_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const auto* control = tasks[0].as<plan::LoopControl>();
   if (!control || control->is_conditional()) return {};
   const plan::Task loop = plan::rotate_states(tasks[0]);
   const auto best = halo::best_cut(loop, lowering.target());
   if (!best) return {};
-  return plan::Bid{.emit = std::bind_front(halo::emit, loop, best->first, best->second)};
+  return {plan::Bid{.emit = std::bind_front(halo::emit, loop, best->first, best->second)}};
 }
 
 }  // namespace matfuse::kernels

@@ -99,14 +99,14 @@ bool has_loop_along_axis(const std::vector<Stage>& stages) {
   });
 }
 
-// Returns whether the group can be unrolled at all.
-bool offer_unrolled(const Group& group, const std::string& work, const plan::Lowering& lowering,
-                    plan::Bids& bids) {
+// Returns the length of the group's code, if it can be unrolled at all.
+std::optional<int> offer_unrolled(const Group& group, const std::string& work,
+                                  const plan::Lowering& lowering, plan::Bids& bids) {
   // Long code is slow to compile, and to fetch for the first time.
   constexpr double kSecondsAnOperation = 1e-9;
-  if (!has_loop_along_axis(group.stages) || may_fail_before_test(group.stages)) return false;
+  if (!has_loop_along_axis(group.stages) || may_fail_before_test(group.stages)) return {};
   std::optional<Unrolled> unrolled = unroll(group, lowering);
-  if (!unrolled) return false;
+  if (!unrolled) return {};
   const plan::Rates rates = lowering.target().rates();
   double& seconds = unrolled->team.seconds;
   seconds = std::max(seconds, rates.seconds_to_move(describe(group, unrolled->team, work).bytes));
@@ -115,26 +115,27 @@ bool offer_unrolled(const Group& group, const std::string& work, const plan::Low
                   [group, work, it = *unrolled](plan::Lowering& into) {
                     emit(group, it.team, it.kernel, it.shared_bytes, work, into);
                   }});
-  return true;
+  return unrolled->length;
 }
 
 std::string stages_of(const Group& group) { return fmt::format("{} stages", group.tasks); }
 
 // A factorisation with the work around it. A group that proves too long is the slowest to write, so
-// if the longest is no good, the others are tried from the shortest.
+// in a long chain each try goes only as far as the length of the last suggests.
 void offer_chains_with_loops(std::span<const Task> tasks, const plan::Lowering& lowering,
                              plan::Bids& bids) {
+  constexpr std::size_t kFewEnds = 4;
   for (const std::vector<Group>& groups : groups_around_loops(tasks, lowering)) {
-    plan::Bids found;
-    const auto offer = [&](const Group& group) {
-      return offer_unrolled(group, stages_of(group), lowering, found);
-    };
-    if (!groups.empty() && !offer(groups.front())) {
-      for (std::size_t i = groups.size() - 1; i > 0; --i) {
-        if (!offer(groups[i])) break;
-      }
+    std::size_t fits = 0, fails = groups.size() + 1;  // counts of the groups, from the shortest
+    std::size_t count = groups.size() <= kFewEnds ? groups.size() : kFewEnds - 1;
+    while (fits < count && count < fails) {
+      const Group& group = groups[count - 1];
+      const std::optional<int> length = offer_unrolled(group, stages_of(group), lowering, bids);
+      (length ? fits : fails) = count;
+      count = fails <= groups.size()
+                  ? (fits + fails) / 2
+                  : std::min(count * kLongestUnrolled / std::max(*length, 1), groups.size());
     }
-    if (!found.empty()) bids.push_back(std::move(found.back()));
   }
 }
 

@@ -180,7 +180,7 @@ std::vector<std::vector<Group>> groups_around_loops(std::span<const Task> tasks,
     std::vector<Group>& groups = ways.emplace_back();
     for (const std::size_t end : ends_after_loops(tasks, items)) {
       if (auto group = group_of(tasks.first(end), items, lowering))
-        groups.insert(groups.begin(), std::move(*group));
+        groups.push_back(std::move(*group));
     }
   }
   return ways;

@@ -90,7 +90,7 @@ std::vector<Group> groups_at_front(std::span<const plan::Task> tasks, i64 fewest
                                    const plan::Lowering& lowering);
 
 // Each way for the tasks at the front to include loops along an axis. For each, the groups that end
-// at different tasks, with the longest first.
+// at different tasks, with the shortest first.
 std::vector<std::vector<Group>> groups_around_loops(std::span<const plan::Task> tasks,
                                                     const plan::Lowering& lowering);
 

@@ -34,6 +34,9 @@ constexpr int kFewestBatchesToSplit = 4;  // fewer take less time than the block
 constexpr int kCacheLineBytes = 128;
 constexpr int kMostTotalBytes = 96;  // that a thread keeps, unless one segment has more
 
+// Moments take more instructions than their terms show, and a division at each level of a join.
+constexpr double kMomentWork = 10, kMomentSeconds = 0.5e-6;
+
 // A reduction of one element or of none is a map.
 Formula as_map(const plan::Task& task, Reduction reduction, i64 length) {
   const Formula& input = task.operands[0];
@@ -302,12 +305,16 @@ bool reduce_on_gpu(const plan::Task& task, Lowering& lowering) {
   return true;
 }
 
-std::optional<plan::Bid> fold_on_gpu(std::span<const plan::Task> tasks,
-                                     const plan::Lowering& lowering) {
+plan::Bids fold_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const std::optional<plan::Fold> fold = plan::Fold::to_lower(tasks, lowering);
   if (!fold) return {};
-  return plan::Bid{fold->tasks(), seconds_for_pass({&fold->input(), &fold->store()}, lowering),
-                   std::bind_front(emit, *fold)};
+  double seconds = seconds_for_pass({&fold->input(), &fold->store()}, lowering);
+  if (fold->has(plan::Accumulator::Kind::moments)) {
+    const auto elements = static_cast<double>(element_count(fold->input().domain));
+    seconds +=
+        kMomentSeconds + lowering.target().rates().seconds_to_compute(kMomentWork * elements);
+  }
+  return {plan::Bid{fold->tasks(), seconds, std::bind_front(emit, *fold)}};
 }
 
 }  // namespace matfuse::kernels

@@ -164,17 +164,12 @@ const std::string& source_of(const Step& step) {
   return std::get<plan::KernelLaunch>(step.action).source;
 }
 
-}  // namespace
-
-bool sweep_on_gpu(const plan::Task& task, Lowering& lowering) {
-  const std::optional<Sweeps> sweeps = as_sweeps(task);
-  if (!sweeps) return false;
-  const bool repeats = task.as<plan::LoopControl>() != nullptr;
-  const SweepKernel kernel(*sweeps, repeats, lowering);
-  const i64 more_passes = (sweeps->count - 1) / kernel.most_sweeps();
-  const i64 each = (sweeps->count - 1) / (more_passes + 1) + 1;
-  const Step first = kernel.pass(sweeps->first_input, sweeps->count - more_passes * each);
-  const Step later = kernel.pass(sweeps->later_input, each);
+void emit(const Sweeps& sweeps, bool repeats, Lowering& lowering) {
+  const SweepKernel kernel(sweeps, repeats, lowering);
+  const i64 more_passes = (sweeps.count - 1) / kernel.most_sweeps();
+  const i64 each = (sweeps.count - 1) / (more_passes + 1) + 1;
+  const Step first = kernel.pass(sweeps.first_input, sweeps.count - more_passes * each);
+  const Step later = kernel.pass(sweeps.later_input, each);
 
   lowering.emit(first);
   // A different kernel stays in the plan even if it is unused, so that any count compiles it.
@@ -184,7 +179,24 @@ bool sweep_on_gpu(const plan::Task& task, Lowering& lowering) {
                    .writes = later.writes,
                    .action = plan::Repeat{{.count = more_passes}, {later}}});
   }
-  return true;
+}
+
+}  // namespace
+
+bool sweep_on_gpu(const plan::Task& task, Lowering& lowering) {
+  if (task.as<ir::Sweep>()) emit(Sweeps::of(task), false, lowering);
+  return task.as<ir::Sweep>() != nullptr;
+}
+
+plan::Bids sweep_loop_on_gpu(std::span<const plan::Task> tasks, Lowering& lowering) {
+  const std::optional<Sweeps> sweeps = Sweeps::of_loop(tasks[0]);
+  if (!sweeps) return {};
+  const i64 passes = ceil_div(sweeps->count, SweepKernel(*sweeps, true, lowering).most_sweeps());
+  const double seconds = static_cast<double>(passes) *
+                             seconds_for_pass({&sweeps->later_input, &sweeps->store}, lowering) +
+                         static_cast<double>(sweeps->count) *
+                             seconds_for_rule(sweeps->rule, sweeps->store, lowering.target());
+  return {{.seconds = seconds, .emit = std::bind_front(emit, *sweeps, true)}};
 }
 
 }  // namespace matfuse::kernels

@@ -23,8 +23,17 @@ std::optional<int> sole_argument(const Formula& formula) {
   return result.slot;
 }
 
-// The kernels take a cycle that has no code around its sweep.
-std::optional<Sweeps> as_repeated_sweep(const plan::Task& loop, const plan::Task& sweep) {
+}  // namespace
+
+Sweeps Sweeps::of(const plan::Task& sweep) {
+  const Formula& input = sweep.operands[0];
+  return {sweep.as<ir::Sweep>()->axis, 1, input, input, sweep.rule, sweep.store};
+}
+
+std::optional<Sweeps> Sweeps::of_loop(const plan::Task& loop) {
+  const plan::Task* operation = Cycle::operation_of(loop);
+  if (!operation || !operation->as<ir::Sweep>()) return {};
+  const plan::Task& sweep = *operation;
   const Formula& input = sweep.operands[0];
   const Formula x = Formula{input.domain, input.code, {input.results[0]}}.into({});
   const std::optional<Cycle> cycle = Cycle::of(loop, x, sweep.store, 0);
@@ -42,17 +51,6 @@ std::optional<Sweeps> as_repeated_sweep(const plan::Task& loop, const plan::Task
                 .later_input = with_x(input, Formula::loading(input.domain, result)),
                 .rule = sweep.rule,
                 .store = Formula::storing(input.domain, {result})};
-}
-
-}  // namespace
-
-std::optional<Sweeps> as_sweeps(const plan::Task& task) {
-  if (const auto* sweep = task.as<ir::Sweep>()) {
-    return Sweeps{sweep->axis, 1, task.operands[0], task.operands[0], task.rule, task.store};
-  }
-  const plan::Task* operation = Cycle::operation_of(task);
-  if (!operation || !operation->as<ir::Sweep>()) return {};
-  return as_repeated_sweep(task, *operation);
 }
 
 }  // namespace matfuse::kernels

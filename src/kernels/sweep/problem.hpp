@@ -9,6 +9,11 @@ namespace matfuse::kernels {
 
 // The first pass over memory reads `first_input`, and any others work in place on what it stored.
 struct Sweeps {
+  static Sweeps of(const plan::Task& sweep);
+
+  // If the loop is a cycle that has no code around its sweep.
+  static std::optional<Sweeps> of_loop(const plan::Task& loop);
+
   int axis;
   i64 count;
   plan::Formula first_input;  // x, then the others
@@ -16,7 +21,5 @@ struct Sweeps {
   plan::Formula rule;
   plan::Formula store;
 };
-
-std::optional<Sweeps> as_sweeps(const plan::Task& task);
 
 }  // namespace matfuse::kernels

@@ -181,14 +181,13 @@ void emit(const plan::LoopControl& control, const Group& group, WrittenOut code,
 }  // namespace
 }  // namespace items
 
-std::optional<plan::Bid> item_loop_on_cpu(std::span<const plan::Task> tasks,
-                                          const plan::Lowering& lowering) {
+plan::Bids item_loop_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const auto* control = tasks[0].as<plan::LoopControl>();
   if (!control || control->count == 0) return {};
   auto cut = items::best_cut(tasks[0], lowering.runs());
   if (!cut) return {};
-  return plan::Bid{.emit = std::bind_front(items::emit, *control, std::move(cut->first),
-                                           std::move(cut->second))};
+  return {plan::Bid{.emit = std::bind_front(items::emit, *control, std::move(cut->first),
+                                            std::move(cut->second))}};
 }
 
 }  // namespace matfuse::kernels

@@ -20,7 +20,6 @@ using plan::Formula;
 
 constexpr int kWarp = 32, kThreads = 64;
 constexpr int kMostRegisters = 208;    // for values; addresses and a division take the rest
-constexpr int kLongest = 20'000;       // operations, to bound the compiler's time
 constexpr int kDeepestFormula = 1024;  // it is followed by recursion
 
 // A scatter on the chip, or a gather there with no bounds, would need registers to have addresses.
@@ -70,7 +69,7 @@ class Writer {
     const int tile_bytes = formulas_.exchange.tile_bytes(),
               shared_bytes = kThreads / kWarp * tile_bytes;
     const plan::Target& target = lowering_.target();
-    if (listing.registers > kMostRegisters || listing.length > kLongest ||
+    if (listing.registers > kMostRegisters || listing.length > kLongestUnrolled ||
         shared_bytes > target.shared_bytes) {
       return {};
     }

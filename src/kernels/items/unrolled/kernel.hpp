@@ -7,6 +7,8 @@
 
 namespace matfuse::kernels::items {
 
+constexpr int kLongestUnrolled = 20'000;  // operations, to bound the compiler's time
+
 struct Unrolled {
   codegen::KernelBuilder kernel;
   Team team;

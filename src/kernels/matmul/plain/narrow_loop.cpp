@@ -114,8 +114,7 @@ void emit(const matmul::RowLoop& loop, const Layout& layout, plan::Lowering& low
 
 }  // namespace
 
-std::optional<plan::Bid> narrow_loop_on_gpu(std::span<const plan::Task> tasks,
-                                            const plan::Lowering& lowering) {
+plan::Bids narrow_loop_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const auto loop = matmul::RowLoop::of(tasks[0]);
   if (!loop) return {};
   const matmul::Problem& product = loop->product;
@@ -125,8 +124,8 @@ std::optional<plan::Bid> narrow_loop_on_gpu(std::span<const plan::Task> tasks,
 
   const Layout layout = lay_out(product, lowering.target());
   if (layout.shared_bytes > lowering.target().shared_bytes) return {};
-  return bid_in_stages(tasks[0], step_seconds(*loop, layout, lowering.target()), lowering,
-                       std::bind_front(emit, *loop, layout));
+  return {bid_in_stages(tasks[0], step_seconds(*loop, layout, lowering.target()), lowering,
+                        std::bind_front(emit, *loop, layout))};
 }
 
 }  // namespace matfuse::kernels

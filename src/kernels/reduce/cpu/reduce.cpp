@@ -295,11 +295,10 @@ bool reduce_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   return true;
 }
 
-std::optional<plan::Bid> fold_on_cpu(std::span<const plan::Task> tasks,
-                                     const plan::Lowering& lowering) {
+plan::Bids fold_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const std::optional<plan::Fold> fold = plan::Fold::to_lower(tasks, lowering);
   if (!fold) return {};
-  return plan::Bid{.tasks = fold->tasks(), .emit = std::bind_front(emit, *fold)};
+  return {plan::Bid{.tasks = fold->tasks(), .emit = std::bind_front(emit, *fold)}};
 }
 
 }  // namespace matfuse::kernels

@@ -223,28 +223,27 @@ void emit(const Layout& problem, Lowering& lowering) {
   lowering.emit(std::move(kernel).finish(step, shape, kLargestBlock / threads));
 }
 
-// A fold holds no row, but its moments take more work than a second look at one that is
-// held, so long as the held rows fill the GPU.
-bool is_better_as_fold(const Layout& problem, std::span<const plan::Task> tasks, int processors) {
-  const std::optional<plan::Fold> fold = plan::Fold::at_front(tasks);
-  if (!fold) return false;
-  if (fold->tasks() != problem.tasks.size()) return fold->tasks() > problem.tasks.size();
-  const i64 blocks = element_count(problem.row_code.domain) * problem.teams.blocks;
-  return !fold->has(plan::Accumulator::Kind::moments) ||
-         (problem.teams.blocks > 1 && blocks < processors);
+// Each stage waits for its total, and a few long rows leave most multiprocessors idle.
+double seconds_for(const Layout& layout, const Lowering& lowering) {
+  constexpr double kStageSeconds = 0.1e-6;
+  constexpr double kMostShares = 4;  // of memory's rate, that one multiprocessor can take
+  const Formula &elements = layout.element_code, &rows = layout.row_code;
+  const plan::Target& target = lowering.target();
+  const auto blocks = static_cast<double>(element_count(rows.domain) * layout.teams.blocks);
+  const double idle = std::max(target.processors / (kMostShares * blocks) - 1, 0.0);
+  return seconds_for_pass({&elements, &rows}, lowering) +
+         idle * target.rates().seconds_to_move(elements.bytes()) +
+         kStageSeconds * static_cast<double>(layout.folds.size());
 }
 
 }  // namespace
 
-std::optional<plan::Bid> row_chain_on_gpu(std::span<const plan::Task> tasks,
-                                          const Lowering& lowering) {
-  std::optional<Layout> longest;
-  for (std::size_t count = rows::Problem::most_tasks(tasks); count > 1 && !longest; --count)
-    longest = lay_out(tasks.first(count), lowering);
-  if (!longest || is_better_as_fold(*longest, tasks, lowering.target().processors)) return {};
-  return plan::Bid{longest->tasks.size(),
-                   seconds_for_pass({&longest->element_code, &longest->row_code}, lowering),
-                   std::bind_front(emit, *longest)};
+plan::Bids row_chain_on_gpu(std::span<const plan::Task> tasks, Lowering& lowering) {
+  for (std::size_t count = rows::Problem::most_tasks(tasks); count > 1; --count) {
+    if (const std::optional<Layout> layout = lay_out(tasks.first(count), lowering))
+      return {{count, seconds_for(*layout, lowering), std::bind_front(emit, *layout)}};
+  }
+  return {};
 }
 
 }  // namespace matfuse::kernels

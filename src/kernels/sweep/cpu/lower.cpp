@@ -86,9 +86,14 @@ void lower(const Sweeps& sweeps, plan::Lowering& lowering) {
 }  // namespace
 
 bool sweep_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
-  const std::optional<Sweeps> sweeps = as_sweeps(task);
-  if (sweeps) lower(*sweeps, lowering);
-  return sweeps.has_value();
+  if (task.as<ir::Sweep>()) lower(Sweeps::of(task), lowering);
+  return task.as<ir::Sweep>() != nullptr;
+}
+
+plan::Bids sweep_loop_on_cpu(std::span<const plan::Task> tasks, plan::Lowering&) {
+  const std::optional<Sweeps> sweeps = Sweeps::of_loop(tasks[0]);
+  if (!sweeps) return {};
+  return {{.emit = std::bind_front(lower, *sweeps)}};
 }
 
 }  // namespace matfuse::kernels
