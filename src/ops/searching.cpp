@@ -106,11 +106,9 @@ Expr histogram_of_equal_bins(const Expr& x, const Expr& edges, const std::option
   const Expr place =
       edges.dtype() == DType::float64 ? distance / width * length : distance * (length / width);
   const Expr guess = clip(astype(where(is_inside, place, 0), DType::int64), 0, length - 1);
-  const auto edge = [&](i64 side) {
-    return take(span(edges, 0, side, length), guess, 0, TakeMode::clip);
-  };
-  const Expr bins =
-      where(value < edge(0), guess - 1, minimum(guess + (value >= edge(1)), length - 1));
+  const auto edge = [&](const Expr& i) { return take(edges, i, 0, TakeMode::clip); };
+  const Expr later = minimum(guess + (value >= edge(guess + 1)), length - 1);
+  const Expr bins = where(value < edge(guess), guess - 1, later);
   return tally("histogram", where(is_inside, bins, length), length, weights);
 }
 
@@ -130,8 +128,8 @@ Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<E
   const Expr last = where(is_point, ends[1] + 0.5, ends[1]);
   const Expr steps = astype(arange(bins), ends.dtype()) * ((last - first) / bins);
   const Expr edges = astype(concat({steps + first, reshape(last, {1})}), real(x));
-  return checked(edges, all(isfinite(edges)) && !any_neighbours(greater_equal, edges),
-                 ErrorKind::value,
+  const Expr lower = span(edges, 0, 0, bins), upper = span(edges, 0, 1, bins);
+  return checked(edges, all(isfinite(lower) && lower < upper && isfinite(upper)), ErrorKind::value,
                  "histogram: the range must be finite, ascending, and wide enough for its bins. "
                  "Give another, or fewer bins.");
 }

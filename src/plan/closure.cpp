@@ -40,7 +40,13 @@ Closure Closure::of(const ir::Node& node, const std::vector<const Closure*>& inp
   closure.computes = node.is_pointwise() || node.as<ir::Take>();
   auto& all = closure.instructions_;
   if (const int work = own_work(node); work > 0) all = {{key_of(node), work}};
-  for (const Closure* input : inputs) {
+  const auto see_through = [&] {
+    for (auto& [key, work] : all) key = seen_through(key, node);
+    if (!node.is_pointwise()) std::sort(all.begin(), all.end());
+  };
+  for (const Closure* const& input : inputs) {
+    // A Take moves its array, but reads its indices where it is itself read.
+    if (node.as<ir::Take>() && &input == &inputs.back()) see_through();
     closure.computes |= input->computes && input->loads;
     closure.loads |= input->loads;
     closure.source_bytes = std::max(closure.source_bytes, input->source_bytes);
@@ -50,11 +56,8 @@ Closure Closure::of(const ir::Node& node, const std::vector<const Closure*>& inp
     std::set_union(before.begin(), before.end(), input->instructions_.begin(),
                    input->instructions_.end(), std::back_inserter(all));
   }
-  for (auto& [key, work] : all) {
-    key = seen_through(key, node);
-    closure.work += work;
-  }
-  if (!node.is_pointwise()) std::sort(all.begin(), all.end());
+  if (!node.as<ir::Take>()) see_through();
+  for (const auto& [key, work] : all) closure.work += work;
   if (node.as<ir::Reshape>()) ++closure.reshapes;
   return closure;
 }

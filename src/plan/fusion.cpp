@@ -338,8 +338,9 @@ void Fusion::store_reused_values(const ir::Nodes& results) {
     }
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const double share = share_of(node, i);
+      const bool is_index = node.as<ir::Take>() && i == 1;  // which is read where the node is
       for (const auto& [key, count] : own) {
-        double& known = uses[node.inputs[i].get()][seen_through(key, node)];
+        double& known = uses[node.inputs[i].get()][is_index ? key : seen_through(key, node)];
         known = std::max(known, count * share);
       }
     }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "matfuse/library.hpp"
+#include "ops/regions.hpp"
 #include "routines/pocketfft.hpp"
 
 namespace matfuse::routines {
@@ -91,18 +92,16 @@ Exprs in_nodes(const ir::Call& call, const Exprs& operands) {
 // cuFFT makes of that is undefined. The last `rank` axes are transformed.
 Expr as_of_real_signal(const Expr& z, int rank, i64 n) {
   const int halved = z.ndim() - 2;
-  const auto mended = [&](i64 frequency) {
-    const Expr end = span(z, halved, frequency, 1), is_real = arange(2) == 0;
-    if (rank == 1) return where(is_real, end, 0);
-    Expr opposite = end;
-    for (int axis = halved - rank + 1; axis < halved; ++axis) {
-      opposite = roll(flip(opposite, axis), {1}, axis);
-    }
-    return end / 2 + where(is_real, opposite, -opposite) / 2;
-  };
-  Exprs pieces = {mended(0), span(z, halved, 1, (n - 1) / 2)};
-  if (n % 2 == 0) pieces.push_back(mended(n / 2));
-  return concat(pieces, halved);
+  Region region{0, z.shape(), dense_strides(z.shape())};  // frequency 0, and n / 2 if that is whole
+  region.shape[halved] = 2 - n % 2;
+  region.strides[halved] *= n / 2;
+  const Expr ends = extract(z, region), is_real = arange(2) == 0;
+  if (rank == 1) return assign(z, region, where(is_real, ends, 0));
+  Expr opposite = ends;
+  for (int axis = halved - rank + 1; axis < halved; ++axis) {
+    opposite = roll(flip(opposite, axis), {1}, axis);
+  }
+  return assign(z, region, ends / 2 + where(is_real, opposite, -opposite) / 2);
 }
 
 std::optional<Exprs> by_cufft(const ir::Call& call, const Exprs& operands) {

@@ -43,8 +43,7 @@ DIGITS = {
     "float16": (mf.sort, "float16", 3),
     "widened": (lambda x: mf.sort(mf.astype(x, "float32") / 3), "float16", 4),
     "a remainder": (lambda x: mf.sort(x % 200 - 10**12), "int64", 1),
-    "a scatter": (lambda i: mf.add_at(mf.zeros(4096), i, 1.5), "int64", 2),
-    "counts": (lambda i: mf.bincount(i, length=100), "int32", 1),
+    "a scatter": (lambda i: mf.combine_at("multiply", mf.ones(4096), i, 1.5), "int64", 2),
 }
 
 

@@ -25,7 +25,7 @@ struct Table {
 void combine_into(const Table& table, KernelBuilder kernel, std::string_view method,
                   const Problem& problem, plan::Lowering& lowering) {
   const plan::Target& target = lowering.target();
-  const int each = problem.has_light_terms() ? kEach : 2, bytes = size_of(table.word);
+  const int each = problem.terms_at_once(kEach), bytes = size_of(table.word);
   const i64 blocks = std::min<i64>(ceil_div(problem.count, kThreads * each), target.processors);
   const i64 share = problem.count / blocks;
   const i64 room = std::min<i64>(target.shared_bytes, kMostCachedBytes) / bytes;

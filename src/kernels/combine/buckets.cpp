@@ -27,7 +27,7 @@ i64 sum_some(const Problem& problem, i64 first, plan::Lowering& lowering) {
 
   // Two blocks on a multiprocessor hide each other's waits, but a longer tile has more for a
   // bucket.
-  const int each = !problem.has_light_terms() ? 4 : bytes == 4 ? 16 : 8;
+  const int each = problem.terms_at_once(64 / bytes);
   const auto deal_bytes = [&](i64 threads) {
     return threads * each * (bytes + 2) + 4 * (buckets + 4);
   };

@@ -1,6 +1,9 @@
 // A scatter whose terms may be combined in any order, as its kernels see it.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+
 #include "codegen/kernel_builder.hpp"
 #include "kernels/update/scatter.hpp"
 #include "routines/scatter.hpp"
@@ -27,8 +30,12 @@ struct Problem {
   i64 elements, count;
   routines::Limbs limbs;  // if it adds floats
 
-  // Whether a kernel can afford many copies of the terms' code.
-  bool has_light_terms() const { return terms.cost() <= 60; }
+  // How many terms a thread takes at once, since each is a copy of their code.
+  int terms_at_once(int most) const {
+    constexpr int kMostCost = 1000;
+    return static_cast<int>(
+        std::bit_floor<unsigned>(std::clamp(kMostCost / (terms.cost() + 1), 1, most)));
+  }
 
   void add_terms(codegen::KernelBuilder& kernel) const {
     kernel.functor("terms", terms);
