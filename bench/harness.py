@@ -234,7 +234,8 @@ class Trial:
     def _adopt(self, array: Array) -> Array:
         if isinstance(array, np.ndarray | np.generic | self.xp.ndarray):
             return self.xp.asarray(array)
-        return self.xp.from_dlpack(array)
+        is_bfloat16 = str(array.dtype) == "torch.bfloat16"  # which CuPy and NumPy may lack
+        return self.xp.from_dlpack(array.float() if is_bfloat16 else array)
 
     def _relative_error(self, actual: Array, expected: Array) -> float:
         xp = self.xp

@@ -7,7 +7,6 @@ from typing import Any
 import matfuse as mf
 from bench.frameworks import (
     Array,
-    Call,
     cp,
     jax,
     jnp,
@@ -71,21 +70,22 @@ def complex_product(trial: Trial) -> None:
     trial.goal("cuBLAS", must=3, aim=4)
 
 
-@row("library/layer/float16")
-def half_layer(trial: Trial) -> None:
-    x, w = (
-        trial.normal(4096, 4096).astype("float16"),
-        (trial.normal(4096, 4096) / 64).astype("float16"),
+@row("library/layer/{half}", half=["float16", "bfloat16"])
+def half_layer(trial: Trial, half: str) -> None:
+    """Of PyTorch's tensors, since CuPy may lack bfloat16."""
+    dtype = getattr(torch, half)
+    arrays = trial.normal(4096, 4096), trial.normal(4096, 4096) / 64, trial.normal(4096)
+    tensors = [tensor.to(dtype) for tensor in to_torch(*arrays)]
+
+    def layer(x: Array, w: Array, bias: Array) -> Array:
+        return torch.relu(x @ w + bias)
+
+    exact = layer(*(tensor.double() for tensor in tensors))
+    trial.expect(cp.from_dlpack(exact), 2 * torch.finfo(dtype).eps)
+    trial.matfuse(mf.fuse(layer, whole=True), *tensors)
+    trial.peer(
+        "torch.compile graph", "torch", lambda: torch_graph(partial(torch_compile(layer), *tensors))
     )
-    bias = trial.normal(4096).astype("float16")
-
-    def compiled() -> Call:
-        layer = torch_compile(lambda x, w, bias: torch.relu(x @ w + bias))
-        return torch_graph(partial(layer, *to_torch(x, w, bias)))
-
-    trial.expect(cp.maximum(x.astype("float64") @ w.astype("float64") + bias, 0), 2**-9)
-    trial.matfuse(mf.fuse(lambda x, w, bias: mf.maximum(x @ w + bias, 0)), x, w, bias)
-    trial.peer("torch.compile graph", "torch", compiled)
     trial.goal("torch.compile graph", must=0.9, aim=1.1)
 
 

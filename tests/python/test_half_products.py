@@ -28,14 +28,20 @@ def test_arguments_are_read_in_place_and_the_store_is_one_map(half):
     layer = lambda x, w, bias: mf.maximum(x @ w.T + bias, 0)
     plan = plan_of(layer, square(half), square(half), mf.ArraySpec((N,), half))
     assert kinds(plan) == ["halves", "map"]
-    assert plan.workspace_bytes == 4 * N * N
+    assert plan.workspace_bytes == 2 * N * N
 
 
 @each_half
 def test_what_lies_between_two_products_is_stored_as_halves(half):
     plan = plan_of(lambda x, w, v: mf.maximum(x @ w, 0) @ v, *[square(half)] * 3)
-    assert kinds(plan) == ["halves", "map", "halves", "map"]
-    assert plan.steps[1].bytes == (4 + 2) * N * N
+    assert kinds(plan) == ["halves", "map", "halves"]
+    assert plan.steps[1].bytes == (2 + 2) * N * N
+
+
+@each_half
+def test_a_bare_product_needs_no_map(half):
+    plan = plan_of(lambda a, b: a @ b, square(half), square(half))
+    assert (kinds(plan), plan.workspace_bytes) == (["halves"], 0)
 
 
 def test_a_loop_packs_its_fixed_operand_once():
@@ -69,7 +75,7 @@ WIDENED = {
     "two kinds of half": lambda a, b: mf.astype(a @ mf.astype(b, "bfloat16"), "float16"),
     "a triangle": lambda a, b: mf.tril(a) @ b,
     "a vector": lambda a, b: a @ b[0],
-    "a shallow one": lambda a, b: a[:, :64] @ b[:64],
+    "a shallow one": lambda a, b: a[:, :32] @ b[:32] + 1,
 }
 
 
@@ -112,6 +118,21 @@ def test_any_layout(half, name):
     gpu, function = Backend("gpu"), LAYOUTS[name]
     a, b = np.random.default_rng(0).integers(-3, 4, (2, 1200, 1200)).astype("float16")
     fused = mf.fuse(lambda a, b: wide(function(mf.astype(a, half), mf.astype(b, half))), whole=True)
+    on_gpu = gpu.array(a), gpu.array(b)
+    assert "halves" in kinds(fused.explain(*on_gpu))
+    assert_array_equal(gpu.numpy(fused(*on_gpu)), mf.fuse(fused, device="cpu")(a, b), strict=True)
+
+
+@pytest.mark.gpu
+@each_half
+def test_a_deep_sum_is_rounded_once(half):
+    """cuBLAS cuts it into parts, which are too large for a half to hold exactly, and cancel."""
+    gpu, rng = Backend("gpu"), np.random.default_rng(0)
+    a, b = (rng.integers(0, 4, shape).astype("float16") for shape in [(128, 32768), (32768, 128)])
+    b[16384:] *= -1
+    fused = mf.fuse(
+        lambda a, b: wide(mf.matmul(mf.astype(a, half), mf.astype(b, half))), whole=True
+    )
     on_gpu = gpu.array(a), gpu.array(b)
     assert "halves" in kinds(fused.explain(*on_gpu))
     assert_array_equal(gpu.numpy(fused(*on_gpu)), mf.fuse(fused, device="cpu")(a, b), strict=True)

@@ -76,8 +76,13 @@ bool fits_int(const Problem& problem, i64 margin = 0) {
 // Gives the sums that cuBLAS has left in memory to the product's store.
 void store_sums(const Problem& problem, const Access& sums, plan::Lowering& lowering) {
   const Shape& domain = problem.store.domain;
-  const Formula loaded =
+  Formula loaded =
       problem.structure.symmetric ? mirrored(sums, domain) : Formula::loading(domain, sums);
+  if (sums.dtype != problem.dtype) {
+    plan::FormulaBuilder builder(domain);
+    loaded = builder.finish({builder.apply(plan::functions_of(*problem.half).unpack, problem.dtype,
+                                           builder.inline_code(loaded))});
+  }
   lowering.lower(plan::Task::map(plan::chain(loaded, problem.store)));
 }
 
@@ -96,7 +101,7 @@ struct Call {
   Stored left, right, result;
   int count, m, n, k;
   bool triangle;
-  std::optional<DType> half;  // of both operands. The result is of T all the same.
+  std::optional<DType> half;  // of both operands and the result. The sums are of T.
 
   int operator()(const plan::Bindings& bindings, void* handle) const {
     using runtime::cuda::for_type, runtime::cuda::Operand;
@@ -114,14 +119,12 @@ struct Call {
 
     int status = 0;
     if (half) {
-      // With results as wide as the sums, no part of a split sum is rounded to a half.
       using runtime::cuda::Element;
       const Element type = half == DType::float16 ? Element::float16 : Element::bfloat16;
       status = api.cublasGemmStridedBatchedEx(
           handle, transpose_b, transpose_a, n, m, k, &one, b, type, right.leading, right.spacing, a,
-          type, left.leading, left.spacing, &zero, c, Element::float32, result.leading,
-          result.spacing, count, runtime::cuda::Arithmetic::float32,
-          runtime::cuda::Algorithm::standard);
+          type, left.leading, left.spacing, &zero, c, type, result.leading, result.spacing, count,
+          runtime::cuda::Arithmetic::float32, runtime::cuda::Algorithm::standard);
     } else if (triangle) {
       status = syrk(handle, runtime::cuda::Triangle::upper, transpose_b, n, k, &one, b,
                     right.leading, &zero, c, result.leading);
@@ -170,6 +173,19 @@ std::optional<Stored> in_pieces(const std::optional<Access>& access, const Shape
   const i64 piece = kPieceBytes / size_of(access->dtype);
   const bool is_whole = (line | stored->leading | stored->spacing) % piece == 0;
   return is_whole ? stored : std::nullopt;
+}
+
+// Where a product's store puts its sums, if all that it does is to round them to their half.
+std::optional<Access> as_rounding_store(const Formula& store, DType half) {
+  if (store.results.size() != 1) return std::nullopt;
+  const plan::HalfFunctions functions = plan::functions_of(half);
+  const plan::Instruction* value = &store.code[store.results[0]];
+  for (const ir::Function function : {functions.pack, functions.round}) {
+    if (value->kind != plan::Instruction::Kind::apply || value->function != function) return {};
+    value = &store.code[value->operands[0]];
+  }
+  if (value->kind != plan::Instruction::Kind::argument) return std::nullopt;
+  return store.destinations[0];
 }
 
 // The formula over larger matrices, which are zero beyond its own.
@@ -257,24 +273,23 @@ bool half_product(const Problem& problem, plan::Lowering& lowering) {
   domain.back() = n;
   const auto left = in_pieces(left_bits.as_plain_load(), left_bits.domain, lowering);
   const auto right = in_pieces(right_bits.as_plain_load(), right_bits.domain, lowering);
-  const auto result = in_pieces(problem.store.as_plain_store(), domain, lowering);
+  const auto result = in_pieces(as_rounding_store(problem.store, *problem.half), domain, lowering);
   const bool is_direct =
       result && result->row_major && n == problem.n && !problem.structure.symmetric;
 
-  const auto detour = [](bool is_spared, const Shape& shape, DType dtype) {
-    return is_spared ? 0 : 2 * static_cast<double>(element_count(shape) * size_of(dtype));
+  const auto detour = [](bool is_spared, const Shape& shape) {
+    return is_spared ? 0 : 2 * static_cast<double>(element_count(shape) * size_of(DType::uint16));
   };
   if (!beats_widening(problem,
-                      {detour(left.has_value(), left_bits.domain, DType::uint16),
-                       detour(right.has_value(), right_bits.domain, DType::uint16),
-                       detour(is_direct, domain, DType::float32)},
+                      {detour(left.has_value(), left_bits.domain),
+                       detour(right.has_value(), right_bits.domain), detour(is_direct, domain)},
                       lowering.target())) {
     return false;
   }
 
   const Call<float> call{.left = left ? *left : copy_of(left_bits, lowering),
                          .right = right ? *right : copy_of(right_bits, lowering),
-                         .result = is_direct ? *result : new_sums(domain, DType::float32, lowering),
+                         .result = is_direct ? *result : new_sums(domain, DType::uint16, lowering),
                          .count = static_cast<int>(problem.batch_count()),
                          .m = static_cast<int>(problem.m),
                          .n = static_cast<int>(n),

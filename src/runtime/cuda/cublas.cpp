@@ -19,7 +19,7 @@ struct Cublas : Handle<Cublas> {
   Cublas() {
     const MathMode mode = is_cublas_told_to_round() ? MathMode::pedantic : MathMode::standard;
     check_cublas(cublas().cublasCreate_v2(&handle));
-    check_cublas(cublas().cublasSetMathMode(handle, mode));
+    check_cublas(cublas().cublasSetMathMode(handle, MathMode{static_cast<int>(mode) | kWideParts}));
   }
 };
 

@@ -16,6 +16,9 @@ enum class MathMode {  // cublasMath_t
   pedantic = 2,        // CUBLAS_PEDANTIC_MATH
 };
 
+// Added to a mode. Where cuBLAS cuts a sum into parts, it then does not round each to a half.
+constexpr int kWideParts = 16;  // CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+
 enum class Operand {  // cublasOperation_t
   as_is = 0,          // CUBLAS_OP_N
   transposed = 1,     // CUBLAS_OP_T
