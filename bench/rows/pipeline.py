@@ -147,7 +147,12 @@ def judge_product(trial: Trial, a: Array, b: Array) -> None:
     exact, magnitudes = wide_a @ wide_b, abs(wide_a) @ abs(wide_b)
     bound = (64 + len(b) / 64) * 2**-24
     magnitudes += len(b) * 2.0**-150 / bound
-    trial.judge(lambda result: (abs(result - exact) / magnitudes).max(), bound)
+
+    def error(result: Array) -> float:
+        # CuPy's own cast would flush subnormals to zero.
+        return float((abs(cp.asarray(result.get().astype("float64")) - exact) / magnitudes).max())
+
+    trial.judge(error, bound)
 
 
 MATMUL_GOALS = {1024: (2, 3), 2048: (2.5, 3.5), 4096: (3, 4)}

@@ -31,8 +31,23 @@ MATFUSE_INLINE void sync_threads(int barrier, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
+// The same, and whether `holds` for any of them.
+MATFUSE_INLINE bool any_of_threads(int barrier, int threads, bool holds) {
+  u32 any;
+  asm volatile(
+      "{.reg .pred p, q; setp.ne.b32 p, %3, 0; bar.red.or.pred q, %1, %2, p;"
+      "selp.b32 %0, 1, 0, q;}"
+      : "=r"(any)
+      : "r"(barrier), "r"(threads), "r"(int(holds))
+      : "memory");
+  return any;
+}
+
 // Orders this thread's ordinary accesses before those of the copy engine and the tensor cores.
 MATFUSE_INLINE void fence_async_global() { asm volatile("fence.proxy.async.global;" ::: "memory"); }
+MATFUSE_INLINE void fence_async_shared() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 // A barrier in shared memory that counts arrivals and bytes, and whose phases alternate in parity.
 struct Barrier {

@@ -1,4 +1,4 @@
-"""The float32 product on Hopper's fp16 tensor cores, and its guard."""
+"""Float32 products on Hopper's 16-bit tensor cores, and their guard."""
 
 import numpy as np
 import pytest
@@ -23,14 +23,14 @@ def methods(fused, *args, target=None):
     return [step.detail for step in fused.explain(*args, target=target).steps]
 
 
-def run_split(fn, *arrays, method="split fp16"):
+def run_split(fn, *arrays, method="split fp16", part=...):
     """Runs on the GPU, and makes sure that the kernel under test is the one that ran."""
     fused = mf.fuse(fn)
     arrays = [GPU.array(array) for array in arrays]
     if fused.explain(*arrays).target != "sm_90":
         pytest.skip("needs a Hopper GPU")
     assert any(method in detail for detail in methods(fused, *arrays))
-    return GPU.numpy(fused(*arrays))
+    return GPU.numpy(fused(*arrays)[part])
 
 
 def assert_within_bound(a, b, result):
@@ -63,6 +63,84 @@ def test_every_pair_meets_the_bound_in_a_loop(pairs, name):
         lambda a, b: mf.iterate(1, lambda x: x @ b, a), tall, b, method="128x80 tiles, a loop"
     )
     assert_within_bound(a, b, result[: len(a)])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", PAIRS)
+def test_every_pair_meets_the_bound_in_a_thin_product(pairs, name):
+    a, b = pairs[name]
+    b = np.ascontiguousarray(b[:, 270:330])
+    tall = np.tile(a, (10, 1))
+    assert_within_bound(a, b, run_split(mf.matmul, tall, b, method="split bf16")[:600])
+
+
+def run_balanced(a, b):
+    """Repeats the lines until the product is large enough."""
+    tall, wide = np.tile(a, (14, 1)), np.tile(b, (1, 14))
+    return run_split(mf.matmul, tall, wide, method="balance", part=np.s_[:600, :600])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", PAIRS)
+def test_every_pair_meets_the_bound_when_it_is_balanced(pairs, name):
+    a, b = pairs[name]
+    assert_within_bound(a, b, run_balanced(a, b))
+
+
+@pytest.mark.gpu
+def test_features_in_different_units_stay_in_halves():
+    """Halves round alike whatever the units, and thirds would round otherwise."""
+    a, b = normal(600, 600), normal(600, 600, seed=1)
+    units = np.float32(2) ** np.linspace(-30, 30, 600).round().astype(np.float32)
+    assert np.mean(run_balanced(a * units, b / units[:, None]) == run_balanced(a, b)) > 0.99
+
+
+@pytest.mark.gpu
+def test_a_tile_that_is_done_again_is_stored_once():
+    a, b, c = normal(1500, 600), normal(600, 1500, seed=1), normal(1500, 1500, seed=2)
+    a[::50, 7], b[7] = 2.0**40, 0  # some warps of each tile are in doubt
+
+    def accumulate(c, a, b):
+        c += a @ b
+        return c
+
+    np.testing.assert_allclose(run_split(accumulate, c, a, b), c + exact_product(a, b), atol=1e-4)
+
+
+@pytest.mark.gpu
+def test_thirds_that_overflow_and_then_cancel():
+    a, b = normal(4000, 256), normal(256, 64, seed=1)
+    a[:, 0], a[:, 16], b[0], b[16] = 2.0**42, -(2.0**40.75), 2.0**42, 2.0**40.75
+    assert_within_bound(a, b, run_split(mf.matmul, a, b, method="split bf16"))
+
+
+THIN = [(8001, 1027, 45), (48, 2100, 1500), (3000, 640, 80), (95, 900, 6050), (120, 20001, 60)]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("m", "k", "n"), [*THIN, (1500, 28, 1100)])
+@pytest.mark.parametrize("order", "CF")
+def test_thin_products(m, k, n, order):
+    a, b = np.array(normal(m, k), order=order), np.array(normal(k, n, seed=1), order=order)
+    a[m - 1, k - 1] = np.inf
+    assert_within_bound(a, b, run_split(mf.matmul, a, b, method="split bf16"))
+
+
+@pytest.mark.gpu
+def test_a_thin_product_keeps_the_roundings_of_fused_code():
+    a, c, b = normal(2, 2000, 500), abs(normal(2000, 500, seed=1)), normal(2, 500, 64, seed=2)
+    product = run_split(mf.matmul, a / c, abs(b), method="split bf16")
+    fused = run_split(lambda a, b, c: (a / c) @ abs(b) * 3 + b[0, 0], a, b, c, method="split bf16")
+    np.testing.assert_array_equal(fused, product * 3 + b[0, 0])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("n", [100, 128])
+def test_a_thin_symmetric_product_is_exactly_symmetric(n):
+    a = normal(20_000, n)
+    result = run_split(lambda a: a.T @ a, a, method="symmetric: split bf16")
+    np.testing.assert_array_equal(result, result.T)
+    assert_within_bound(a.T, a, result)
 
 
 @pytest.mark.gpu
@@ -192,6 +270,15 @@ def test_a_fixed_operand_is_packed_once_when_each_step_is_a_launch():
     ]
 
 
+@pytest.mark.parametrize("side", [32, 50, 64, 96])
+def test_a_thin_product_is_one_kernel_with_the_code_around_it(side):
+    fused = mf.fuse(lambda a, b, c: mf.tanh((a / c) @ b + 1))
+    for m, k, n in [(100_000, 1000, side), (side, 1000, 100_000)]:
+        plan = fused.explain(spec(m, k), spec(k, n), spec(m, k), target="sm_90")
+        assert ["split bf16" in step.detail for step in plan.steps] == [True]
+        assert plan.workspace_bytes == 0
+
+
 def test_plain_precision_never_splits():
     plain = mf.fuse(lambda a, b: mf.iterate(3, lambda x: x @ b, a) @ b, precision="plain")
     details = methods(plain, spec(1000, 1000), spec(1000, 1000), target="sm_90")
@@ -216,9 +303,10 @@ def test_plain_precision_never_splits():
         (lambda a, b: a @ b, [(2560, 1000), (1000, 960)]),
         (lambda a: a.T @ a, [(4096, 4096)]),
         (lambda a, b: mf.tril(a) @ b, [(4096, 4096)] * 2),
+        (lambda a, b: abs(a) @ b + 1, [(64, 4096), (4096, 4096)]),
     ],
 )
 def test_kernels_compile_cleanly(fn, shapes):
     fused, specs = mf.fuse(fn), [spec(*shape) for shape in shapes]
-    assert any("split fp16" in detail for detail in methods(fused, *specs, target="sm_90"))
+    assert any("split" in detail for detail in methods(fused, *specs, target="sm_90"))
     assert_compiles_cleanly(fused.explain(*specs, target="sm_90"))

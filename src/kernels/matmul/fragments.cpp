@@ -10,8 +10,6 @@ namespace {
 using plan::Access;
 using plan::Formula;
 
-constexpr int kFewestKBlocksInAShare = 4;
-
 // A kernel holds a copy of the store for each of a thread's sums, and its loads for a whole row.
 bool is_light(const Formula& store) {
   constexpr int kMostInstructions = 24;
@@ -50,14 +48,15 @@ double cycles_for_a_pass(double bytes) {
 }
 
 std::optional<TileGrid> TileGrid::of(const Problem& problem, TileShape shape, TileCosts costs,
-                                     const plan::Target& target) {
-  const auto tiling = Tiling::of(problem, shape, target.processors, costs.tile / costs.k_block);
+                                     int slots) {
+  const auto tiling = Tiling::of(problem, shape, slots, costs.tile / costs.k_block);
   if (!tiling) return std::nullopt;
   TileGrid whole{*tiling, 1, tiling->longest() * costs.k_block};
 
-  const i64 shares = std::min<i64>(target.processors / tiling->items(),
-                                   problem.k / shape.k / kFewestKBlocksInAShare);
-  if (shares < 2) return whole;
+  const i64 most = std::min<i64>(slots / tiling->items(), problem.k / shape.k / costs.least_share);
+  if (most < 2) return whole;
+  const i64 k_blocks = ceil_div(problem.k, shape.k);
+  const i64 shares = ceil_div(k_blocks, ceil_div(k_blocks, most));  // none is empty
   const auto sum_bytes = static_cast<double>((shares + 1) * element_count(problem.store.domain) *
                                              size_of(problem.dtype));
   const double cycles = (whole.cycles - costs.tile) / static_cast<double>(shares) + costs.tile +
@@ -66,11 +65,11 @@ std::optional<TileGrid> TileGrid::of(const Problem& problem, TileShape shape, Ti
 }
 
 void TileGrid::emit(const Problem& problem, codegen::KernelBuilder kernel,
-                    const std::string& method, plan::LaunchShape shape,
-                    plan::Lowering& lowering) const {
+                    const std::string& method, plan::LaunchShape shape, plan::Lowering& lowering,
+                    Traits traits) const {
   Formula store = problem.store;
   std::optional<plan::Task> finish;
-  if (shares > 1 || !is_light(store)) {
+  if (shares > 1 || !(traits.takes_any_store || is_light(store))) {
     const Shape domain{problem.batch_count() * shares, problem.m, problem.n};
     const plan::BufferId sums = lowering.temporary(element_count(domain) * size_of(problem.dtype));
     store = Formula::storing(domain, {Access::dense(sums, problem.dtype, domain)});
@@ -90,7 +89,7 @@ void TileGrid::emit(const Problem& problem, codegen::KernelBuilder kernel,
   std::string detail = fmt::format("{}, {}x{} tiles", method, order.tile_m, order.tile_n);
   if (shares > 1) detail += fmt::format(", k in {} shares", shares);
   shape.grid = {tiling.blocks(), shares, 1};
-  lowering.emit(std::move(kernel).finish(problem.describe(detail), shape));
+  lowering.emit(std::move(kernel).finish(problem.describe(detail), shape, traits.residents));
   if (finish) lowering.lower(*finish);
 }
 

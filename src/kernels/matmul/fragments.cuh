@@ -1,4 +1,4 @@
-// What the float64 and int8 kernels share: a block's part of a product, and the storing of sums.
+// What the tensor-core kernels share: a block's part of a product, and the storing of sums.
 #pragma once
 
 #include "device/dependent_launch.cuh"
@@ -22,6 +22,12 @@ MATFUSE_INLINE void for_each_tile(const P& p, Work work) {
     follow_previous_kernel();
     work(tile);
   }
+}
+
+// Where the store is to put this block's sums for one product of the batch.
+template <class P>
+MATFUSE_INLINE int matrix_of_share(int batch) {
+  return P::kSharesDepth ? batch * gridDim.y + blockIdx.y : batch;
 }
 
 // Runs the store on N groups of V neighbours in a row, or if kMirrored in a column. A group is left
@@ -57,7 +63,7 @@ MATFUSE_INLINE void store_fragments(const P& p, int batch, int top, int left,
                                     const T (&sums)[N][4]) {
   constexpr int V = P::kStoreWidth;
   const int lane = lane_index();
-  const int matrix = P::kSharesDepth ? batch * gridDim.y + blockIdx.y : batch;
+  const int matrix = matrix_of_share<P>(batch);
   const auto column_of = [&](int i) { return left + i / 2 * 8 + lane % 4 * 2 + i % 2; };
 #pragma unroll
   for (int half = 0; half < 2; ++half) {

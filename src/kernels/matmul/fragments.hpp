@@ -1,4 +1,4 @@
-// What the float64 and int8 products share: sharing out a deep product, and storing its sums.
+// What the tensor-core products share: sharing out a deep product, and storing its sums.
 #pragma once
 
 #include <string>
@@ -18,18 +18,25 @@ double cycles_for_a_pass(double bytes);
 // In cycles of one multiprocessor.
 struct TileCosts {
   double k_block;
-  double tile;  // starting it and storing it
+  double tile;          // starting it and storing it
+  int least_share = 4;  // the k blocks that repay filling a pipeline
 };
 
 // A grid of persistent blocks. Where there are too few tiles to fill the device, several blocks
 // each take a share of a tile's depth, and a second step adds up their sums in a fixed order.
 struct TileGrid {
+  struct Traits {
+    int residents;         // blocks on each multiprocessor
+    bool takes_any_store;  // otherwise a long one becomes a map
+  };
+
+  // `slots` is the number of blocks that run at once.
   static std::optional<TileGrid> of(const Problem& problem, TileShape shape, TileCosts costs,
-                                    const plan::Target& target);
+                                    int slots);
 
   // Gives `kernel` what fragments.cuh reads, and emits it and whatever must follow.
   void emit(const Problem& problem, codegen::KernelBuilder kernel, const std::string& method,
-            plan::LaunchShape shape, plan::Lowering& lowering) const;
+            plan::LaunchShape shape, plan::Lowering& lowering, Traits traits = {1, false}) const;
 
   Tiling tiling;
   int shares;

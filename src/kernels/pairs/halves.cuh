@@ -8,10 +8,8 @@ namespace matfuse::device::pairs {
 
 template <Format kFormat>
 MATFUSE_INLINE u32 to_halves(float first, float second) {
-  if constexpr (kFormat == Format::float16) return split::to_halves(first, second);
-  u32 pair;
-  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  return pair;
+  return kFormat == Format::float16 ? split::to_halves(first, second)
+                                    : split::to_bfloats(first, second);
 }
 
 template <Format kFormat, int kLines, int kDepth>

@@ -197,7 +197,7 @@ class TensorStream {
     sync_threads(barrier, kWarpgroupSize);
     pack(0, P::kChunks0, p_.left0);
     if constexpr (P::kScores > 1) pack(1, P::kChunks1, p_.left1);
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    fence_async_shared();
     sync_threads(barrier, kWarpgroupSize);
   }
 

@@ -102,7 +102,7 @@ bool digit_product(const Problem& problem, plan::Lowering& lowering) {
   const plan::Target& target = lowering.target();
   if (!target.is_hopper() || !is_integer(problem.dtype) || size_of(problem.dtype) > 4) return false;
   if (!has_int_sizes(problem) || !is_worth_packing(problem)) return false;
-  const auto grid = TileGrid::of(problem, kTile, kCosts, target);
+  const auto grid = TileGrid::of(problem, kTile, kCosts, target.processors);
   Packed left("left", problem.left, problem);
   Packed right("right", problem.transposed().left, problem);
   if (!grid || left.patches + right.patches > i64{1} << 30) return false;

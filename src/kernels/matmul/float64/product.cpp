@@ -59,7 +59,7 @@ std::optional<Choice> choose(const Problem& problem, const plan::Target& target,
   for (const Config& config : kConfigs) {
     if (config.only_for_bands && !problem.is_banded()) continue;
     if (only_powers_of_two && !std::has_single_bit(static_cast<unsigned>(config.tile.m))) continue;
-    const auto grid = TileGrid::of(problem, config.tile, costs_of(config), target);
+    const auto grid = TileGrid::of(problem, config.tile, costs_of(config), target.processors);
     if (grid && (!best || grid->cycles < best->grid.cycles)) best = {config, *grid};
   }
   return best;

@@ -11,8 +11,6 @@ namespace {
 using codegen::KernelBuilder;
 using plan::Formula;
 
-constexpr codegen::Vectorization kAlongK = {.axis = -1, .width = 4};
-
 bool varies_over_batch(const Formula& formula) {
   const std::vector<const ir::Affine*> affines = formula.affines();
   return std::any_of(affines.begin(), affines.end(), [](const ir::Affine* affine) {
@@ -26,6 +24,41 @@ Shape batch_of(const Formula& formula) {
 }
 
 i64 line_count(const Formula& formula) { return formula.domain[formula.rank() - 2]; }
+
+// Gives a byte for each k.
+plan::BufferId balance(const Formula& left, const Formula& right, plan::Lowering& lowering) {
+  constexpr int kThreads = 64;  // a k block
+  const i64 k = left.domain.back();
+  const plan::BufferId shifts = lowering.temporary(round_up(k, kThreads));
+  KernelBuilder kernel(lowering, "kernels/matmul/split/balance.cuh", "split_balance");
+  kernel.functor("left", left);
+  kernel.functor("right", right);
+  kernel.value("m", line_count(left));
+  kernel.value("n", line_count(right));
+  kernel.value("k", k);
+  kernel.writes("shifts", "i8", shifts);
+  lowering.emit(std::move(kernel).finish(
+      {.kind = "pack",
+       .detail = fmt::format("{} powers of two that balance the operands", k),
+       .bytes = static_cast<double>(k)},
+      {.grid = {ceil_div(k, kThreads), 1, 1}, .threads = kThreads}));
+  return shifts;
+}
+
+// The registers in which a thread of thirds.cuh would hold its loads from `lines` of an operand.
+int registers_to_hold(const Formula& operand, int lines, int depth) {
+  const int passes = lines * depth / 1024;
+  int count = 0;
+  for (const plan::Instruction& load : operand.code) {
+    if (!load.reads_memory()) continue;
+    const bool is_whole = load.kind == plan::Instruction::Kind::gather || !load.guards.empty();
+    const auto moves = [&](int axis) {
+      return is_whole || load.access.element.coefficients.end()[axis] != 0;
+    };
+    count += (moves(-2) ? passes : 1) * (moves(-1) ? 4 : 1) * std::max(size_of(load.dtype) / 4, 1);
+  }
+  return count;
+}
 
 }  // namespace
 
@@ -53,7 +86,7 @@ void Packed::add_to(KernelBuilder& kernel, const std::string& name) const {
   kernel.value(name + "_batch_lines", matrices > 1 ? lines : 0);
 }
 
-void pack(const std::vector<const Packed*>& operands, plan::Lowering& lowering) {
+void pack(const std::vector<const Packed*>& operands, plan::Lowering& lowering, bool balances) {
   const Packed& first = *operands[0];
   const i64 k = first.formula.domain.back();
   const Shape batch = batch_of(first.formula);
@@ -68,6 +101,9 @@ void pack(const std::vector<const Packed*>& operands, plan::Lowering& lowering) 
   kernel.constant("kHeld", kHeldRuns);
   kernel.constant("kTileK", first.depth);
   kernel.flag("kBoth", operands.size() == 2);
+  kernel.flag("kBalances", balances);
+  if (balances)
+    kernel.reads("shifts", "u64", balance(first.formula, operands[1]->formula, lowering));
   kernel.value("k", k);
   kernel.values("batch_shape", batch.empty() ? Shape{1} : batch);
   kernel.value("first_groups", first.matrices * first.lines / 8);
@@ -98,12 +134,39 @@ plan::LaunchShape BlockShape::add_to(KernelBuilder& kernel, const Problem& probl
   constexpr int kOtherBytes = 1024;  // barriers, and the columns' scales
   const int stage_bytes = (kBlockM + columns) * depth * kValueBytes + kBlockM * int{sizeof(Line)};
   const int stages = std::min(kMostStages, (target.shared_bytes - kOtherBytes) / stage_bytes);
-  kernel.constant("kBlockN", columns);
   kernel.constant("kStages", stages);
   // A repair keeps as many loads in flight as the registers that the sums leave will hold.
   const bool plain = problem.left.cost() + problem.right.cost() <= 2;
+  const int part = columns % 32 == 0 ? 32 : columns % 24 == 0 ? 24 : columns % 40 == 0 ? 40 : 16;
+  kernel.constant("kPartColumns", part);
   kernel.constant("kRepairRuns", !plain ? 1 : columns <= 80 ? 3 : 2);
   return {.threads = 384, .shared_bytes = stages * stage_bytes + kOtherBytes};
+}
+
+void BlockShape::add_thirds(KernelBuilder& kernel, const Problem& problem, int registers) const {
+  constexpr int kOtherRegisters = 30;
+  // One of the two sets of sums is needed only while multiplying.
+  int spare = registers - columns / 2 - kOtherRegisters, spare_ahead = spare - columns / 2;
+  const auto add = [&](const std::string& name, const Formula& operand, int lines) {
+    using enum device::split::Loading;
+    const int needed = registers_to_hold(operand, lines, depth);
+    const auto loading = needed <= std::min(spare, spare_ahead) ? kAhead
+                         : needed <= spare                      ? kTogether
+                                                                : kAsNeeded;
+    if (loading != kAsNeeded) spare -= needed;
+    if (loading == kAhead) spare_ahead -= needed;
+    kernel.constant(name + "Loading", loading);
+    kernel.flag(name + "AlongK", codegen::contiguous_axis(operand) != operand.rank() - 2);
+  };
+  add("kLeft", problem.left, kBlockM);
+  add("kRight", problem.transposed().left, columns);
+  kernel.constant("kRunWidth", problem.k % 4 == 0 ? 4 : 1);
+  kernel.flag("kMirrors", problem.structure.symmetric);
+}
+
+Problem BlockShape::as_tiled(Problem problem) const {
+  problem.structure.symmetric &= columns == kBlockM;
+  return problem;
 }
 
 }  // namespace matfuse::kernels::matmul::split

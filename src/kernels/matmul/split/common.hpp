@@ -1,4 +1,4 @@
-// What the split product and the split loop share on the host.
+// What the split products and the split loop share on the host.
 #pragma once
 
 #include <string_view>
@@ -13,6 +13,8 @@ namespace matfuse::kernels::matmul::split {
 using device::split::kBlockM;
 using device::split::kValueBytes;
 using device::split::Line;
+
+constexpr codegen::Vectorization kAlongK = {.axis = -1, .width = 4};
 
 // Whether the scheme is allowed at all.
 bool applies(const Problem& problem, const plan::Lowering& lowering);
@@ -34,8 +36,10 @@ struct Packed {
   plan::BufferId scales;
 };
 
-// Emits one kernel that packs one or two operands.
-void pack(const std::vector<const Packed*>& operands, plan::Lowering& lowering);
+// Emits one kernel that packs one or two operands. If it `balances` two, which have no batch,
+// another goes before it, and then only their product means anything.
+void pack(const std::vector<const Packed*>& operands, plan::Lowering& lowering,
+          bool balances = false);
 
 // A block has kBlockM rows.
 struct BlockShape {
@@ -46,6 +50,13 @@ struct BlockShape {
   // grid.
   plan::LaunchShape add_to(codegen::KernelBuilder& kernel, const Problem& problem,
                            const plan::Target& target) const;
+
+  // Gives a kernel the constants of thirds.cuh and of its store. A thread has `registers`.
+  void add_thirds(codegen::KernelBuilder& kernel, const Problem& problem, int registers) const;
+
+  // A symmetric product computes both halves unless its tiles are square. It still stores only one,
+  // mirrored.
+  Problem as_tiled(Problem problem) const;
 };
 
 }  // namespace matfuse::kernels::matmul::split

@@ -11,7 +11,8 @@
 
 namespace matfuse::device::split {
 
-constexpr int kBlockM = 128;  // rows for each block: 64 for each of two warpgroups
+constexpr int kBlockM = 128;             // rows for each block: 64 for each of two warpgroups
+constexpr int kConsumerRegisters = 224;  // for each of their threads
 constexpr int kSquareBytes = 128;
 constexpr int kValueBytes = 4;
 
@@ -19,6 +20,18 @@ constexpr int kValueBytes = 4;
 struct alignas(8) Line {
   float scale;
   float doubt;  // a scaled sum smaller than this may owe too much to the bits that the line lost
+};
+
+// When a thread of thirds.cuh loads its part of a k block, as its registers allow.
+enum Loading {
+  kAhead,     // while the block before is multiplied
+  kTogether,  // all at once, after that
+  kAsNeeded,
+};
+
+// Whether each warp of a block has kept back its part of a tile.
+struct alignas(8) Doubts {
+  bool of_warp[kBlockM / 16];
 };
 
 // The low half would be subnormal for most values if it were not scaled up.

@@ -1,34 +1,83 @@
-// What keeps the split product accurate on any input. A sum is in doubt if it is so small that the
-// bits which tiny values lost could matter, or if it is not finite. The warp then computes that
-// part of its tile again from the float32 operands, on the float64 tensor cores, where products are
-// exact and nothing overflows.
+// What keeps the split products accurate on any input. A sum is in doubt if it is so small that the
+// bits which tiny values lost could matter, or if it is not finite. As a last resort, a warp
+// computes that part of its tile again from the float32 operands, on the float64 tensor cores,
+// where products are exact and nothing overflows.
 #pragma once
 
 #include "kernels/matmul/split/halves.cuh"
-#include "kernels/matmul/split/pipeline.cuh"
+#include "kernels/matmul/split/sums.cuh"
 
 namespace matfuse::device::split {
 
-// The float32 operands of a block, as functors over [..., line, k], and the indices at which its
-// first row and column start.
-template <class Left, class Right>
-struct Operands {
-  const Left& left;
-  const Right& right;
-  typename Left::Index first_row;
-  typename Right::Index first_column;
-  int m, n;
-  int k_begin, k_end;
+// A warp's sums are judged and repaired in parts of kPart columns. Gives a bit for each part in
+// which some lane has a sum that fails `is_sound(r, c)`.
+template <int kPart, int kWidth, class Test>
+MATFUSE_INLINE u32 doubtful_parts(const Sums<kWidth>& sums, Test is_sound) {
+  u32 doubtful = 0;
+  sums.each([&](int r, int c) {
+    if (!is_sound(r, c)) doubtful |= 1U << 4 * c / kPart;
+  });
+  return __reduce_or_sync(kAllLanes, doubtful);
+}
 
-  MATFUSE_INLINE auto row(int i) const { return moved_on(first_row, i, m); }
-  MATFUSE_INLINE auto column(int j) const { return moved_on(first_column, j, n); }
+// Sums of fp16 halves, which still have their columns' scaling.
+template <int kWidth>
+struct ScaledSums : Sums<kWidth> {
+  // For each of the thread's two rows, over the k blocks so far.
+  float doubt[2];
+  float largest_scale[2];
+
+  // Takes note of the block's rows, and gives the scales of this thread's two.
+  MATFUSE_INLINE void expose_to(const Line* rows, float (&scale)[2]) {
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const Line line = rows[this->row(r)];
+      scale[r] = line.scale;
+      doubt[r] = fmaf(line.doubt, line.scale, doubt[r]);
+      largest_scale[r] = fmaxf(largest_scale[r], line.scale);
+    }
+  }
+
+  // Returns the doubtful parts.
+  template <int kPart>
+  MATFUSE_INLINE u32 unscale(const Line* columns) {
+    return doubtful_parts<kPart>(*this, [&](int r, int c) {
+      const Line column = columns[this->column(c)];
+      float& sum = (*this)(r, c);
+      const float least = fmaf(largest_scale[r], column.doubt, doubt[r]);
+      const bool large_enough = (fabsf(sum) >= least) | (column.scale == 0);
+      sum *= column.scale;
+      return large_enough & (fabsf(sum) < 0x1p127F);
+    });
+  }
+};
+
+// A block's lines of a functor over [..., line, k]. Those past the last repeat it.
+template <class Functor>
+struct Lines {
+  const Functor& functor;
+  typename Functor::Index first;
+  int count;  // in the whole matrix
+
+  MATFUSE_INLINE int line(int i) const { return min(int(first[kRank - 2]) + i, count - 1); }
+
+  MATFUSE_INLINE typename Functor::Index at(int i, int k = 0) const {
+    auto index = first;
+    index[kRank - 2] = line(i);
+    index[kRank - 1] = k;
+    return index;
+  }
 
  private:
-  template <class Offset, int kRank>
-  static MATFUSE_INLINE auto moved_on(Coord<Offset, kRank> at, int by, int size) {
-    at[kRank - 2] = min(int(at[kRank - 2]) + by, size - 1);
-    return at;
-  }
+  static constexpr int kRank = Functor::kRank;
+};
+
+// The float32 operands of a block.
+template <class Left, class Right>
+struct Operands {
+  Lines<Left> left;
+  Lines<Right> right;
+  int k_begin, k_end;
 };
 
 // Adds 16 * kRuns terms to a warp's 16 by 8 * kTiles sums. A lane takes four neighbours along k,
@@ -40,15 +89,14 @@ MATFUSE_INLINE void add_exactly(const Source& source, int first_column, int firs
 #pragma unroll
   for (int run = 0; run < kRuns; ++run) {
     const int k = first_k + run * 16 + lane_index() % 4 * 4;
+    const auto four = [&](const auto& lines, int line) {
+      return four_along_k<kRagged>(lines.functor, lines.at(line), k, source.k_end);
+    };
 #pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      a[run][r] =
-          four_along_k<kRagged>(source.left, source.row(Sums<8>::row(2 * r)), k, source.k_end);
-    }
+    for (int r = 0; r < 2; ++r) a[run][r] = four(source.left, Sums<8>::row(r));
 #pragma unroll
     for (int t = 0; t < kTiles; ++t) {
-      const auto column = source.column(first_column + t * 8 + lane_index() / 4);
-      b[run][t] = four_along_k<kRagged>(source.right, column, k, source.k_end);
+      b[run][t] = four(source.right, first_column + t * 8 + lane_index() / 4);
     }
   }
 #pragma unroll
@@ -60,39 +108,13 @@ MATFUSE_INLINE void add_exactly(const Source& source, int first_column, int firs
   }
 }
 
-// A warp's sums are judged and repaired in a few parts.
-template <class P>
-constexpr int kPartColumns = P::kBlockN % 32 == 0   ? 32
-                             : P::kBlockN % 24 == 0 ? 24
-                             : P::kBlockN % 40 == 0 ? 40
-                                                    : 16;
-
-// Undoes the columns' scaling. Returns a bit for each part in which some lane has a doubtful sum.
-template <class P>
-MATFUSE_INLINE u32 unscale(Sums<P::kBlockN>& sums, const Line* columns) {
-  constexpr int kPartSums = kPartColumns<P> / 2;
-  u32 doubtful = 0;
-#pragma unroll
-  for (int v = 0; v < sums.kCount; ++v) {
-    const Line column = columns[sums.column(v)];
-    const int r = sums.half(v);
-    const float least = fmaf(sums.largest_scale[r], column.doubt, sums.doubt[r]);
-    const bool large_enough = (fabsf(sums.values[v]) >= least) | (column.scale == 0);
-    sums.values[v] *= column.scale;
-    if (!(large_enough & (fabsf(sums.values[v]) < 0x1p127F))) doubtful |= 1U << v / kPartSums;
-  }
-  return __reduce_or_sync(kAllLanes, doubtful);
-}
-
-// Recomputes those parts. `amend(sum, i, j)` has the last word on each new sum.
-template <class P, class Source, class Amend>
-MATFUSE_INLINE void repair(Sums<P::kBlockN>& sums, u32 doubtful, const Source& source,
-                           Amend amend) {
-  constexpr int kPartSums = kPartColumns<P> / 2;
+// Recomputes the doubtful parts. `amend(sum, i, j)` has the last word on each new sum.
+template <class P, int kWidth, class Source, class Amend>
+MATFUSE_INLINE void repair(Sums<kWidth>& sums, u32 doubtful, const Source& source, Amend amend) {
+  constexpr int kPart = P::kPartColumns;
   for (; doubtful != 0; doubtful &= doubtful - 1) {
-    const int part = __ffs(doubtful) - 1;
-    const int first_column = part * kPartColumns<P>;
-    double exact[kPartSums / 4][4] = {};
+    const int first_column = (__ffs(doubtful) - 1) * kPart;
+    double exact[kPart / 8][4] = {};
     int k = source.k_begin;
 #pragma unroll 1
     for (; k + 16 * P::kRepairRuns <= source.k_end; k += 16 * P::kRepairRuns) {
@@ -101,16 +123,16 @@ MATFUSE_INLINE void repair(Sums<P::kBlockN>& sums, u32 doubtful, const Source& s
 #pragma unroll 1
     for (; k < source.k_end; k += 16) add_exactly<true, 1>(source, first_column, k, exact);
 
-#pragma unroll
-    for (int v = 0; v < kPartSums; ++v) {
+    TensorTile<kPart>::each([&](int r, int c) {
       const float sum =
-          amend(float(exact[v / 4][v % 4]), sums.row(v), first_column + sums.column(v));
+          amend(float(exact[c / 2][2 * r + c % 2]), sums.row(r), first_column + sums.column(c));
       // Registers cannot be indexed at run time, so each part is offered the value.
 #pragma unroll
-      for (int other = 0; other < sums.kCount / kPartSums; ++other) {
-        if (other == part) sums.values[other * kPartSums + v] = sum;
+      for (int first = 0; first < kWidth; first += kPart) {
+        float& place = sums(r, first / 4 + c);
+        place = first == first_column ? sum : place;
       }
-    }
+    });
   }
 }
 

@@ -20,6 +20,12 @@ MATFUSE_INLINE void from_halves(u32 pair, float& first, float& second) {
       : "r"(pair));
 }
 
+MATFUSE_INLINE u32 to_bfloats(float first, float second) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  return pair;
+}
+
 // Four 8x8 squares of fp16 from shared memory. Lane l points at row l % 8 of square l / 8.
 MATFUSE_INLINE void load_squares(u32 (&squares)[4], const void* row) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

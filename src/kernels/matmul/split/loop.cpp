@@ -59,6 +59,7 @@ void emit(const matmul::RowLoop& loop, const BlockShape& shape, plan::Lowering& 
   plan::LaunchShape launch = shape.add_to(kernel, problem, lowering.target());
   launch.grid = {fixed.lines / shape.columns, ceil_div(problem.m, kBlockM), 1};
   launch.cooperative = true;
+  kernel.constant("kTileN", shape.columns);
   kernel.constant("kTileK", shape.depth);
   kernel.constant("kCounterStride", kCounterStride);
   kernel.value("count", loop.count);

@@ -4,7 +4,7 @@
 // do.
 #pragma once
 
-#include "kernels/matmul/split/guard.cuh"
+#include "kernels/matmul/split/pipeline.cuh"
 #include "kernels/matmul/split/state.cuh"
 
 namespace matfuse::device {
@@ -12,19 +12,17 @@ namespace split {
 
 template <class P>
 class LoopBlock {
-  static_assert(P::kBlockN == P::kTileK);
+  static_assert(P::kTileN == P::kTileK);
   using Position = typename Pipeline<P>::Position;
-  using Tile = Sums<P::kBlockN>;
+  using State = Sums<P::kTileN>;
   using Operand = PackedState<P::kTileK>;
   static constexpr int V = P::After::kWidth;
-  static constexpr int kPieces = Tile::kCount / V;
   static constexpr int kLineBytes = Pipeline<P>::kLineBytes;
-  using State = Vec<float, V>[kPieces];
 
  public:
   struct Shared {
     Pipeline<P> pipeline;
-    alignas(16) Line columns[P::kBlockN];
+    alignas(16) Line columns[P::kTileN];
   };
 
   MATFUSE_INLINE LoopBlock(const P& p, Shared& shared) : p_(p), shared_(shared) {}
@@ -54,17 +52,17 @@ class LoopBlock {
 
   MATFUSE_INLINE void run() {
     State state;
-#pragma unroll
-    for (int i = 0; i < kPieces; ++i) state[i] = get<0>(p_.ends.template compute<V>(place(i)));
+    each_piece([&](int r, int c) {
+      state.set_piece(r, c, get<0>(p_.ends.template compute<V>(place(r, c))));
+    });
     Position at;
     for (i64 step = 0; step < p_.count; ++step) {
       publish(step, state);
       advance(step, at, state);
     }
-#pragma unroll
-    for (int i = 0; i < kPieces; ++i) {
-      if (is_inside(i)) p_.ends.template store<V>(place(i), {state[i]});
-    }
+    each_piece([&](int r, int c) {
+      if (is_inside(r, c)) p_.ends.template store<V>(place(r, c), {state.template piece<V>(r, c)});
+    });
     // The last to leave finds that every wait is over, and clears the counter for the next call.
     if (leads_warpgroup() && atomicAdd(counter(), 1) + 1 == arrivals_by(p_.count)) *counter() = 0;
   }
@@ -72,7 +70,7 @@ class LoopBlock {
  private:
   static MATFUSE_INLINE bool leads_warpgroup() { return threadIdx.x % kWarpgroupSize == 0; }
   static MATFUSE_INLINE int row() { return blockIdx.y * kBlockM; }
-  static MATFUSE_INLINE int column() { return blockIdx.x * P::kBlockN; }
+  static MATFUSE_INLINE int column() { return blockIdx.x * P::kTileN; }
   MATFUSE_INLINE int k_blocks() const { return ceil_div(int(p_.n), P::kTileK); }
 
   // Each warpgroup of the band arrives once for each step, and not before the last step's all have.
@@ -86,62 +84,69 @@ class LoopBlock {
             p_.state_lines + line};
   }
 
-  MATFUSE_INLINE bool is_inside(int piece) const {
-    return row() + Tile::row(piece * V) < p_.m && column() + Tile::column(piece * V) < p_.n;
+  template <class Fn>
+  static MATFUSE_INLINE void each_piece(Fn fn) {
+    State::template each<V>(fn);
+  }
+
+  MATFUSE_INLINE bool is_inside(int r, int c) const {
+    return row() + State::row(r) < p_.m && column() + State::column(c) < p_.n;
   }
 
   // Where a piece of the state lies, drawn back inside the matrix.
-  MATFUSE_INLINE typename P::Ends::Index place(int piece) const {
-    return {min(row() + Tile::row(piece * V), int(p_.m) - 1),
-            min(column() + Tile::column(piece * V), int(p_.n) - V)};
+  MATFUSE_INLINE typename P::Ends::Index place(int r, int c) const {
+    return {min(row() + State::row(r), int(p_.m) - 1),
+            min(column() + State::column(c), int(p_.n) - V)};
   }
 
   template <class Functor>
-  MATFUSE_INLINE typename Functor::Index place(i64 step, int piece) const {
+  MATFUSE_INLINE typename Functor::Index place(i64 step, int r, int c) const {
     using Offset = typename Functor::Offset;
-    return {Offset(step), Offset(place(piece)[0]), Offset(place(piece)[1])};
+    return {Offset(step), Offset(place(r, c)[0]), Offset(place(r, c)[1])};
   }
 
   // Hands the band this block's part of the left operand of `step`.
   MATFUSE_INLINE void publish(i64 step, const State& state) {
-    float values[Tile::kCount];
+    State values;
+    each_piece([&](int r, int c) {
+      const auto made = p_.before.template compute<V>(place<typename P::Before>(step, r, c),
+                                                      state.template piece<V>(r, c));
 #pragma unroll
-    for (int i = 0; i < kPieces; ++i) {
-      const auto made = p_.before.template compute<V>(place<typename P::Before>(step, i), state[i]);
+      for (int v = 0; v < V; ++v) values(r, c + v) = is_inside(r, c) ? get<0>(made)[v] : 0;
+    });
 #pragma unroll
-      for (int v = 0; v < V; ++v) values[i * V + v] = is_inside(i) ? get<0>(made)[v] : 0;
-    }
-#pragma unroll
-    for (int r = 0; r < 2; ++r) operand(step).write_row(blockIdx.x, Tile::row(2 * r), r, values);
+    for (int r = 0; r < 2; ++r) operand(step).write_row(blockIdx.x, State::row(r), r, values);
     sync_threads(1 + threadIdx.x / kWarpgroupSize, kWarpgroupSize);
     if (leads_warpgroup()) release_increment(counter());
   }
 
   MATFUSE_INLINE void advance(i64 step, Position& at, State& state) {
     using After = typename P::After;
-    const auto fetch = [&](int i) { return p_.after.template fetch<V>(place<After>(step, i)); };
+    const auto fetch = [&](int r, int c) {
+      return p_.after.template fetch<V>(place<After>(step, r, c));
+    };
     // After the product, the whole band would wait for these loads.
-    typename After::template Loaded<V> loaded[kPieces];
-#pragma unroll
-    for (int i = 0; P::kFetchesEarly && i < kPieces; ++i) loaded[i] = fetch(i);
+    typename After::template Loaded<V> loaded[2][State::kColumns / V];
+    if constexpr (P::kFetchesEarly)
+      each_piece([&](int r, int c) { loaded[r][c / V] = fetch(r, c); });
 
-    const Tile sums = product(step, at);
-#pragma unroll
-    for (int i = 0; i < kPieces; ++i) {
-      state[i] = get<0>(p_.after.template finish<V>(place<After>(step, i),
-                                                    P::kFetchesEarly ? loaded[i] : fetch(i),
-                                                    state[i], sums.template piece<V>(i * V)));
-    }
+    const State sums = product(step, at);
+    each_piece([&](int r, int c) {
+      const auto next = p_.after.template finish<V>(
+          place<After>(step, r, c), P::kFetchesEarly ? loaded[r][c / V] : fetch(r, c),
+          state.template piece<V>(r, c), sums.template piece<V>(r, c));
+      state.set_piece(r, c, get<0>(next));
+    });
   }
 
-  MATFUSE_INLINE Tile product(i64 step, Position& at) {
-    Tile sums;
+  MATFUSE_INLINE State product(i64 step, Position& at) {
+    ScaledSums<P::kTileN> sums = {};
     shared_.pipeline.sum_scaled_stages(at, k_blocks(), sums);
     const Operand left = operand(step);
-    const Operands<Operand, typename P::Right> source{left,    p_.right,  {0, 0}, {column(), 0},
-                                                      kBlockM, int(p_.n), 0,      int(p_.n)};
-    repair<P>(sums, unscale<P>(sums, shared_.columns), source,
-              [](float sum, int, int) { return sum; });
+    const Operands<Operand, typename P::Right> source{
+        {left, {0, 0}, kBlockM}, {p_.right, {column(), 0}, int(p_.n)}, 0, int(p_.n)};
+    const u32 doubtful = sums.template unscale<P::kPartColumns>(shared_.columns);
+    repair<P>(sums, doubtful, source, [](float sum, int, int) { return sum; });
     return sums;
   }
 
@@ -154,8 +159,8 @@ class LoopBlock {
 template <class P>
 __device__ void split_loop(const P& p) {
   auto& shared = dynamic_shared<typename split::LoopBlock<P>::Shared>();
-  if (threadIdx.x < P::kBlockN) {
-    shared.columns[threadIdx.x] = p.right_lines[blockIdx.x * P::kBlockN + threadIdx.x];
+  if (threadIdx.x < P::kTileN) {
+    shared.columns[threadIdx.x] = p.right_lines[blockIdx.x * P::kTileN + threadIdx.x];
   }
   shared.pipeline.init();
   split::LoopBlock<P> block(p, shared);

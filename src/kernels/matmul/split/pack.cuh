@@ -23,19 +23,36 @@ struct Run {
     return {four_along_k<kRagged>(operand, line, k, size),
             four_along_k<kRagged>(operand, line, k + 4, size)};
   }
+
+  // Multiplies each value by 2 to the power of `sign` times its byte of `shifts`. It rounds away
+  // from zero, so that a value which underflows is still counted as tiny.
+  MATFUSE_INLINE void shift(u64 shifts, int sign) {
+    if (shifts == 0) return;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      float& x = i < 4 ? first[i] : second[i - 4];
+      const float factor = __int_as_float((127 + sign * i8(shifts >> 8 * i)) << 23);
+      x = copysignf(__fmul_ru(fabsf(x), factor), x);
+    }
+  }
 };
 
 // One thread's runs of a line, which are walked twice. It holds the first P::kHeld in registers,
 // and reads any others again.
-template <class P, class Functor>
+template <class P, int kSign, class Functor>
 class Runs {
  public:
-  MATFUSE_INLINE Runs(const Functor& operand, typename Functor::Index line, int size)
-      : operand_(operand), line_(line), size_(size) {
+  MATFUSE_INLINE Runs(const P& p, const Functor& operand, typename Functor::Index line)
+      : p_(p), operand_(operand), line_(line), size_(int(p.k)) {
+    u64 shifts[P::kHeld];
 #pragma unroll
     for (int i = 0; i < P::kHeld; ++i) {
-      held_[i] = Run::at<false>(operand, line, min(start(i), size / 8 * 8 - 8), size);
+      const int k = min(start(i), size_ / 8 * 8 - 8);
+      held_[i] = Run::at<false>(operand, line, k, size_);
+      shifts[i] = shifts_at(k);
     }
+#pragma unroll
+    for (int i = 0; i < P::kHeld; ++i) held_[i].shift(shifts[i], kSign);
   }
 
   template <class Fn>
@@ -47,14 +64,23 @@ class Runs {
     }
 #pragma unroll 1
     for (int k = start(next); k < ceil_div(size_, P::kTileK) * P::kTileK; k += P::kThreads) {
-      fn(k, k + 8 <= size_ ? Run::at<false>(operand_, line_, k, size_)
-                           : Run::at<true>(operand_, line_, k, size_));
+      Run run = k + 8 <= size_ ? Run::at<false>(operand_, line_, k, size_)
+                               : Run::at<true>(operand_, line_, k, size_);
+      run.shift(shifts_at(k), kSign);
+      fn(k, run);
     }
   }
 
  private:
   static MATFUSE_INLINE int start(int run) { return threadIdx.x / 8 * 8 + run * P::kThreads; }
 
+  // As balance.cuh finds them.
+  MATFUSE_INLINE u64 shifts_at(int k) const {
+    if constexpr (P::kBalances) return p_.shifts[k / 8];
+    return 0;
+  }
+
+  const P& p_;
   const Functor& operand_;
   typename Functor::Index line_;
   int size_;
@@ -63,7 +89,7 @@ class Runs {
 
 // `sizes` holds the count of lines, and that count padded to whole tiles. Lines of padding repeat
 // the last one, so they raise no doubt of their own.
-template <class P, class Functor>
+template <int kSign, class P, class Functor>
 MATFUSE_INLINE void pack_group(const P& p, const Functor& operand, const i64 (&sizes)[2],
                                u8* packed, Line* lines, int group) {
   PackShared& shared = dynamic_shared<PackShared>();
@@ -71,7 +97,7 @@ MATFUSE_INLINE void pack_group(const P& p, const Functor& operand, const i64 (&s
   const int batch = group / int(sizes[1] / 8);
   const i64 first = group % int(sizes[1] / 8) * 8;
   const auto line = matrix_index<Functor>(p, batch, min(first + member, sizes[0] - 1), 0);
-  const Runs<P, Functor> runs(operand, line, int(p.k));
+  const Runs<P, kSign, Functor> runs(p, operand, line);
   if (threadIdx.x < 8) shared.largest[member] = shared.tiny[member] = 0;
   __syncthreads();
 
@@ -109,10 +135,10 @@ MATFUSE_INLINE void pack_group(const P& p, const Functor& operand, const i64 (&s
 template <class P>
 __device__ void split_pack(const P& p) {
   if (blockIdx.x < p.first_groups) {
-    split::pack_group(p, p.first, p.first_sizes, p.first_packed, p.first_lines, blockIdx.x);
+    split::pack_group<1>(p, p.first, p.first_sizes, p.first_packed, p.first_lines, blockIdx.x);
   } else if constexpr (P::kBoth) {
-    split::pack_group(p, p.second, p.second_sizes, p.second_packed, p.second_lines,
-                      int(blockIdx.x - p.first_groups));
+    split::pack_group<-1>(p, p.second, p.second_sizes, p.second_packed, p.second_lines,
+                          int(blockIdx.x - p.first_groups));
   }
 }
 

@@ -1,13 +1,10 @@
 // The heart of the split product: k blocks flow through shared memory into two warpgroups, each of
-// which sums 64 rows by P::kBlockN columns.
+// which sums 64 rows by P::kTileN columns.
 #pragma once
 
-#include "device/warp.cuh"
-#include "kernels/matmul/split/instructions.cuh"
+#include "kernels/matmul/split/guard.cuh"
 
 namespace matfuse::device::split {
-
-constexpr int kConsumers = 2 * kWarpgroupSize;
 
 // Runs `produce` on the last warpgroup, which gives its registers to the two that run `consume`.
 template <class Produce, class Consume>
@@ -16,53 +13,17 @@ MATFUSE_INLINE void specialize(Produce produce, Consume consume) {
     give_up_registers<56>();
     produce();
   } else {
-    claim_registers<224>();
+    claim_registers<kConsumerRegisters>();
     consume();
   }
 }
-
-// A thread's sums, and where they lie in the block.
-template <int kColumns>
-struct Sums {
-  static constexpr int kCount = kColumns / 2;
-  float values[kCount] = {};
-
-  // For each of the thread's two rows, over the k blocks so far.
-  float doubt[2] = {};
-  float largest_scale[2] = {};
-
-  static MATFUSE_INLINE constexpr int half(int v) { return v / 2 % 2; }
-  static MATFUSE_INLINE int row(int v) {
-    return warp_index() * 16 + lane_index() / 4 + half(v) * 8;
-  }
-  static MATFUSE_INLINE int column(int v) { return v / 4 * 8 + lane_index() % 4 * 2 + v % 2; }
-
-  template <int V>
-  MATFUSE_INLINE Vec<float, V> piece(int v) const {
-    if constexpr (V == 1)
-      return {values[v]};
-    else
-      return {values[v], values[v + 1]};
-  }
-
-  // Takes note of the block's rows, and gives the scales of this thread's two.
-  MATFUSE_INLINE void expose_to(const Line* rows, float (&scale)[2]) {
-#pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      const Line line = rows[row(2 * r)];
-      scale[r] = line.scale;
-      doubt[r] = fmaf(line.doubt, line.scale, doubt[r]);
-      largest_scale[r] = fmaxf(largest_scale[r], line.scale);
-    }
-  }
-};
 
 template <class P>
 class Pipeline {
  public:
   static constexpr int kLineBytes = P::kTileK * kValueBytes;
   using Position = Ring<P::kStages>;
-  using Tile = Sums<P::kBlockN>;
+  using Totals = ScaledSums<P::kTileN>;
 
   // Called by every thread.
   MATFUSE_INLINE void init() {
@@ -90,59 +51,58 @@ class Pipeline {
 
   // Sums the next `count` stages, in which each row has one scale, given by `rows`. The terms with
   // a low half are so small that they can stay in the tensor core, and they cover the summing.
-  MATFUSE_INLINE void sum_stages(Position& at, int count, const Line* rows, Tile& sums) {
+  MATFUSE_INLINE void sum_stages(Position& at, int count, const Line* rows, Totals& sums) {
     float scale[2];
     sums.expose_to(rows, scale);
-    float small[Tile::kCount] = {};
+    Block small = {};
 #pragma unroll 1
     for (; count > 0; --count) {
       const Stage& stage = stages_[at.stage];
       const u64 left =
           squares_descriptor(stage.left + warpgroup_index() * 64 * kLineBytes, kGroupBytes);
       const u64 right = squares_descriptor(stage.right, kGroupBytes);
-      float large[Tile::kCount];
+      Block large;
       full_[at.stage].wait(at.parity);
       wgmma_begin();
 #pragma unroll
-      for (int s = 0; s < kSteps; ++s) wgmma(large, left + s * kStep, right + s * kStep, s > 0);
+      for (int s = 0; s < kSteps; ++s)
+        wgmma(large.values, left + s * kStep, right + s * kStep, s > 0);
       wgmma_commit();
 #pragma unroll
       for (int s = 0; s < kSteps; ++s) {
-        wgmma(small, left + s * kStep, right + s * kStep + kLow, true);
-        wgmma(small, left + s * kStep + kLow, right + s * kStep, true);
+        wgmma(small.values, left + s * kStep, right + s * kStep + kLow, true);
+        wgmma(small.values, left + s * kStep + kLow, right + s * kStep, true);
       }
       wgmma_commit();
       wgmma_wait<1>();
-      pin(large);
-#pragma unroll
-      for (int v = 0; v < Tile::kCount; ++v) sums.values[v] += large[v];
+      pin(large.values);
+      sums.each([&](int r, int c) { sums(r, c) += large(r, c); });
       pin(sums.values);
       wgmma_wait<0>();
-      pin(small);
+      pin(small.values);
       empty_[at.stage].arrive();
       at.advance();
     }
-#pragma unroll
-    for (int v = 0; v < Tile::kCount; ++v) {
-      sums.values[v] = fmaf(small[v], 1 / kLowScale, sums.values[v]) * scale[sums.half(v)];
-    }
+    sums.each([&](int r, int c) {
+      sums(r, c) = fmaf(small(r, c), 1 / kLowScale, sums(r, c)) * scale[r];
+    });
   }
 
   // Sums the next `count` stages, each of which came with scales of its own.
-  MATFUSE_INLINE void sum_scaled_stages(Position& at, int count, Tile& sums) {
+  MATFUSE_INLINE void sum_scaled_stages(Position& at, int count, Totals& sums) {
     Fragments left;
     full_[at.stage].wait(at.parity);
     fetch(stages_[at.stage], left);
     u64 right = squares_descriptor(stages_[at.stage].right, kGroupBytes);
 #pragma unroll 1
     for (; count > 0; --count) {
-      float large[Tile::kCount], small[Tile::kCount];
+      Block large, small;
       wgmma_begin();
 #pragma unroll
       for (int s = 0; s < kSteps; ++s) {
-        wgmma(large, left.high[s], right + s * kStep, s > 0);
-        wgmma(small, left.high[s], right + s * kStep + kLow, s > 0);
-        wgmma(small, left.low[s], right + s * kStep, true);
+        wgmma(large.values, left.high[s], right + s * kStep, s > 0);
+        wgmma(small.values, left.high[s], right + s * kStep + kLow, s > 0);
+        wgmma(small.values, left.low[s], right + s * kStep, true);
       }
       wgmma_commit();
 
@@ -156,19 +116,18 @@ class Pipeline {
       const Stage& next = stages_[count > 1 ? at.stage : done];
       right = squares_descriptor(next.right, kGroupBytes);
       wgmma_wait<0>();
-      pin(large);
-      pin(small);
+      pin(large.values);
+      pin(small.values);
       fetch(next, left);
       empty_[done].arrive();
-#pragma unroll
-      for (int v = 0; v < Tile::kCount; ++v) {
-        const float block = fmaf(small[v], 1 / kLowScale, large[v]);
-        sums.values[v] = fmaf(block, scale[sums.half(v)], sums.values[v]);
-      }
+      sums.each([&](int r, int c) {
+        sums(r, c) = fmaf(fmaf(small(r, c), 1 / kLowScale, large(r, c)), scale[r], sums(r, c));
+      });
     }
   }
 
  private:
+  using Block = TensorTile<P::kTileN>;
   static constexpr int kGroupBytes = 8 * kLineBytes;
   static constexpr int kSteps = P::kTileK / 16;
   static constexpr int kStepBytes = 2 * kSquareBytes;
@@ -179,7 +138,7 @@ class Pipeline {
 
   struct Stage {
     u8 left[kBlockM * kLineBytes];
-    u8 right[P::kBlockN * kLineBytes];
+    u8 right[P::kTileN * kLineBytes];
     Line rows[kBlockM];
   };
 

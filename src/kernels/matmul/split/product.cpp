@@ -1,14 +1,18 @@
-// Float32 products as three fp16 products on Hopper's tensor cores.
+// Float32 products on Hopper's tensor cores: as three fp16 products of packed operands, unless six
+// bfloat16 ones of unpacked operands are sooner done.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include "kernels/matmul/split/common.hpp"
+#include "kernels/matmul/split/unpacked.hpp"
 #include "kernels/matmul/tiling.hpp"
 
 namespace matfuse::kernels::matmul {
 namespace {
 
+using device::split::Doubts;
+using device::split::kConsumerRegisters;
 using split::BlockShape;
 using split::kBlockM;
 using split::Packed;
@@ -30,8 +34,12 @@ double epilogue_time(const BlockShape& shape) { return 0.6 + 0.015 * shape.colum
 constexpr double kLaunchTime = 2;
 constexpr double kPackedBytesPerMicrosecond = 1.1e6;  // of the operands
 
+// From this time on, the kernel that balances the operands adds next to nothing.
+constexpr double kLeastTimeToBalance = 300;
+
 // cuBLAS's float32 product.
 constexpr double kPlainLatency = 6;
+constexpr i64 kPlainMargin = 16;  // a short side counts as this much longer
 constexpr double kPlainFlopsPerMicrosecond = 48e6;
 
 double moving_time(double bytes, const plan::Target& target) {
@@ -48,13 +56,10 @@ std::optional<Choice> choose(const Problem& problem, const plan::Target& target)
   std::optional<Choice> best;
   for (const int width : kWidths) {
     const BlockShape shape{width, kDepth};
-    // A symmetric product too small to fill the device with squares computes both halves in narrow
-    // tiles, which must divide the one packed operand. It still stores only one, mirrored.
-    Problem tiled = problem;
-    tiled.structure.symmetric &= width == kBlockM;
+    // Narrow tiles must divide the one packed operand of a symmetric product.
     if (problem.structure.symmetric && kBlockM % width != 0) continue;
     const std::optional<Tiling> tiling =
-        Tiling::of(tiled, {kBlockM, width, kDepth}, target.processors,
+        Tiling::of(shape.as_tiled(problem), {kBlockM, width, kDepth}, target.processors,
                    epilogue_time(shape) / block_time(shape));
     if (!tiling) continue;
     const double time = kLaunchTime + tiling->longest() * block_time(shape) +
@@ -72,8 +77,10 @@ double packing_time(const Problem& problem, const plan::Lowering& lowering) {
 }
 
 double plain_time(const Problem& problem, const plan::Target& target) {
-  const double flops = 2.0 * static_cast<double>(problem.batch_count()) *
-                       static_cast<double>(problem.m * problem.n) * static_cast<double>(problem.k);
+  const double flops =
+      2.0 * static_cast<double>(problem.batch_count()) *
+      static_cast<double>((problem.m + kPlainMargin) * (problem.n + kPlainMargin)) *
+      static_cast<double>(problem.k);
   // What is fused here would be a pass of its own there.
   const auto pass = [&](const plan::Formula& formula, bool is_plain) {
     return is_plain ? 0 : kLaunchTime + 2 * moving_time(formula.bytes(), target);
@@ -85,15 +92,8 @@ double plain_time(const Problem& problem, const plan::Target& target) {
          pass(problem.store, problem.store.as_plain_store() && !problem.structure.symmetric);
 }
 
-}  // namespace
-
-bool split_product(const Problem& problem, plan::Lowering& lowering) {
-  if (!split::applies(problem, lowering)) return false;
-  const std::optional<Choice> choice = choose(problem, lowering.target());
-  if (!choice ||
-      choice->time + packing_time(problem, lowering) > plain_time(problem, lowering.target()))
-    return false;
-  const BlockShape& shape = choice->shape;
+void emit(const Problem& problem, const Choice& choice, plan::Lowering& lowering) {
+  const BlockShape& shape = choice.shape;
 
   // Both operands share a launch, unless that would keep one of them inside a loop.
   const bool symmetric = problem.structure.symmetric;
@@ -101,7 +101,8 @@ bool split_product(const Problem& problem, plan::Lowering& lowering) {
   const Packed right =
       symmetric ? left : Packed(problem.transposed().left, shape.columns, kDepth, lowering);
   if (!symmetric && varies(left.formula, lowering) == varies(right.formula, lowering)) {
-    split::pack({&left, &right}, lowering);
+    split::pack({&left, &right}, lowering,
+                problem.batch.empty() && choice.time >= kLeastTimeToBalance);
   } else {
     split::pack({&left}, lowering);
     if (!symmetric) split::pack({&right}, lowering);
@@ -109,15 +110,41 @@ bool split_product(const Problem& problem, plan::Lowering& lowering) {
 
   codegen::KernelBuilder kernel(lowering, "kernels/matmul/split/product.cuh", "split_product");
   plan::LaunchShape launch = shape.add_to(kernel, problem, lowering.target());
-  launch.grid[0] = choice->tiling.blocks();
-  choice->tiling.add_to(kernel);
-  kernel.flag("kMirrors", symmetric);
+  launch.grid[0] = choice.tiling.blocks();
+  choice.tiling.add_to(kernel);
+  shape.add_thirds(kernel, problem, kConsumerRegisters);
+  kernel.leave_waiting_to_kernel();
+  kernel.flag("kSharesDepth", false);
+  const device::TileOrder& order = choice.tiling.order();
+  const i64 tiles = problem.batch_count() * order.rows * order.columns;
+  kernel.writes("doubts", "split::Doubts", lowering.temporary(tiles * i64{sizeof(Doubts)}));
   left.add_to(kernel, "left");
   right.add_to(kernel, "right");
   kernel.functor("store", problem.store, {.width = problem.n % 2 == 0 && !symmetric ? 2 : 1},
                  {DType::float32});
   const std::string method = fmt::format("split fp16 wgmma, {}x{} tiles", kBlockM, shape.columns);
   lowering.emit(std::move(kernel).finish(problem.describe(method), launch));
+}
+
+}  // namespace
+
+bool split_product(const Problem& problem, plan::Lowering& lowering) {
+  if (!split::applies(problem, lowering)) return false;
+  const plan::Target& target = lowering.target();
+  const std::optional<Choice> packed = choose(problem, target);
+  const std::optional<split::Unpacked> unpacked = split::Unpacked::of(problem, target);
+  const double plain = plain_time(problem, target);
+  const double packed_time = packed ? packed->time + packing_time(problem, lowering) : INFINITY;
+  const double unpacked_time =
+      unpacked
+          ? kLaunchTime + std::max(unpacked->microseconds(), moving_time(problem.bytes(), target))
+          : INFINITY;
+  if (plain < std::min(packed_time, unpacked_time)) return false;
+  if (packed_time <= plain && 0.8 * packed_time <= unpacked_time) {
+    emit(problem, *packed, lowering);
+  } else {
+    unpacked->emit(lowering);
+  }
   return true;
 }
 

@@ -2,7 +2,7 @@
 // scale of its own, since no block sees a whole row.
 #pragma once
 
-#include "device/warp.cuh"
+#include "device/tile.cuh"
 #include "kernels/matmul/split/halves.cuh"
 
 namespace matfuse::device::split {
@@ -11,7 +11,8 @@ namespace matfuse::device::split {
 // except in the rare lines with doubt, and only those are also written as float32.
 template <int kDepth>
 struct PackedState {
-  using Index = Coord<int, 2>;
+  static constexpr int kRank = 2;
+  using Index = Coord<int, kRank>;
   static constexpr int kLineBytes = kDepth * kValueBytes;
 
   u8* packed;
@@ -21,14 +22,13 @@ struct PackedState {
   MATFUSE_INLINE const u8* tile(int block) const { return packed + block * kBlockM * kLineBytes; }
   MATFUSE_INLINE const Line* rows(int block) const { return lines + block * kBlockM; }
 
-  // Writes half `r` of a thread's sums. Four lanes hold the row, and a warp's pairs of sums fall
+  // Writes row `r` of a thread's two. Four lanes hold the row, and a warp's pairs of sums fall
   // just where a square's words do.
-  MATFUSE_INLINE void write_row(int block, int row, int r,
-                                const float (&values)[kDepth / 2]) const {
+  MATFUSE_INLINE void write_row(int block, int row, int r, const TensorTile<kDepth>& values) const {
     float largest = 0;
 #pragma unroll
-    for (int v = 2 * r; v < kDepth / 2; v += 4) {
-      largest = fmaxf(largest, fmaxf(fabsf(values[v]), fabsf(values[v + 1])));
+    for (int c = 0; c < kDepth / 4; c += 2) {
+      largest = fmaxf(largest, fmaxf(fabsf(values(r, c)), fabsf(values(r, c + 1))));
     }
     largest = fmaxf(largest, shuffle_xor(largest, 1));
     largest = fmaxf(largest, shuffle_xor(largest, 2));
@@ -37,10 +37,10 @@ struct PackedState {
     u32* words = reinterpret_cast<u32*>(packed + line / 8 * 8 * kLineBytes) + lane_index();
     Splitter splitter(largest);
 #pragma unroll
-    for (int v = 2 * r; v < kDepth / 2; v += 4) {
-      const Halves halves = splitter.split(values[v], values[v + 1]);
-      words[v / 4 * kWarpSize] = halves.high;
-      words[(v / 4 + kDepth / 8) * kWarpSize] = halves.low;
+    for (int c = 0; c < kDepth / 4; c += 2) {
+      const Halves halves = splitter.split(values(r, c), values(r, c + 1));
+      words[c / 2 * kWarpSize] = halves.high;
+      words[(c / 2 + kDepth / 8) * kWarpSize] = halves.low;
     }
 
     // Inf has no halves, and a value near it may round up to it.
@@ -51,7 +51,7 @@ struct PackedState {
     if (lossy == 0) return;
     auto* pairs = reinterpret_cast<Vec<float, 2>*>(exact + line * kDepth) + lane_index() % 4;
 #pragma unroll
-    for (int v = 2 * r; v < kDepth / 2; v += 4) pairs[v / 4 * 4] = {values[v], values[v + 1]};
+    for (int c = 0; c < kDepth / 4; c += 2) pairs[2 * c] = {values(r, c), values(r, c + 1)};
   }
 
   // Either form is two loads of eight bytes, so lanes that need different forms do not diverge.

@@ -1,0 +1,70 @@
+#include "kernels/matmul/split/unpacked.hpp"
+
+#include <algorithm>
+
+namespace matfuse::kernels::matmul::split {
+namespace {
+
+struct Config {
+  int columns;
+  int residents;
+};
+
+// Two blocks take turns to split and to multiply, where the registers allow.
+constexpr Config kConfigs[] = {{32, 1}, {32, 2}, {48, 1}, {48, 2}, {64, 1},
+                               {64, 2}, {80, 1}, {96, 1}, {128, 1}};
+
+constexpr int kThreads = 256;
+constexpr int kRegisters = 65536;
+constexpr int kLineBytes = 3 * 128;
+constexpr double kCyclesPerMicrosecond = 1750;
+
+TileCosts costs_of(const Problem& problem, const BlockShape& shape, int residents) {
+  constexpr double kInstructionsPerCycle = 100, kInstructionsToSplit = 8, kCyclesToMeet = 250;
+  const auto splitting = [&](const plan::Formula& operand, int lines) {
+    return lines * shape.depth * (kInstructionsToSplit + operand.cost()) / kInstructionsPerCycle;
+  };
+  const double split = splitting(problem.left, kBlockM) + splitting(problem.right, shape.columns);
+  // Wide tiles are bound by the tensor cores, and narrow ones by shared memory.
+  const double multiply = shape.depth * std::max(0.375 * shape.columns, 12 + 0.19 * shape.columns);
+  const double store = kBlockM * shape.columns * (4 + problem.store.cost()) / kInstructionsPerCycle;
+  // Two blocks share the bandwidth of shared memory, which all this work needs.
+  const double slowdown = residents > 1 ? 2.05 : 1.2;
+  return {.k_block = slowdown * (split + multiply + kCyclesToMeet),
+          .tile = 1500 + residents * store,
+          .least_share = 1};
+}
+
+}  // namespace
+
+std::optional<Unpacked> Unpacked::of(const Problem& given, const plan::Target& target) {
+  if (!has_int_sizes(given)) return {};
+  const Problem problem = given.m < std::min<i64>(given.n, kBlockM) ? given.transposed() : given;
+  std::optional<Unpacked> best;
+  for (const auto& [columns, residents] : kConfigs) {
+    const BlockShape shape{columns, problem.k <= 32 && columns % 32 == 0 ? 32 : 64};
+    const std::optional<TileGrid> grid =
+        TileGrid::of(shape.as_tiled(problem), {kBlockM, columns, shape.depth},
+                     costs_of(problem, shape, residents), residents * target.processors);
+    if (grid && (!best || grid->cycles < best->grid.cycles)) {
+      best = {problem, shape, residents, *grid};
+    }
+  }
+  return best;
+}
+
+double Unpacked::microseconds() const { return grid.cycles / kCyclesPerMicrosecond; }
+
+void Unpacked::emit(plan::Lowering& lowering) const {
+  codegen::KernelBuilder kernel(lowering, "kernels/matmul/split/unpacked.cuh", "unpacked_product");
+  kernel.functor("left", problem.left, kAlongK);
+  kernel.functor("right", problem.transposed().left, kAlongK);
+  shape.add_thirds(kernel, problem, kRegisters / kThreads / residents);
+  kernel.constant("kPartColumns", 16);
+  kernel.constant("kRepairRuns", 1);
+  grid.emit(problem, std::move(kernel), "split bf16 wgmma",
+            {.threads = kThreads, .shared_bytes = (kBlockM + shape.columns) * kLineBytes}, lowering,
+            {.residents = residents, .takes_any_store = true});
+}
+
+}  // namespace matfuse::kernels::matmul::split
