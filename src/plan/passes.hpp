@@ -63,6 +63,9 @@ void fuse_stores(TaskList& list);
 // and that come from small arrays.
 void remake_pairs_in_loops(TaskList& list);
 
+// Tasks to tasks, for the CPU. Each reader makes such values again if they would be enormous.
+void remake_pairs_for_readers(TaskList& list, const std::function<i64(const TaskList&)>& workspace);
+
 // Tasks to tasks. Makes neighbours of the reductions that can share a pass, as a `Fold`. Without
 // `reorder`, a term that needs an earlier total waits for it.
 void gather_reductions(TaskList& list, bool reorder);

@@ -1,12 +1,14 @@
 // A loop that reads a value for each pair of points, as Sinkhorn's iterations read the costs, gets
-// its own copies of the tasks that make that value. A GPU can then keep it out of memory. If it
-// does not, lowering moves those tasks out of the loop again.
+// its own copies of the tasks that make that value. A group can then keep it out of memory. If none
+// does, lowering moves those tasks out of the loop again. The CPU's groups take pairs by rows
+// alone, so there each reader may need its own copies.
 #include <algorithm>
 #include <iterator>
 #include <map>
-#include <set>
 #include <utility>
 
+#include "base/environment.hpp"
+#include "plan/agreement.hpp"
 #include "plan/closure.hpp"
 #include "plan/passes.hpp"
 #include "plan/uses.hpp"
@@ -17,6 +19,7 @@ namespace {
 // A large array is made about as soon as it is read if that takes few instructions. An enormous one
 // may not fit in memory.
 constexpr double kLargeBytes = 0x1p28, kEnormousBytes = 0x1p32, kFewInstructions = 40;
+constexpr double kLargeIfForced = 0x1p16;
 
 std::vector<BufferId> reads_of(std::span<const Task> tasks) {
   std::vector<BufferId> all;
@@ -24,23 +27,56 @@ std::vector<BufferId> reads_of(std::span<const Task> tasks) {
   return all;
 }
 
-// For each result of a sum or a product that has been copied, and for each copy: the first of them.
-using Originals = std::map<BufferId, BufferId>;
+// A shallow product or sum as a map, whose copies have the same bits however they are run.
+Task written_out(const Task& task) {
+  constexpr i64 kDeepest = 256;
+  const auto* product = task.as<ir::Product>();
+  const auto* reduce = task.as<ir::Reduce>();
+  const bool is_sum = reduce && reduce->reduction == ir::Reduction::sum && reduce->axes.size() == 1;
+  if (!is_sum && !(product && *product == ir::Product{.symmetric = product->symmetric}))
+    return task;
+  const int rank = task.store.rank(), axis = is_sum ? reduce->axes[0] : rank - 1;
+  const i64 depth = task.operands[0].domain[axis];
+  const DType dtype = task.operands[0].result_dtype();
+  if (depth < 1 || depth > kDeepest || !is_float(dtype)) return task;
+
+  FormulaBuilder code(task.store.domain);
+  const auto factor = [&](int side, i64 k) {
+    ir::IndexMap map = ir::IndexMap::identity(rank);
+    map.axes[axis - side] = ir::Affine::fixed(rank, k);
+    return code.inline_code(reindex(task.operands[side], task.store.domain, map))[0];
+  };
+  int sum = -1;
+  for (i64 k = 0; k < depth; ++k) {
+    int term = factor(0, k);
+    if (product) term = code.apply(ir::Function::multiply, dtype, {term, factor(1, k)});
+    sum = k == 0 ? term : code.apply(ir::Function::add, dtype, {sum, term});
+  }
+  return Task::map(chain(code.finish({sum}), task.store));
+}
+
+bool is_forced() { return word_setting("MATFUSE_PAIRS", {"always"}) == "always"; }
+
+enum class Copies { for_loops, for_readers, for_readers_as_maps };
 
 class Remaker {
  public:
-  Remaker(std::vector<Buffer>& buffers, Originals& originals)
-      : buffers_(buffers), originals_(originals) {}
+  Remaker(std::vector<Buffer>& buffers, Originals& originals, Copies copies)
+      : buffers_(buffers), originals_(originals), copies_(copies) {}
 
   void run(std::vector<Task>& tasks) && {
-    for (Task& task : tasks) {
+    for (Task& task : std::exchange(tasks, {})) {
+      std::vector<Task> own = {task};
       if (task.as<LoopControl>()) {
-        copy_makers(task.body);
-        Remaker(buffers_, originals_).run(task.body);
+        copy_makers(own[0].body);
+        Remaker(buffers_, originals_, copies_).run(own[0].body);
       } else if (const std::optional<double> work = work_to_make(task)) {
         for (const BufferId id : task.writes()) work_[id] = *work;
-        makers_.push_back(task);
+        makers_.push_back(copies_ == Copies::for_readers_as_maps ? written_out(task) : task);
+      } else if (copies_ != Copies::for_loops) {
+        copy_makers(own);
       }
+      std::ranges::move(own, std::back_inserter(tasks));
     }
     for (auto at = tasks.size(); at-- > 0 && !copied_.empty();) {
       const std::vector<BufferId> made = tasks[at].store.writes();
@@ -61,7 +97,8 @@ class Remaker {
       if (buffers_[id].kind != Buffer::Kind::temporary) return {};
     }
     const auto bytes = static_cast<double>(buffers_[task.writes().front()].bytes);
-    if (bytes <= kLargeBytes) return {};
+    if (bytes <= (copies_ != Copies::for_loops && is_forced() ? kLargeIfForced : kLargeBytes))
+      return {};
 
     double work = 0;
     for (const BufferId id : task.reads()) work += work_.contains(id) ? work_.at(id) : 0;
@@ -80,7 +117,8 @@ class Remaker {
           static_cast<double>(task.operands[0].cost() * element_count(task.operands[0].domain)) /
           static_cast<double>(element_count(task.store.domain));
     }
-    if (work > kFewInstructions && bytes <= kEnormousBytes) return {};
+    if (copies_ == Copies::for_loops && work > kFewInstructions && bytes <= kEnormousBytes)
+      return {};
     return work;
   }
 
@@ -103,116 +141,39 @@ class Remaker {
 
   std::vector<Buffer>& buffers_;
   Originals& originals_;
+  const Copies copies_;
   std::vector<Task> makers_;
   std::map<BufferId, double> work_;  // for what those make
   std::vector<BufferId> copied_;
 };
 
-// Copies of a sum may be given different kernels, and so differ in their last bits. Then no score
-// of one would equal a row's maximum from another, and the root of their difference could be NaN.
-class Agreement {
- public:
-  explicit Agreement(const Originals& originals) : originals_(originals) {}
+bool has_any_over(double bytes, const TaskList& list) {
+  return std::ranges::any_of(list.buffers, [&](const Buffer& it) {
+    return it.kind == Buffer::Kind::temporary && static_cast<double>(it.bytes) > bytes;
+  });
+}
 
-  // Whether any code for each pair relies on two copies having the same bits.
-  bool is_needed_by(const std::vector<Task>& tasks) {
-    for (const Task& task : tasks) {
-      task.as<LoopControl>() ? follow_loop(task) : follow(task);
-    }
-    return is_needed_;
-  }
-
- private:
-  using Sources = std::set<BufferId>;  // the copies that a value comes from
-
-  static void add(Sources& to, const Sources& more) { to.insert(more.begin(), more.end()); }
-
-  static bool is_smooth(const Instruction& it) {
-    using enum ir::Function;
-    constexpr ir::Function kSmooth[] = {
-        ir::Function::add, subtract, multiply, divide, negative, abs,  square,
-        maximum,           minimum,  exp,      exp2,   tanh,     where};
-    if (it.function == cast) return is_float(it.dtype);
-    return std::ranges::count(kSmooth, it.function) > 0;
-  }
-
-  bool has_two_copies(const Sources& sources) const {
-    Sources firsts;
-    for (const BufferId id : sources) firsts.insert(originals_.at(id));
-    return firsts.size() < sources.size();
-  }
-
-  std::vector<Sources> follow(const Formula& formula, const Sources& arguments) {
-    std::vector<Sources> values, results;
-    for (const Instruction& it : formula.code) {
-      Sources all = it.kind == Instruction::Kind::argument ? arguments : Sources{};
-      if (it.reads_memory()) all = sources_[it.access.buffer];
-      for (const int operand : it.operands) add(all, values[operand]);
-      if (it.kind == Instruction::Kind::apply && !is_smooth(it) && has_two_copies(all)) {
-        // As in x == max(x), both sides of a comparison may have been mixed alike.
-        const bool is_even =
-            it.dtype == DType::boolean && values[it.operands.front()] == values[it.operands.back()];
-        is_needed_ |= !is_even && element_count(formula.domain) >= fewest_pairs_;
-      }
-      values.push_back(std::move(all));
-    }
-    results.reserve(formula.results.size());
-    for (const int result : formula.results) results.push_back(values[result]);
-    return results;
-  }
-
-  void follow(const Task& task) {
-    Sources made;
-    for (const Formula& operand : task.operands) {
-      for (const Sources& result : follow(operand, {})) add(made, result);
-    }
-    for (const BufferId id : task.store.writes()) {
-      if (!originals_.contains(id)) continue;
-      made.insert(id);
-      fewest_pairs_ = std::min(fewest_pairs_, element_count(task.store.domain));
-      break;  // all its results come from one sum
-    }
-    for (const Sources& result : follow(task.store, made)) add(made, result);
-    for (const BufferId id : task.writes()) add(sources_[id], made);
-  }
-
-  // The second step sees what the first has carried.
-  void follow_loop(const Task& task) {
-    const LoopControl& loop = *task.as<LoopControl>();
-    for (std::size_t n = 0; n < loop.carried.size(); ++n) {
-      add(sources_[loop.carried[n].current], follow(task.operands[n], {})[0]);
-    }
-    for (const auto& slice : loop.slices) add(sources_[slice.alias], sources_[slice.source]);
-    for (int step = 0; step < 2; ++step) {
-      is_needed_by(task.body);
-      for (const auto& value : loop.carried) {
-        add(sources_[value.current], Sources(sources_[value.next]));
-        sources_[value.result] = sources_[value.current];
-      }
-      is_needed_by(task.test);
-    }
-    for (const auto& slice : loop.slices) add(sources_[slice.source], sources_[slice.alias]);
-  }
-
-  const Originals& originals_;
-  std::map<BufferId, Sources> sources_;
-  i64 fewest_pairs_ = INT64_MAX;
-  bool is_needed_ = false;
-};
+std::optional<TaskList> remade(TaskList list, Copies copies) {
+  Originals originals;
+  Remaker(list.buffers, originals, copies).run(list.tasks);
+  if (needs_agreement(list.tasks, originals)) return {};
+  return list;
+}
 
 }  // namespace
 
 void remake_pairs_in_loops(TaskList& list) {
-  const auto is_large = [](const Buffer& it) {
-    return static_cast<double>(it.bytes) > kLargeBytes;
-  };
-  if (std::ranges::none_of(list.buffers, is_large)) return;
-  TaskList remade = list;
-  Originals originals;
-  Remaker(remade.buffers, originals).run(remade.tasks);
-  if (originals.empty() || !Agreement(originals).is_needed_by(remade.tasks)) {
-    list = std::move(remade);
-  }
+  if (!has_any_over(kLargeBytes, list)) return;
+  if (std::optional<TaskList> other = remade(list, Copies::for_loops)) list = std::move(*other);
+}
+
+void remake_pairs_for_readers(TaskList& list,
+                              const std::function<i64(const TaskList&)>& workspace) {
+  const i64 usual = has_any_over(kEnormousBytes, list) ? workspace(list) : 0;
+  if (static_cast<double>(usual) <= kEnormousBytes && !is_forced()) return;
+  std::optional<TaskList> other = remade(list, Copies::for_readers);
+  if (!other) other = remade(list, Copies::for_readers_as_maps);
+  if (other && (is_forced() || workspace(*other) < usual / 2)) list = std::move(*other);
 }
 
 }  // namespace matfuse::plan

@@ -99,18 +99,66 @@ def test_a_strip_may_read_any_layout_and_fail():
         shifted(x, np.arange(5.0), places)
 
 
-@pytest.mark.parametrize("function", [attention, kernel_sums])
+def transport(x, y, v):
+    """Each pass needs the totals of the one before, along the other axis."""
+    costs = -2 * x @ y.T
+
+    def step(g):
+        f = -mf.logsumexp(g - costs, axis=1, keepdims=True)
+        return -mf.logsumexp(f - costs, axis=0, keepdims=True)
+
+    return mf.iterate(2, step, v[:, :1].T)
+
+
+def mixture(x, y, v):
+    shares = softmax(x @ y.T)
+    return shares.T @ v / shares.sum(axis=0)[:, None]
+
+
+def diffusion(x, y, v):
+    weights = np.exp(x @ x.T)
+    scales = weights.sum(axis=1) ** -0.5
+    return (weights * scales[:, None] * scales) @ v
+
+
+@pytest.mark.parametrize("function", [attention, kernel_sums, transport, mixture, diffusion])
 def test_a_million_points_by_a_million_need_little_memory(function):
-    points = mf.ArraySpec((10**6, 16), "float32")
-    first = mf.fuse(
-        lambda *arrays: function(*arrays)[0] if function is kernel_sums else function(*arrays)
+    points = mf.ArraySpec((10**6, 8), "float32")
+    assert (
+        mf.fuse(function).explain(points, points, points, target="cpu").workspace_bytes < 512 << 20
     )
-    assert first.explain(points, points, points, target="cpu").workspace_bytes < 512 << 20
 
 
-def test_totals_down_the_columns_of_pairs_keep_a_part_for_each_strip():
-    x, y, v = (mf.ArraySpec((10**5, 16), "float32") for _ in range(3))
-    assert mf.fuse(kernel_sums).explain(x, y, v, target="cpu").workspace_bytes < 4 * 10**10 / 12
+def mutual(x, y, v):
+    s = x @ y.T
+    return ((s == s.max(axis=0)) & (s == s.max(axis=1, keepdims=True))) * 1.0 @ v
+
+
+@pytest.mark.parametrize("function", [transport, mixture, diffusion, mutual])
+def test_each_reader_may_make_the_pairs_again(function, monkeypatch):
+    arrays = [normal(3, 700, 5)[n] / 2 for n in range(3)]
+    stored = mf.fuse(function, device="cpu")
+    expected, flops = stored(*arrays), stored.explain(*arrays).flops
+    monkeypatch.setenv("MATFUSE_PAIRS", "always")
+    again = mf.fuse(function, device="cpu")
+    assert again.explain(*arrays).flops > flops
+    assert_allclose(again(*arrays), expected, rtol=1e-10)
+
+
+@pytest.mark.heavy
+def test_strips_add_up_their_totals_down_the_columns():
+    def columns(x, y, v):
+        d = x @ y.T
+        return (d * d).sum(axis=0), d.max(axis=0), (d > 3).any(axis=0), d.T @ v, d.sum()
+
+    x, y, v = normal(7, 2), normal(400_000, 2), normal(7, 3)
+    many = np.tile(x, (201, 1)), y, np.tile(v, (201, 1))
+    function = mf.fuse(columns, device="cpu")
+    assert function.explain(*many).workspace_bytes < 400 << 20
+    for actual, expected, times in zip(
+        function(*many), columns(x, y, v), [201, 1, 1, 201, 201], strict=True
+    ):
+        assert_allclose(actual, times * expected, rtol=1e-9, atol=1e-9)
 
 
 # Grids

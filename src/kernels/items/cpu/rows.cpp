@@ -7,9 +7,9 @@
 
 #include "base/check.hpp"
 #include "blocks/box.hpp"
+#include "kernels/items/cpu/parts.hpp"
 #include "kernels/items/cpu/strip_size.hpp"
 #include "kernels/methods.hpp"
-#include "kernels/reduce/overflow.hpp"
 #include "plan/fold.hpp"
 #include "runtime/cpu/blas.hpp"
 #include "runtime/cpu/threads.hpp"
@@ -23,67 +23,65 @@ using plan::Formula;
 using plan::Task;
 using Window = Strips::Window;
 
+// Strips add up their larger totals if those would take too much. Where the tasks could not run
+// without strips, fewer threads work if theirs would.
+constexpr i64 kMostScratch = 320 << 20, kMostForParts = 64 << 20, kSmallTotal = 256;
+
 struct Runner {
   blocks::Tiling tiling;
   std::vector<Window> windows;
-  std::map<int, std::pair<BufferId, i64>> totals;  // by member: its parts, and the bytes of each
-  plan::Schedule whole, last;                      // the last strip of a run may be shorter
+  std::map<int, Parts> totals;  // by member
+  plan::Schedule whole, last;   // the last strip of a run may be shorter
   BufferId scratch = -1;
   i64 scratch_bytes = 0;  // for each thread
+  i64 together = 1;       // strips that a thread takes at once
   int threads = 1;
   bool calls_blas = false;
   double nanoseconds = 0;
 
-  void run(i64 number, const plan::Bindings& outer, std::byte* workspace) const {
+  void run(i64 number, int seat, const plan::Bindings& outer) const {
     blocks::Box strip = tiling[number];
     std::vector<void*> inputs;
     inputs.reserve(windows.size());
-    for (const Window& window : windows) inputs.push_back(address_of(window, number, strip, outer));
+    for (const Window& it : windows) inputs.push_back(address_of(it, number, seat, strip, outer));
+    std::byte* workspace = outer.address(scratch) + seat * scratch_bytes;
     const plan::Schedule& schedule = strip.count() == tiling.tile_size() ? whole : last;
     const plan::Bindings bindings = schedule.bind(inputs, {}, outer.scalars, workspace, nullptr);
     for (const plan::Step& step : schedule.steps)
       std::get<plan::HostCall>(step.action).run(bindings);
+    for (const auto& [member, parts] : totals) parts.take(number, seat, outer);
   }
 
-  void* address_of(const Window& window, i64 number, blocks::Box& strip,
+  void* address_of(const Window& window, i64 number, int seat, blocks::Box& strip,
                    const plan::Bindings& outer) const {
     switch (window.kind) {
       case Window::Kind::first: return strip.start.data();
-      case Window::Kind::total: break;
-      case Window::Kind::scaled: number += tiling.count(); break;
+      case Window::Kind::total:
+      case Window::Kind::scaled: break;
       case Window::Kind::buffer:
         return outer.address(window.source) + strip.first({0, window.strides});
     }
-    const auto [parts, bytes] = totals.at(window.source);
-    return outer.address(parts) + number * bytes;
+    return totals.at(window.source).place(number, seat, window.kind == Window::Kind::scaled, outer);
   }
 
   void operator()(const plan::Bindings& bindings) const {
     using runtime::cpu::Blas;
     const Blas* blas = calls_blas ? Blas::get() : nullptr;
     const auto work = [&](runtime::cpu::Pieces& pieces) {
-      std::byte* workspace = bindings.address(scratch) + pieces.seat() * scratch_bytes;
-      for (const i64 piece : pieces) run(piece, bindings, workspace);
+      for (const i64 piece : pieces) {
+        for (i64 n = piece * together; n < std::min((piece + 1) * together, tiling.count()); ++n) {
+          pieces.checkpoint();
+          run(n, pieces.seat(), bindings);
+        }
+      }
     };
-    runtime::cpu::in_parallel(tiling.count(), nanoseconds, work,
+    runtime::cpu::in_parallel(ceil_div(tiling.count(), together),
+                              nanoseconds * static_cast<double>(together), work,
                               !blas               ? threads
                               : blas->is_serial() ? std::min(threads, Blas::kMostCallers)
                                                   : 1);
   }
 };
-
-void join_parts(const Task& total, BufferId parts, i64 count, plan::Lowering& lowering) {
-  const auto [reduction, dtype, bytes, has_scaled] = total_of(total);
-  Shape domain = total.store.domain;
-  domain.insert(domain.begin(), 1);
-  Task task = {.op = ir::Reduce{reduction, {0}}, .store = *plan::reshape(total.store, domain)};
-  domain[0] = count;
-  plan::Access place = plan::Access::dense(parts, dtype, domain);
-  task.operands = {Formula::loading(domain, place)};
-  if (!has_scaled) return lowering.lower(task);
-  place.element.constant = element_count(domain);
-  lower_sum_of_shares(task, Formula::loading(domain, place), lowering);
-}
 
 void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
           plan::Lowering& lowering) {
@@ -104,7 +102,13 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   if (end.count() < element_count(strip))
     runner.last = schedule_for({end.size.begin(), end.size.begin() + end.rank});
   runner.scratch_bytes = std::max(runner.whole.workspace_bytes, runner.last.workspace_bytes);
-  runner.scratch = lowering.temporary(runner.scratch_bytes * std::min<i64>(runner.threads, count));
+  const auto of_totals = std::max<i64>(static_cast<i64>(work.totals), 1);
+  const i64 affordable =
+      work.needs_strips() ? kMostScratch / (runner.scratch_bytes + 4 * of_totals) : count;
+  runner.threads =
+      static_cast<int>(std::clamp<i64>(std::min(affordable, count), 1, runner.threads));
+  runner.together = ceil_div(count, round_up(ceil_div(kMostForParts, of_totals), runner.threads));
+  runner.scratch = lowering.temporary(runner.scratch_bytes * runner.threads);
   runner.nanoseconds = 1e9 * (work.seconds + plan::Rates::of_cpu(1).seconds_to_move(work.needed)) /
                        static_cast<double>(count);
 
@@ -122,9 +126,10 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   for (int number = 0; number < static_cast<int>(strips.tasks()); ++number) {
     Task task = strips.members()[number].task;
     if (strips.members()[number].is_total) {
-      const Total total = total_of(task);
-      const BufferId parts = lowering.temporary((total.has_scaled ? 2 : 1) * count * total.bytes);
-      runner.totals[number] = {step.writes.emplace_back(parts), total.bytes};
+      const i64 together = total_of(task).bytes > kSmallTotal ? runner.together : 1;
+      Parts parts(task, count, together, runner.threads, lowering);
+      step.writes.push_back(parts.buffer());
+      runner.totals.emplace(number, std::move(parts));
       task.store = {};
     }
     const auto in_memory = [](BufferId buffer) { return buffer >= 0; };
@@ -134,8 +139,7 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   const auto totals = runner.totals;
   step.action = plan::HostCall{std::move(runner)};
   lowering.emit(std::move(step));
-  for (const auto& [number, parts] : totals)
-    join_parts(tasks[number], parts.first, count, lowering);
+  for (const auto& [number, parts] : totals) parts.lower_joining(tasks[number], lowering);
 }
 
 double bytes_of(const Task& task) {
@@ -163,6 +167,23 @@ std::vector<std::size_t> main_line(std::span<const Task> tasks) {
   return line;
 }
 
+// They end before any task that makes an enormous value for later ones, which may make a group.
+Strips strips_of(std::span<const Task> tasks, const Shape& items, const plan::Lowering& lowering) {
+  Strips strips(tasks, items, lowering);
+  const std::span<const Task> taken = tasks.first(strips.tasks());
+  const auto is_left_over = [&](BufferId id) {
+    const plan::Buffer& buffer = lowering.buffer(id);
+    return buffer.kind == plan::Buffer::Kind::temporary && buffer.bytes > kEnormousBytes &&
+           lowering.is_needed_beyond(taken, id);
+  };
+  for (std::size_t count = 2; count < taken.size(); ++count) {
+    if (std::ranges::any_of(taken[count].writes(), is_left_over)) {
+      return strips_of(taken.first(count), items, lowering);
+    }
+  }
+  return strips;
+}
+
 }  // namespace
 }  // namespace items
 
@@ -182,7 +203,7 @@ std::optional<plan::Bid> rows_on_cpu(std::span<const plan::Task> all,
   std::optional<items::Strips> best;
   items::Choice best_choice;
   for (auto end = axes.begin(); end != axes.end();) {
-    items::Strips strips(tasks, {axes.begin(), ++end}, lowering);
+    items::Strips strips = items::strips_of(tasks, {axes.begin(), ++end}, lowering);
     if (strips.tasks() <= (fold ? fold->tasks() : 1)) continue;
     const items::Choice choice = items::best_strip(strips, tasks, lowering.target().processors);
     if (choice.gain > best_choice.gain) best = std::move(strips), best_choice = choice;

@@ -85,7 +85,7 @@ Choice best_strip(const Strips& strips, std::span<const Task> tasks, int threads
     const auto pieces = static_cast<double>(tiling.count());
     const double share = static_cast<double>(tiling.tile_size()) / items;
     if (count > 1 && work.spared * share * threads > kMostMemory) break;
-    if (work.totals * pieces > most_for_totals) continue;
+    if (!work.needs_strips() && work.totals * pieces > most_for_totals) continue;
     const double held = work.needed * share;
     const double in_cache = held <= 0.6 * kMiB ? 1 : held <= 8 * kMiB ? 0.5 : 0;
     const double moved = work.moved - in_cache * (work.moved - work.needed + work.spared);

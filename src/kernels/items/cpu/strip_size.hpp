@@ -5,9 +5,13 @@
 
 namespace matfuse::kernels::items {
 
+constexpr i64 kEnormousBytes = i64{1} << 32;  // which might not fit in memory
+
 // What decides the time of the tasks in strips, in bytes and in seconds on one thread.
 struct Work {
   Work(const Strips& strips, std::span<const plan::Task> tasks);
+
+  bool needs_strips() const { return spared > kEnormousBytes; }
 
   double seconds = 0;  // of arithmetic
   double moved = 0;    // if each task makes its own pass
