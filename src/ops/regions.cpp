@@ -80,6 +80,20 @@ bool is_best_spliced(const Expr& x, i64 replaced) {
   return splices < kMostSplices && x.size() <= (is_passed_over_anyway ? kFreeToTest : kFreeToCopy);
 }
 
+// A matrix that is still to be computed can take a new diagonal on the way, and so need not be
+// stored, as when points are kept from being their own neighbours.
+std::optional<Expr> with_diagonal(const Expr& x, const Region& region, const Expr& piece) {
+  if (x.ndim() != 2 || !(x.node()->as<ir::Apply>() || x.node()->as<ir::Product>())) return {};
+  const Shape& shape = x.shape();
+  const int shorter = shape[1] < shape[0];
+  if (region.offset != 0 || region.shape != Shape{shape[shorter]} ||
+      region.strides[0] != shape[1] + 1) {
+    return {};
+  }
+  const Expr above = make(ir::Index{{0, {-1, 1}}}, {DType::int64}, shape);
+  return where(above == 0, view(piece, {2, {Affine::axis(2, shorter)}}, shape), x);
+}
+
 // Whether the axes of a view are in another order than those of its source.
 bool reorders(const ir::Node& view) {
   const Affine place =
@@ -119,6 +133,8 @@ Expr assign(const Expr& x, const Region& region, const Expr& values) {
     inputs.push_back(broadcast_to(*region.shift, shape));
   } else if (is_reshape(region, x)) {
     return reshape(piece, x.shape());
+  } else if (const std::optional<Expr> filled = with_diagonal(x, region, piece)) {
+    return *filled;
   } else if (is_best_spliced(x, piece.size())) {
     const auto map = as_view(region, x.shape());
     if (const auto box = map ? as_box(*map, shape) : std::nullopt) {

@@ -20,8 +20,17 @@ constexpr std::size_t kLongestWithRepeats = 64;
 // A saving below this share is rounding in the estimate, and the written order stands.
 constexpr double kLeastSaving = 1e-9;
 
-// A stack or a loop of small matrices takes a new order only if it saves this many times.
-constexpr double kLeastGainWhenSmall = 8;
+// A stack or a loop of small matrices, and a chain whose result may be the pairs of many points,
+// could not stay on the chip once checked. They take a new order only if it saves this many times.
+constexpr double kLeastGainWhenFragile = 8;
+
+bool makes_pairs(const std::vector<Operand>& operands) {
+  const i64 side = std::min(operands.front().outline.rows, operands.back().outline.columns);
+  const auto is_shallow = [&](const Operand& it) {
+    return is_far_shallower(it.outline.rows, side);
+  };
+  return std::all_of(operands.begin() + 1, operands.end(), is_shallow);
+}
 
 class ChainFinder {
  public:
@@ -171,9 +180,10 @@ class ChainFinder {
     const auto is_repeated = [](const Operand& it) {
       return it.most_runs > 1 || std::ranges::max(it.batch) > kLargestSmallSide;
     };
-    return !is_float(chain.factors[0].node->dtype) || !std::ranges::all_of(operands, is_small) ||
-           std::ranges::none_of(operands, is_repeated) ||
-           kLeastGainWhenSmall * order.cost.most < chain.written.most;
+    const bool is_fragile = makes_pairs(operands) || (std::ranges::all_of(operands, is_small) &&
+                                                      std::ranges::any_of(operands, is_repeated));
+    return !is_float(chain.factors[0].node->dtype) || !is_fragile ||
+           kLeastGainWhenFragile * order.cost.most < chain.written.most;
   }
 
   static bool is_cheaper(const Cost& cost, const Cost& than) {

@@ -11,6 +11,10 @@ namespace matfuse::plan::algebra {
 // Mending costs small matrices more than their flops do, and keeps them from staying on the chip.
 constexpr i64 kLargestSmallSide = 32;
 
+// Whether a product this deep, whose result has at least this side, may be the pairs of many
+// points.
+constexpr bool is_far_shallower(i64 depth, i64 side) { return side >= 256 && side > 8 * depth; }
+
 using Notes = std::vector<std::string>;
 
 // Gives products the bands that tril, triu and diag leave of their operands.

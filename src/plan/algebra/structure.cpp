@@ -170,6 +170,9 @@ ir::Nodes uncover_symmetry(const ir::Nodes& results, Notes& notes) {
     for (const Scaling& scaling : scalings) {
       if (scaling.scalar) structure.range = range_for(node->dtype, false);
     }
+    // Checking the range would keep in memory what may be the pairs of many points.
+    const bool is_shallow = is_far_shallower(node->inputs[0]->shape.back(), node->shape.back());
+    if (structure.range != ir::Range::plain && is_shallow) return Expr(node);
     Wide result = settled_product({unscaled(first)}, {unscaled(second)}, structure, notes);
     for (const Scaling& scaling : scalings) result = scaled(result, scaling);
     return broadcast_to(result.rounded(), node->shape);
