@@ -24,8 +24,10 @@ enum class Function : std::uint8_t {
   pack_bfloat16,
   unpack_float16,
   unpack_bfloat16,
-  // Division with no branch, for one kernel. See kernels/pairs/division.hpp.
+  // These are for the kernels of pairs. See kernels/pairs/functions.cuh.
   quick_divide,
+  is_extreme,
+  quick_exp2,
   // These join and part complex numbers, and are gone before a graph is planned.
   complex,
   real,
@@ -61,6 +63,8 @@ inline constexpr FunctionRow kFunctions[] = {
     {"unpack_float16", 1, Accepts::bits, Gives::same, 5},
     {"unpack_bfloat16", 1, Accepts::bits, Gives::same, 1},
     {"quick_divide", 2, Accepts::real, Gives::same, 6},
+    {"is_extreme", 1, Accepts::real, Gives::truth, 4},
+    {"quick_exp2", 1, Accepts::real, Gives::same, 2},
     {"complex", 2, Accepts::real, Gives::same, 0},
     {"real", 1, Accepts::any, Gives::same, 0},
     {"imag", 1, Accepts::any, Gives::same, 0},

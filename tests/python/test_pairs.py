@@ -140,6 +140,35 @@ def test_a_million_points_by_a_million_need_little_memory(program, depth, dtype,
     assert plan.workspace_bytes < 512 * MIB
 
 
+def nearest_other(x, _):
+    d = (x * x).sum(axis=1) - 2 * x @ x.T
+    np.fill_diagonal(d, np.inf)
+    return d.argmin(axis=1)
+
+
+def projected(x, w):
+    return softmax(np, (x @ w) @ (x[1:] @ w.T).T) @ x[1:]
+
+
+@pytest.mark.parametrize("target", ["sm_90", "cpu"])
+@pytest.mark.parametrize("program", [nearest_other, projected])
+def test_no_cheaper_product_makes_the_pairs_be_stored(program, target):
+    plan = mf.fuse(program).explain(*blank((10**6, 16), (16, 16)), target=target)
+    assert plan.workspace_bytes < 512 * MIB
+
+
+@pytest.mark.parametrize("shape", [(300, 200), (200, 300)])
+def test_a_new_diagonal_joins_the_code_before_it(shape):
+    def program(xp, a, values):
+        b = a + 1
+        np.fill_diagonal(b, values)
+        return b
+
+    arrays = normal(shape, 200)
+    assert len(plan_of(program, *arrays).steps) == 1
+    assert_array_equal(fused(program)(*arrays), program(np, *arrays))
+
+
 @pytest.mark.parametrize("target", ["sm_90", "sm_80"])
 @pytest.mark.parametrize("program", [attention, regression])
 @pytest.mark.parametrize("loss", [lambda y: (y * y).sum(), mf.mean], ids=["squares", "mean"])
@@ -349,6 +378,10 @@ def test_a_moved_factor_hides_no_underflow_behind_large_values(backend):
     assert_close(streamed(backend, shifted, x, y, v), exactly(shifted, x, y, v))
 
     x, y, v = 1e-19 * x, np.full(130, 1e-12, "float32"), np.full(130, 1e20, "float32")
+    assert_close(streamed(backend, weighted, x, y, v), exactly(weighted, x, y, v))
+
+    x, y, v = np.ones(70, "float32"), *blank(130, 130)
+    y[5:7], v[6] = (1e-7, 1e-22), 1e30
     assert_close(streamed(backend, weighted, x, y, v), exactly(weighted, x, y, v))
 
 

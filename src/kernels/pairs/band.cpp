@@ -65,7 +65,7 @@ Known known_result(const Instruction& it, const std::vector<Known>& known) {
   if (!is_float(it.dtype)) return {};
   if (converts) return if_extreme(*a);
   if (it.function == negative) return -*a;
-  if ((it.function == exp || it.function == exp2) && *a == -INFINITY) return 0;
+  if (is_exponential(it.function) && *a == -INFINITY) return 0;
   if (!std::isinf(*a) && !std::isinf(*b)) return {};
   if (it.function == add) return if_extreme(*a + *b);
   if (it.function == subtract) return if_extreme(*a - *b);

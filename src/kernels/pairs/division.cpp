@@ -1,6 +1,5 @@
 #include "kernels/pairs/division.hpp"
 
-#include <cmath>
 #include <map>
 
 #include "kernels/pairs/sides.hpp"
@@ -11,22 +10,9 @@ namespace matfuse::kernels::pairs {
 plan::Formula with_quick_divisions(const plan::Formula& of_pair) {
   using enum ir::Function;
   using Kind = plan::Instruction::Kind;
-  constexpr double kWidest = 0x1p60;  // so that no quotient or remainder leaves the normal range
   constexpr int kFollowsPeak = 1, kIsExponential = 2;
 
   plan::FormulaBuilder code(of_pair.domain);
-  const auto test = [&](ir::Function function, int a, int b) {
-    return code.apply(function, DType::boolean, {a, b});
-  };
-  const auto is_extreme = [&](int value) {
-    const int size = code.apply(abs, DType::float32, {value});
-    const auto is_between = [&](double low, double high) {
-      return test(logical_and, test(greater, size, number(code, DType::float32, low)),
-                  test(less, size, number(code, DType::float32, high)));
-    };
-    return test(logical_or, is_between(0, 1 / kWidest), is_between(kWidest, INFINITY));
-  };
-
   std::map<int, int> traits;
   std::vector<int> doubts(2, number(code, DType::boolean, 0));
   std::vector<int> results = plan::FormulaBuilder::replay(of_pair, [&](plan::Instruction it) {
@@ -35,12 +21,13 @@ plan::Formula with_quick_divisions(const plan::Formula& of_pair) {
     if (it.kind == Kind::argument && it.slot >= Stream::kLead && it.slot <= Stream::kBase) {
       bits = kFollowsPeak;
     }
-    if (applies && (it.function == exp || it.function == exp2)) bits = kIsExponential;
+    if (applies && is_exponential(it.function)) bits = kIsExponential;
     for (const int operand : it.operands) bits |= traits[operand];
     if (applies && it.function == divide && it.dtype == DType::float32 && bits < kIsExponential) {
       it.function = quick_divide;
       for (const int operand : it.operands) {
-        doubts[bits] = test(logical_or, doubts[bits], is_extreme(operand));
+        const int doubt = code.apply(is_extreme, DType::boolean, {operand});
+        doubts[bits] = code.apply(logical_or, DType::boolean, {doubts[bits], doubt});
       }
     }
     const int position = code.add(std::move(it));

@@ -213,19 +213,15 @@ class Folder {
         note_doubt<0>(r, results, v);
         tops[r] = combined<typename P::Peak>(tops[r], leads(r, c));
       });
+      bool is_behind = false;
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
-        // The weights of a row must all have one base.
-        const X tile_top = P::kSlab > 0 ? peak_of_lanes(tops[r]) : tops[r];
-        const X top = combined<typename P::Peak>(totals[r].top(), tile_top);
-        totals[r].raise_top(top, decay(r));
-        largest_decays_[r] = decay(r)(tile_top, totals[r].base);
-        if (!(largest_decays_[r] > kSlack)) [[likely]]
-          continue;
-        largest_decays_[r] = 1;
-        const X factor = totals[r].move_base(top, decay(r));
-        if constexpr (P::kWeightsDecay) sums.scale_row(r, factor);
+        if (P::kSlab > 0) tops[r] = peak_of_lanes(tops[r]);  // a row's weights must have one base
+        totals[r].raise_top(combined<typename P::Peak>(totals[r].top(), tops[r]), decay(r));
+        largest_decays_[r] = decay(r)(tops[r], totals[r].base);
+        is_behind |= largest_decays_[r] > kSlack;
       }
+      if (is_behind) catch_up(sums);
     }
     weights = {};
     each_pair<kRagged>(in, leads, [&](int r, int c, const auto& results, int v) {
@@ -238,6 +234,17 @@ class Folder {
         }
       });
     });
+  }
+
+  template <class Sums>
+  MATFUSE_INLINE void catch_up(Sums& sums) {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const bool moves = largest_decays_[r] > kSlack;
+      const X factor = totals[r].move_base(moves ? totals[r].top() : totals[r].base, decay(r));
+      if constexpr (P::kWeightsDecay) sums.scale_row(r, factor);
+      if (moves) largest_decays_[r] = 1;
+    }
   }
 
   // See division.hpp.

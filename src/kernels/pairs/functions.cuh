@@ -1,4 +1,4 @@
-// Division in the form that suits the tensor kernel.
+// Element-wise functions in the forms that suit pairs.
 #pragma once
 
 #include "device/core.cuh"
@@ -14,6 +14,20 @@ MATFUSE_INLINE float quick_divide(float x, float y) {
   const float inverse = refined == refined ? refined : rough;
   const float quotient = x * inverse, remainder = fmaf(-y, quotient, x);
   return fabsf(remainder) > 0 ? fmaf(inverse, remainder, quotient) : quotient;
+}
+
+// Whether it is beyond 2^±60, and yet finite and not 0. Between those, no quotient or remainder
+// leaves the normal range.
+MATFUSE_INLINE bool is_extreme(float x) {
+  constexpr unsigned kLeast = (127 - 60) << 24, kMost = (127U + 60) << 24, kInfinity = 255U << 24;
+  const unsigned size = __float_as_uint(x) << 1;
+  return (size - 1 < kLeast) | (size - kMost < kInfinity - kMost);
+}
+
+// Results under the normal range are 0.
+MATFUSE_INLINE float quick_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
 }
 
 }  // namespace matfuse::scalar

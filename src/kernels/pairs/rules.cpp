@@ -21,7 +21,6 @@ using ir::Reduction;
 using plan::Instruction;
 
 constexpr int kByPair = 1, kLate = 2;
-constexpr double kVastFactor = 0x1p24;
 
 // A sum under this may have lost bits to underflow, which a large factor would bring to light.
 double least_safe(DType dtype) {
@@ -129,8 +128,10 @@ std::optional<Stream::Factored> Stream::factor_exponential(int term) {
       is_at_top = shifts++ == 0 && step == way.rbegin() && it.function == subtract &&
                   it.operands[1 - next] == top;
       if (it.function == subtract && next == 1) decay = apply(negative, {decay});
-    } else if (it.function == exp && spared_rounding_) {  // which hides this product's own
-      decay = apply(exp2, {apply(multiply, {decay, number(code_, dtype, std::numbers::log2e)})});
+    } else if (it.function == exp && spared_rounding_ &&
+               dtype == DType::float32) {  // which hides this product's own
+      decay =
+          apply(quick_exp2, {apply(multiply, {decay, number(code_, dtype, std::numbers::log2e)})});
     } else {
       decay = code_.add(it);
     }
@@ -204,16 +205,13 @@ int Stream::restore(int total, const Factored& factored, int& doubt, bool is_in_
   may_doubt_ = true;
   const DType dtype = code_.at(total).dtype;
   for (const Factored::Factor& factor : factored.factors) {
-    const auto grows_by = [&](double ratio) {
-      const int size = apply(abs, {factor.by});
-      return factor.function == multiply ? apply(greater, {size, number(code_, dtype, ratio)})
-                                         : apply(less, {size, number(code_, dtype, 1 / ratio)});
-    };
-    const double safe = is_in_float16 ? INFINITY : least_safe(dtype);
-    const int is_tiny = apply(less, {apply(abs, {total}), number(code_, dtype, safe)});
-    doubt = apply(logical_or, {doubt, apply(logical_and, {is_tiny, grows_by(2)})});
+    const int size = apply(abs, {factor.by});
+    const int grows = factor.function == multiply ? apply(greater, {size, number(code_, dtype, 2)})
+                                                  : apply(less, {size, number(code_, dtype, 0.5)});
     // One step may underflow and the next make that loss large, which the sum does not show.
-    if (factor.later_steps > 1) doubt = apply(logical_or, {doubt, grows_by(kVastFactor)});
+    const double safe = is_in_float16 || factor.later_steps > 1 ? INFINITY : least_safe(dtype);
+    const int is_tiny = apply(less, {apply(abs, {total}), number(code_, dtype, safe)});
+    doubt = apply(logical_or, {doubt, apply(logical_and, {is_tiny, grows})});
     total = apply(factor.function, {total, factor.by});
   }
   doubt = apply(logical_or, {doubt, apply(logical_not, {apply(isfinite, {total})})});

@@ -28,6 +28,11 @@ std::vector<int> operands_of(const Instruction& instruction, ir::Function functi
   return applies ? instruction.operands : std::vector<int>{};
 }
 
+bool is_exponential(ir::Function function) {
+  using enum ir::Function;
+  return function == exp || function == exp2 || function == quick_exp2;
+}
+
 int number(FormulaBuilder& code, DType dtype, double value) {
   const auto bits = [&]<class T>(T) { return ir::Constant::of(static_cast<T>(value)); };
   return code.add({.dtype = dtype, .constant = with_type(dtype, bits)});

@@ -13,6 +13,8 @@ bool varies_along(const plan::Formula& formula, int axis);
 // The operands of an instruction, or nothing if it does not apply `function`.
 std::vector<int> operands_of(const plan::Instruction& instruction, ir::Function function);
 
+bool is_exponential(ir::Function function);
+
 int number(plan::FormulaBuilder& code, DType dtype, double value);
 std::optional<double> constant_of(const plan::Instruction& instruction);
 

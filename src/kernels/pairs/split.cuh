@@ -70,15 +70,6 @@ struct alignas(128) Chunk<Format::split, kLines, kDepth> {
     marks.set(strand.warp, is_flawed ? kFlawed | kDoubtful : doubt > 0 ? kDoubtful : 0);
   }
 
-  // Gives `sums` the scales of the lines from `first` on, or returns the one that they still lack.
-  template <class Layout, class Sums>
-  MATFUSE_INLINE float scale_columns(Sums& sums, int first, float shared) const {
-    if (shared != 0) [[likely]]
-      return shared;
-    sums.each([&](int r, int c) { sums(r, c) *= scales[first + Layout::column(c)]; });
-    return 1;
-  }
-
  private:
   // The bits of the chunk's largest magnitude if its scale suits every line, and otherwise 0. The
   // whole block takes part.
@@ -140,21 +131,25 @@ MATFUSE_INLINE void add_scores(const SplitChunk<kLinesOfWarpgroup, kDepth>& left
   Turns::pass();
   const auto line = [](int r) { return Layout::row(r) % kLinesOfWarpgroup; };
   const float scales[] = {left.scales[line(0)], left.scales[line(1)]};
-  const float shared = right.shared_scale;
   const bool has_doubts = left.marks.has(kDoubtful) | right.marks.has(kDoubtful);
+  float shared = right.shared_scale;
   join_halves(large, small);
 
-  if (has_doubts) [[unlikely]] {
-    large.each([&](int r, int c) {
-      const int column = Layout::column(c);
-      const bool is_empty = (large(r, c) == 0) & ((scales[r] == 0) | (right.scales[column] == 0));
-      const float least = left.doubts[line(r)] + right.doubts[column];
-      is_doubtful[r] |= !((fabsf(large(r, c)) >= least) | is_empty);
-    });
+  // One branch for both, which is too long for the compiler to predicate.
+  if (has_doubts | (shared == 0)) {
+    if (has_doubts) {
+      large.each([&](int r, int c) {
+        const int column = Layout::column(c);
+        const bool is_empty = (large(r, c) == 0) & ((scales[r] == 0) | (right.scales[column] == 0));
+        const float least = left.doubts[line(r)] + right.doubts[column];
+        is_doubtful[r] |= !((fabsf(large(r, c)) >= least) | is_empty);
+      });
+    }
+    large.each([&](int r, int c) { large(r, c) *= right.scales[Layout::column(c)]; });
+    shared = 1;
   }
-  const float rest = right.template scale_columns<Layout>(large, 0, shared);
   large.each([&](int r, int c) {
-    scores(r, c) = fmaf(large(r, c), rest * scales[r], is_first ? 0 : scores(r, c));
+    scores(r, c) = fmaf(large(r, c), shared * scales[r], is_first ? 0 : scores(r, c));
   });
 }
 
@@ -180,7 +175,7 @@ struct Weights<Format::split> {
       up[r] = __int_as_float((268 - exponent) << 23);
       scales[r] = size == 0 ? 0 : __int_as_float((exponent - 14) << 23);
     }
-    if (has_doubts) [[unlikely]] {
+    if (has_doubts) {
       weights.each([&](int r, int c) {
         const bool is_tiny = weights(r, c) != 0 && fabsf(weights(r, c) * up[r]) < split::kTiny;
         doubts[r] += is_tiny ? split::kDoubtPerTiny : 0;
@@ -220,23 +215,27 @@ MATFUSE_INLINE void add_product(Weights<Format::split>& left,
     }
     wgmma_commit();
     Turns::pass();
-    const float shared = values.shared_scale;
+    float shared = values.shared_scale;
     join_halves(large, small);
 
-    const float rest = values.template scale_columns<Layout>(large, first, shared);
-    const float scales[] = {rest * left.scales[0], rest * left.scales[1]};
+    if (left.has_doubts | (shared == 0)) {
+      const auto line = [&](int c) { return first + Layout::column(c); };
+      large.each([&](int r, int c) { large(r, c) *= values.scales[line(c)]; });
+      shared = 1;
+      if (left.has_doubts) {
+        large.each([&](int r, int c) {
+          const float doubt = values.doubts[line(c)], part = large(r, c) * left.scales[r];
+          const float least =
+              (doubt - 1 + left.doubts[r]) * values.scales[line(c)] * left.scales[r];
+          const bool is_small =
+              (fabsf(part) < least) & (fabsf(sums(r, first / 4 + c) + part) < least);
+          if ((doubt > 0) & is_small) large(r, c) = __int_as_float(0x7fffffff);
+        });
+      }
+    }
     large.each([&](int r, int c) {
-      sums(r, first / 4 + c) = fmaf(large(r, c), scales[r], sums(r, first / 4 + c));
-    });
-    if (!left.has_doubts) [[likely]]
-      continue;
-    large.each([&](int r, int c) {
-      const int line = first + Layout::column(c);
-      const float doubt = values.doubts[line];
-      const float least = (doubt - 1 + left.doubts[r]) * values.scales[line] * left.scales[r];
       float& sum = sums(r, first / 4 + c);
-      const bool is_small = (fabsf(large(r, c) * scales[r]) < least) & (fabsf(sum) < least);
-      if ((doubt > 0) & is_small) sum = __int_as_float(0x7fffffff);
+      sum = fmaf(large(r, c), shared * left.scales[r], sum);
     });
   }
 }

@@ -27,7 +27,7 @@ struct Crew {
   double most_work;
   double exposed;  // the share of the shorter of multiplying and the rest that is not overlapped
 };
-constexpr Crew kCrews[] = {{2, 204, 250, 0.5}, {3, 144, 50, 0.2}};
+constexpr Crew kCrews[] = {{2, 204, 250, 0.5}, {3, 144, 50, 0.4}};
 
 // Two warpgroups take turns, so that one multiplies while the other runs the element-wise code.
 // Between two products the turns are for that code, unless it is so long that both had better run
@@ -36,9 +36,6 @@ constexpr double kMostWorkByTurns = 40;
 
 // Rows that a loop never changes are packed ahead of it, unless they meet more tiles than this.
 constexpr i64 kMostTilesOfPackedRows = 8;
-
-// A block takes share after share if they are short, so that its rings never run dry.
-constexpr double kShortShareSeconds = 20e-6;
 
 // A store is written out for each of a thread's sums, so a costly one is left to its own kernel.
 constexpr int kCostliestOwnStore = 150;
@@ -134,8 +131,9 @@ std::optional<Rings> rings_for(const Stream& stream, const Scoring& scoring, con
         shares.slab = slab;
       }
     }
-  } else if (rings.has_registers_for(2 * kDeepest, 0) && work < kMostWorkByTurns &&
-             stream.columns() > kDeepest && sides_of(stream).of_pair.reads().empty()) {
+  } else if (crew.size == 2 && rings.has_registers_for(2 * kDeepest, 0) &&
+             work < kMostWorkByTurns && stream.columns() > kDeepest &&
+             sides_of(stream).of_pair.reads().empty()) {
     shares.tile_columns = 2 * kDeepest;
   }
   if (!rings.has_registers_for(shares.tile_columns, shares.slab)) return {};
@@ -218,10 +216,9 @@ void emit(const Rings& rings, const Doubts& doubts, plan::Lowering& lowering) {
   kernel.constant("kColumnStages", rings.column_stages);
   kernel.constant("kSharedBytes", rings.shared_bytes());
 
+  // A block takes share after share if they are alike, so that its rings never run dry.
   const i64 items = shares.items(stream), processors = lowering.target().processors;
-  const bool is_short =
-      shares.seconds < kShortShareSeconds * static_cast<double>(ceil_div(items, processors));
-  const i64 blocks = is_short && shares.band.is_full() ? std::min(items, processors) : items;
+  const i64 blocks = shares.band.is_full() ? std::min(items, processors) : items;
   const bool is_split = stream.scores().empty() ? !rings.values().half : !rings.scoring.half;
   plan::Step step = launch.describe(is_split ? "split fp16 wgmma" : "wgmma of halves");
   step.seconds = 2 * shares.seconds;

@@ -5,7 +5,6 @@
 
 #include "kernels/pairs/channel.cuh"
 #include "kernels/pairs/folder.cuh"
-#include "kernels/pairs/functions.cuh"
 #include "kernels/pairs/halves.cuh"
 #include "kernels/pairs/split.cuh"
 

@@ -6,6 +6,7 @@
 // the roundings of many moves cannot pile up.
 #pragma once
 
+#include "kernels/pairs/functions.cuh"
 #include "kernels/pairs/lists.cuh"
 #include "kernels/reduce/operators.cuh"
 
