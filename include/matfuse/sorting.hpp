@@ -28,4 +28,9 @@ Expr median(const Expr& x, const Axes& axis = {}, bool keepdims = false);
 Expr quantile(const Expr& x, const Expr& q, const Axes& axis = {}, bool keepdims = false);
 Expr percentile(const Expr& x, const Expr& q, const Axes& axis = {}, bool keepdims = false);
 
+// The same, with NaN left out. They give NaN if nothing else is there.
+Expr nanmedian(const Expr& x, const Axes& axis = {}, bool keepdims = false);
+Expr nanquantile(const Expr& x, const Expr& q, const Axes& axis = {}, bool keepdims = false);
+Expr nanpercentile(const Expr& x, const Expr& q, const Axes& axis = {}, bool keepdims = false);
+
 }  // namespace matfuse

@@ -378,6 +378,15 @@ def quantile(x: Array, /, q: Array, axis: Ints | None = None, *, keepdims: bool 
 def percentile(x: Array, /, q: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """`quantile` of `q / 100`."""
 @Operation
+def nanmedian(x: Array, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """`median`, with NaN left out."""
+@Operation
+def nanquantile(x: Array, /, q: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """`quantile`, with NaN left out."""
+@Operation
+def nanpercentile(x: Array, /, q: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """`percentile`, with NaN left out."""
+@Operation
 def add_at(x: Array, indices: Array, values: Array, /, axis: int | None = None, *, mode: str = "raise") -> Array:
     """A copy of `x`, with `values` added where `take` would read, as often as an index occurs."""
 @Operation

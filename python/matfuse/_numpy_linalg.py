@@ -56,8 +56,12 @@ def _matrices(x: Array, *, may_fail: bool = True) -> Any:
     return x
 
 
-def _for_lapack(x: Array, *, hermitian: bool = False) -> Any:
-    """For results whose signs only the same routine of LAPACK gives."""
+def _for_lapack(x: Array, *, hermitian: bool = False, has_signs: bool = False) -> Any:
+    """For the spectral routines. Only the same one of LAPACK gives vectors with the same signs."""
+    if current.recording.runs_on_gpu() and not (hermitian or has_signs):
+        if is_numpy():
+            refuse_if_awaited()
+        return _operand(x)
     x = _matrices(x)
     if hermitian or current.recording.runs_on_gpu() or not is_numpy() or not _core.has_lapack():
         raise TypeError("only the library's own LAPACK gives the same signs")
@@ -98,7 +102,7 @@ def _det(a: Array) -> Array:
     return _typed(mf.linalg.det(_matrices(a, may_fail=False)), a)
 
 
-@spells("linalg.slogdet")
+@spells("linalg.slogdet", "numpy cupy")
 def _slogdet(a: Array) -> Any:
     return _typed(mf.linalg.slogdet(_matrices(a, may_fail=False)), a)
 
@@ -109,18 +113,18 @@ def _qr(a: Array, mode: str = "reduced") -> Any:
     return _typed(factors.R if mode == "r" else factors, a)
 
 
-def _triangle(a: Array, half: str) -> Any:
+def _triangle(a: Array, half: str, *, has_signs: bool = False) -> Any:
     if half != "L":
         raise TypeError("it reads the upper triangle")
-    return _for_lapack(a)
+    return _for_lapack(a, has_signs=has_signs)
 
 
 @spells("linalg.eigh")
 def _eigh(a: Array, UPLO: str = "L") -> Any:
-    return _typed(mf.linalg.eigh(_triangle(a, UPLO)), a)
+    return _typed(mf.linalg.eigh(_triangle(a, UPLO, has_signs=True)), a)
 
 
-@spells("linalg.eigvalsh")
+@spells("linalg.eigvalsh", "numpy cupy")
 def _eigvalsh(a: Array, UPLO: str = "L") -> Array:
     return _typed(mf.linalg.eigvalsh(_triangle(a, UPLO)), a)
 
@@ -129,7 +133,7 @@ def _eigvalsh(a: Array, UPLO: str = "L") -> Array:
 def _svd(
     a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
-    x = _for_lapack(a, hermitian=hermitian)
+    x = _for_lapack(a, hermitian=hermitian, has_signs=compute_uv)
     if compute_uv and min(x.shape[-2:], default=0) > _LARGEST_UNDIVIDED:
         prefer_library("another build of LAPACK may give such vectors other signs")
     return _typed(mf.linalg.svd(x, full_matrices=full_matrices), a) if compute_uv else _svdvals(a)

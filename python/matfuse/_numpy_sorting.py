@@ -74,11 +74,10 @@ def _digitize(x: Array, bins: Array, right: bool = False) -> Array:
     return mf.digitize(real(x), real(bins), right)
 
 
-@spells("median", "numpy jax")
-def _median(a: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+def _median(name: str, a: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     if not is_numpy() and real(a).dtype.kind != "f":
         raise TypeError("JAX has its own rule for the dtype")
-    return mf.median(real(a), axis, keepdims=keepdims)
+    return getattr(mf, name)(real(a), axis, keepdims=keepdims)
 
 
 def _quantile(
@@ -93,7 +92,9 @@ def _quantile(
     refuse_if_awaited()
     a, given = real(a), real(q)
     # NumPy gives whole shares the array's own dtype, and rounds float32 ones in its own way.
-    is_usual = given.dtype == np.float64 or (name == "percentile" and given.dtype.kind == "i")
+    is_usual = given.dtype == np.float64 or (
+        name.endswith("percentile") and given.dtype.kind == "i"
+    )
     if method != "linear" or not is_usual or a.dtype == bool:
         raise TypeError("its arguments are unusual")
     if a.dtype == np.float32 and given.ndim > 0 and np.lib.NumpyVersion(np.__version__) < "2.4.0":
@@ -144,7 +145,9 @@ def _as_method(traced: Function, x: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 for _name in "sort", "argsort":
     spells(_name, "numpy cupy jax")(functools.partial(_ordered, _name))
-for _name in "quantile", "percentile":
+for _name in "median", "nanmedian":
+    spells(_name, "numpy jax")(functools.partial(_median, _name))
+for _name in "quantile", "percentile", "nanquantile", "nanpercentile":
     spells(_name)(functools.partial(_quantile, _name))
 
 for _name, _traced in {

@@ -1,4 +1,4 @@
-// Order statistics, from a partition at the few positions that they need.
+// Order statistics, from a partition at the few positions that they need, or from a sort.
 #include <algorithm>
 
 #include "matfuse/sorting.hpp"
@@ -16,9 +16,10 @@ namespace {
 struct Samples {
   Expr rows;
   Shape reduced;
-  i64 last;
+  Expr
+      last;  // the position of the last value that counts: a number, or a column if NaN is left out
 
-  static Samples of(Name op, const Expr& x, const Axes& axis, bool keepdims) {
+  static Samples of(Name op, const Expr& x, const Axes& axis, bool keepdims, bool skips_nan) {
     const std::vector<int> axes = checked_axes(op, axis, x.ndim());
     std::vector<int> order;
     Shape kept, reduced;
@@ -38,12 +39,22 @@ struct Samples {
            shape_text(x.shape()));
     }
     order.insert(order.end(), axes.begin(), axes.end());
-    return {reshape(permute_dims(x, order), {element_count(kept), length}), reduced, length - 1};
+    const Expr rows = reshape(permute_dims(x, order), {element_count(kept), length});
+    if (!skips_nan || !is_float(x.dtype())) return {rows, reduced, full({}, length - 1)};
+    return {rows, reduced, maximum(sum(!isnan(rows), 1, true), 1) - 1};
   }
 
   // For each row, what a sort would put at each of `below`, at each of `above`, and at the end.
   Exprs around(const Expr& below, const Expr& above) const {
-    const Expr end = full({1}, last);
+    if (last.ndim() > 0) {
+      const Expr sorted = sort(rows),
+                 starts = reshape(arange(rows.shape()[0]), {-1, 1}) * rows.shape()[1];
+      const auto at = [&](const Expr& positions) {
+        return take(sorted, starts + positions, {}, TakeMode::clip);
+      };
+      return {at(below), at(above), at(last)};
+    }
+    const Expr end = reshape(last, {1});
     const Expr parted = partition(rows, concat({below, above, end}));
     const auto at = [&](const Expr& positions) {
       return take(parted, positions, 1, TakeMode::clip);
@@ -56,13 +67,13 @@ Expr unless_nan(const Expr& greatest, const Expr& value) {
   return is_float(greatest.dtype()) ? where(isnan(greatest), greatest, value) : value;
 }
 
-Expr interpolated(Name op, const Expr& x, const Expr& q, int whole, const Axes& axis,
-                  bool keepdims) {
+Expr interpolated(Name op, const Expr& x, const Expr& q, int whole, const Axes& axis, bool keepdims,
+                  bool skips_nan = false) {
   if (q.ndim() > 1) {
     fail(ErrorKind::value, "{}: q must be a number or a vector: got {}.", op,
          shape_text(q.shape()));
   }
-  const Samples samples = Samples::of(op, x, axis, keepdims);
+  const Samples samples = Samples::of(op, x, axis, keepdims, skips_nan);
   const Expr given = astype(reshape(q, {q.size()}), DType::float64);
   const Expr valid = checked(given, given >= 0 && given <= whole, ErrorKind::value,
                              fmt::format("{}: q must be from 0 to {}: got {{}}.", op, whole));
@@ -81,15 +92,24 @@ Expr interpolated(Name op, const Expr& x, const Expr& q, int whole, const Axes& 
   return reshape(unless_nan(near[2], value).T(), shape);
 }
 
-}  // namespace
-
-Expr median(const Expr& x, const Axes& axis, bool keepdims) {
-  const Samples samples = Samples::of("median", x, axis, keepdims);
-  const Exprs near = samples.around(full({1}, samples.last / 2), full({1}, (samples.last + 1) / 2));
+Expr middle_of(Name op, const Expr& x, const Axes& axis, bool keepdims, bool skips_nan) {
+  const Samples samples = Samples::of(op, x, axis, keepdims, skips_nan);
+  const Expr last = samples.last.ndim() > 0 ? samples.last : reshape(samples.last, {1});
+  const Exprs near = samples.around(last >> 1, (last + 1) >> 1);
   const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::float64;
   const Expr low = astype(near[0], dtype), high = astype(near[1], dtype);
   const Expr middle = astype((astype(low, computed_in(dtype)) + high) / 2, dtype);
-  return reshape(unless_nan(near[2], samples.last % 2 == 0 ? low : middle), samples.reduced);
+  return reshape(unless_nan(near[2], where((last & 1) == 0, low, middle)), samples.reduced);
+}
+
+}  // namespace
+
+Expr median(const Expr& x, const Axes& axis, bool keepdims) {
+  return middle_of("median", x, axis, keepdims, false);
+}
+
+Expr nanmedian(const Expr& x, const Axes& axis, bool keepdims) {
+  return middle_of("nanmedian", x, axis, keepdims, true);
 }
 
 Expr quantile(const Expr& x, const Expr& q, const Axes& axis, bool keepdims) {
@@ -98,6 +118,14 @@ Expr quantile(const Expr& x, const Expr& q, const Axes& axis, bool keepdims) {
 
 Expr percentile(const Expr& x, const Expr& q, const Axes& axis, bool keepdims) {
   return interpolated("percentile", x, q, 100, axis, keepdims);
+}
+
+Expr nanquantile(const Expr& x, const Expr& q, const Axes& axis, bool keepdims) {
+  return interpolated("nanquantile", x, q, 1, axis, keepdims, true);
+}
+
+Expr nanpercentile(const Expr& x, const Expr& q, const Axes& axis, bool keepdims) {
+  return interpolated("nanpercentile", x, q, 100, axis, keepdims, true);
 }
 
 }  // namespace matfuse

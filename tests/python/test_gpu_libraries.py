@@ -106,6 +106,27 @@ def test_complex_matrices(batch, dtype):
 
 
 @gpu
+def test_numpys_spellings_with_no_free_signs():
+    def results(a):
+        linalg = np.linalg
+        fit = linalg.lstsq(a, a[:, 0] + 1)[0]
+        return fit, linalg.pinv(a), linalg.norm(a, 2), linalg.eigvalsh(a.T @ a), *linalg.qr(a)
+
+    a = noise(50, 40)
+    assert_close(mf.fuse(results, device="cuda", whole=True)(a), results(a))
+
+
+@gpu
+def test_cupys_spellings():
+    def results(a):
+        linalg = GPU.xp.linalg
+        return linalg.eigvalsh(a), *linalg.slogdet(a), linalg.inv(a), GPU.xp.fft.rfft2(a)
+
+    a = GPU.array(positive(80, 80))
+    assert_close(GPU.numpy(mf.fuse(results, whole=True)(a)), GPU.numpy(results(a)))
+
+
+@gpu
 @pytest.mark.parametrize("order", "CF")
 def test_a_triangle_is_read_where_it_lies(order):
     def solved(a, b):

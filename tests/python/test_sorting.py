@@ -193,3 +193,23 @@ def test_either_device_can_sort():
     assert not breaks(lambda x: np.argsort(x, stable=True), x, target="sm_90")
     assert not breaks(lambda x: np.argsort(x, stable=True), x, target="cpu")
     assert any("on a GPU with" in note for note in mf.sort.explain(x).notes)
+
+
+@each_way
+@pytest.mark.filterwarnings("ignore:All-NaN")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_order_statistics_without_nan(way, dtype):
+    def statistics(xp, x):
+        return (
+            xp.nanmedian(x, 1),
+            xp.nanquantile(x, 0.3),
+            xp.nanpercentile(x, [10.0, 100.0], -1, keepdims=True),
+        )
+
+    x = np.random.default_rng(0).normal(size=(8, 7)).astype(dtype)
+    x[np.tri(8, 7, -1, bool)] = np.nan
+    for found, wanted in zip(
+        run(way, lambda x: statistics(mf, x), x), statistics(np, x), strict=True
+    ):
+        np.testing.assert_allclose(found, wanted, 4 * np.finfo(dtype).eps, strict=True)
+    assert not breaks(lambda x: statistics(np, x), x)
