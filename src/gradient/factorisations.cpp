@@ -1,5 +1,6 @@
 // The derivatives of the routines on matrices. Solves, inverses and determinants are made of these.
 #include "gradient/routines.hpp"
+#include "matfuse/complex.hpp"
 #include "matfuse/library.hpp"
 #include "matfuse/sorting.hpp"
 #include "routines/matrices.hpp"
@@ -42,15 +43,16 @@ Cotangent of_items(const Site& at, const Expr& value) {
   return Cotangent{value}.only_where(*live);
 }
 
-// For a routine that reads a symmetric matrix from its lower triangle.
+// For a routine that reads a Hermitian matrix from its lower triangle.
 void add_to_lower(const Site& at, const Expr& full) {
-  const Expr folded = where(on_diagonal(rows_in(full)), full, full + full.mT());
+  const Expr folded = where(on_diagonal(rows_in(full)), real(full), full + conj(full).mT());
   at.pass.add(at.operand(0), of_items(at, folded).moved([](auto& x) { return tril(x); }));
 }
 
 // Element i, j is vectors[:, i] . g[:, j] / gaps[i, j], but 0 on the diagonal and for unused
 // vectors, whose values may well be equal.
 Expr rotation(const Expr& vectors, const Cotangent& g, const Expr& gaps) {
+  if (is_complex(vectors.dtype())) fail_for_want_of_rule("the vectors of a complex matrix");
   const Expr turns = matmul(vectors.mT(), g.value) / gaps;
   const Expr counts = !on_diagonal(columns_in(vectors));
   return where(g.live ? counts && any(*g.live, -2, true) : counts, turns, 0);
@@ -60,7 +62,7 @@ Expr rotation(const Expr& vectors, const Cotangent& g, const Expr& gaps) {
 Exprs with_vectors(const Site& at, const std::vector<Shape>& shapes) {
   std::vector<ir::Core> cores = at.call.results;
   for (std::size_t i = cores.size() - 2; i < shapes.size(); ++i) {
-    cores.push_back({at.node.dtype(), shapes[i]});
+    cores.push_back({at.operand(0).dtype(), shapes[i]});
   }
   return ops::call(*at.call.routine, at.call.batch, {at.operand(0)}, cores);
 }
@@ -79,7 +81,7 @@ void pull_solve_triangular(const Site& at) {
 void pull_cholesky(const Site& at) {
   const Expr upper = at.result(0).mT(), inner = tril(matmul(upper, tril(value_of(at, 0))));
   const Expr halved = where(on_diagonal(rows_in(upper)), inner * 0.5, inner);
-  add_to_lower(at, solved(upper, solved(upper, halved, false).mT(), false));
+  add_to_lower(at, solved(conj(upper), solved(upper, halved, false).mT(), false).mT());
 }
 
 void pull_lu(const Site& at) {
@@ -93,6 +95,7 @@ void pull_lu(const Site& at) {
 void pull_qr(const Site& at) {
   const Expr a = at.operand(0), q = at.result(0), g_r = triu(value_of(at, 1));
   const i64 k = columns_in(q), more = columns_in(a) - k;
+  if (is_complex(a.dtype())) fail_for_want_of_rule("the qr of a complex matrix");
   if (more < 0) fail_for_want_of_rule("the complete qr of a tall matrix");
   // The further columns of a wide R are just Q's transpose times those of the matrix.
   const Expr r = triu(columns(at.result(1), 0, k)), g_rest = columns(g_r, k, more);
@@ -110,14 +113,14 @@ void pull_eigh(const Site& at) {
   if (at.g.size() > 2 && at.g[2]) {
     left = left + matmul(vectors, rotation(vectors, *at.g[2], as_row(values) - as_column(values)));
   }
-  add_to_lower(at, matmul(left, vectors.mT()));
+  add_to_lower(at, matmul(conj(left), vectors.mT()));
 }
 
 void pull_svd(const Site& at) {
   const i64 m = rows_in(at.operand(0)), n = columns_in(at.operand(0)), k = std::min(m, n);
   const Exprs all = with_vectors(at, {{m, k}, {k, n}});
   const Expr s = as_row(all[0]), u = columns(all[2], 0, k), v = columns(all[3].mT(), 0, k);
-  Expr total = matmul(u * as_row(value_of(at, 0)), v.mT());
+  Expr total = conj(matmul(u * as_row(value_of(at, 0)), v.mT()));
 
   // What the vectors of one side give, with that side's axis first.
   const auto through = [&](const Expr& own, const Expr& other, const Cotangent& g) {

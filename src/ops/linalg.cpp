@@ -192,7 +192,7 @@ Expr inv(const Expr& x, bool check) {
 Expr det(const Expr& x) {
   const Expr a = squares("det", x);
   const Lu lu = Lu::of(a);
-  if (a.size() == 0 || is_complex(a.dtype())) return lu.determinant();
+  if (a.size() == 0) return lu.determinant();
 
   // The factors of a singular matrix have no derivatives. But a determinant is affine along any
   // matrix of rank 1, so it is the mean of those on either side.

@@ -216,7 +216,7 @@ def test_what_a_plan_lacks_goes_to_numpy(z, x):
         (lambda z: mf.bitwise_and(z, z), "needs integers"),
         (lambda z: mf.sweep(lambda a, b, c: a + c, z), "sweep: needs real numbers"),
         (lambda z: mf.sort(z), "needs real numbers"),
-        (lambda z: mf.grad(lambda x: mf.sum(mf.abs(x * z)))(z.real), "through complex"),
+        (lambda z: mf.grad(lambda a: abs(mf.linalg.qr(a).R[0, 0]))(z[:, None]), "complex matrix"),
     ],
 )
 def test_refusals(call, message):
@@ -274,3 +274,16 @@ def test_a_real_factor_of_a_matrix_product_has_imaginary_zeros():
     z, w = with_one_flaw(6), np.arange(1.0, 37).reshape(6, 6)
     for product in mf.fuse(lambda z, w: (z @ w, w @ z.T))(z, w):
         assert not (np.isfinite(product.real) | np.isfinite(product.imag)).any()
+
+
+@pytest.mark.parametrize("name", ["cholesky", "inv", "det", "slogdet", "eigvalsh", "svdvals"])
+def test_derivatives_of_factorisations(name):
+    def loss(a):
+        y = getattr(mf.linalg, name)(a)
+        y = y[0] + y[1] if name == "slogdet" else y
+        return mf.sum(mf.real(y * y * (1 + 2j)))
+
+    parts = np.random.default_rng(0).normal(size=(4, 3, 3))
+    a, step = parts[0] + 1j * parts[1] + 6 * np.eye(3), (parts[2] + 1j * parts[3]) * 1e-6
+    slope = (mf.fuse(loss)(a + step) - mf.fuse(loss)(a - step)) / 2
+    np.testing.assert_allclose(np.sum(mf.grad(loss)(a) * step).real, slope, 1e-6)
