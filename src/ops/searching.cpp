@@ -105,7 +105,8 @@ Expr histogram_of_equal_bins(const Expr& x, const Expr& edges, const std::option
   const Expr distance = astype(value, DType::float64) - wide[0], width = wide[-1] - wide[0];
   const Expr place =
       edges.dtype() == DType::float64 ? distance / width * length : distance * (length / width);
-  const Expr guess = clip(astype(where(is_inside, place, 0), DType::int64), 0, length - 1);
+  const DType whole = length < 1 << 30 ? DType::int32 : DType::int64;
+  const Expr guess = clip(astype(where(is_inside, place, 0), whole), 0, length - 1);
   const auto edge = [&](const Expr& i) { return take(edges, i, 0, TakeMode::clip); };
   const Expr later = minimum(guess + (value >= edge(guess + 1)), length - 1);
   const Expr bins = where(value < edge(guess), guess - 1, later);

@@ -64,11 +64,15 @@ i64 sum_some(const Problem& problem, i64 first, plan::Lowering& lowering) {
        .shared_bytes = static_cast<int>(deal_bytes(threads))},
       1024 / threads));
 
+  // A team should take all of a tile's terms for its bucket at once, as each turn is a wait.
+  const int batch = bytes == 4 ? 6 : 4;
+  const i64 team = std::max<i64>(i64{tile} * 5 / 4 / buckets, i64{kSumThreads} * batch / tiles);
   KernelBuilder sum = start("sum_buckets", kSumThreads);
   sum.constant("kTile", tile);
-  sum.constant(
-      "kTeam",
-      static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<i64>(tile / buckets / 2, 1, 32))));
+  sum.constant("kBatch", batch);
+  sum.constant("kTeam",
+               static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<i64>(team, 1, 32))));
+  sum.constant("kOwn", static_cast<int>(ceil_div(places, kSumThreads)));
   sum.value("tiles", tiles);
   sum.value("buckets", buckets);
   sum.value("places_each", places);

@@ -51,20 +51,22 @@ MATFUSE_INLINE void deal_terms(const P& p) {
   const int buckets = p.buckets.size;
   for (int i = threadIdx.x; i <= buckets; i += P::kThreads) next[i] = 0;
 
-  const i64 first = i64(blockIdx.x) * kTile;
+  constexpr int kBatch = P::kEach < 8 ? P::kEach : 8;
+  const u32 first = blockIdx.x * kTile, last = p.count - 1;
   Float values[P::kEach];
   u32 homes[P::kEach];  // a bucket, and a place in it
 #pragma unroll
-  for (int i = 0; i < P::kEach; ++i) {
-    const i64 element = first + i * P::kThreads + threadIdx.x;
-    const auto at = unravel<typename P::Terms>(min(element, p.count - 1), p.shape);
-    const auto term = p.terms.template compute<1>(at);
-    const u64 position = get<1>(term)[0] - p.first_position;
-    int turn = u32(position) / P::kDealt;
-    const u32 bucket = p.buckets.split(turn), place = turn * P::kDealt + position % P::kDealt;
-    values[i] = get<0>(term)[0];
-    const bool counts = element < p.count && position < p.positions && values[i] != 0;
-    homes[i] = counts ? bucket << 16 | place : kNowhere;
+  for (int done = 0; done < P::kEach; done += kBatch) {
+    const auto element = [&](int i) { return first + (done + i) * P::kThreads + threadIdx.x; };
+    const auto note = [&](int i, Float value, u32 position) {
+      position -= u32(p.first_position);
+      int turn = position / P::kDealt;
+      const u32 bucket = p.buckets.split(turn), place = turn * P::kDealt + position % P::kDealt;
+      const bool counts = element(i) <= last && position < u32(p.positions) && value != 0;
+      values[done + i] = value;
+      homes[done + i] = counts ? bucket << 16 | place : kNowhere;
+    };
+    with_terms<kBatch>(p, [&](int i) { return min(element(i), last); }, note);
   }
   __syncthreads();
 #pragma unroll
@@ -97,17 +99,18 @@ MATFUSE_INLINE void deal_terms(const P& p) {
 // Calls `use(value, place)` for this thread's terms of a bucket. P::kTeam threads share a tile.
 template <class P, class Use>
 MATFUSE_INLINE void for_each_in_bucket(const P& p, int bucket, Use use) {
-  constexpr int kTeams = P::kThreads / P::kTeam, kBatch = 4;
-  for (int first = threadIdx.x / P::kTeam; first < p.tiles; first += kTeams * kBatch) {
+  constexpr int kTeams = P::kThreads / P::kTeam, kBatch = P::kBatch;
+  const int tiles = p.tiles;
+  for (int first = threadIdx.x / P::kTeam; first < tiles; first += kTeams * kBatch) {
     u32 next[kBatch];
     int left[kBatch], most = 0;
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const int tile = first + i * kTeams;
-      const u16* starts = p.starts + min(i64(tile), p.tiles - 1) * (p.buckets + 1) + bucket;
+      const u16* starts = p.starts + (min(tile, tiles - 1) * u32(p.buckets + 1) + bucket);
       const int start = starts[0] + threadIdx.x % P::kTeam, end = starts[1];
       next[i] = u32(tile) * P::kTile + start;
-      left[i] = tile < p.tiles ? end - start : 0;
+      left[i] = tile < tiles ? end - start : 0;
       most = max(most, left[i]);
     }
     for (int done = 0; done < most; done += P::kTeam) {
@@ -119,14 +122,20 @@ MATFUSE_INLINE void for_each_in_bucket(const P& p, int bucket, Use use) {
         places[i] = done < left[i] ? p.places[next[i] + done] : 0;
       }
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) use(values[i], places[i]);
+      for (int i = 0; i < kBatch; ++i) {
+        if (done < left[i]) use(values[i], places[i]);
+      }
     }
   }
 }
 
 template <class P>
 MATFUSE_INLINE void sum_buckets(const P& p) {
-  const auto limbs = Limbs<P>::up_to(Limbs<P>::kBias + 1);
+  using Float = typename P::Float;
+  const i64 tile = threadIdx.x * p.tiles / P::kThreads;
+  const bool has_sample = threadIdx.x < p.starts[tile * (p.buckets + 1) + p.buckets];
+  const Float sample = has_sample ? p.values[tile * P::kTile + threadIdx.x] : 0;
+  const auto limbs = Limbs<P>::up_to(Limbs<P>::exponent_among(sample));
   const int places = p.places_each;
   const SharedSums sums{(P::kLimbs + 1) * places};
   __shared__ LimbsInUse in_use;
@@ -135,21 +144,31 @@ MATFUSE_INLINE void sum_buckets(const P& p) {
   for (int i = threadIdx.x; i < sums.size; i += P::kThreads) sums.clear(i);
 
   for (int bucket = blockIdx.x; bucket < p.buckets; bucket += gridDim.x) {
+    // Calls `use(i, place, position)` for the sums that this thread rounds.
+    const auto for_each_own = [&](auto use) {
+#pragma unroll
+      for (int i = 0; i < P::kOwn; ++i) {
+        const int place = i * P::kThreads + threadIdx.x;
+        const i64 position =
+            (place / P::kDealt * p.buckets + bucket) * P::kDealt + place % P::kDealt;
+        if (place < places && position < p.positions) use(i, place, position);
+      }
+    };
+    Float before[P::kOwn];
+    for_each_own([&](int i, int, i64 position) { before[i] = p.target[position]; });
     __syncthreads();
-    for_each_in_bucket(p, bucket, [&](typename P::Float x, int place) {
+    for_each_in_bucket(p, bucket, [&](Float x, int place) {
       limbs.split(x, own, [&](int limb, u64 word) { sums.add(limb * places + place, word); });
     });
     in_use.include(own);
     __syncthreads();
     const LimbsInUse all = in_use;
-    for (int place = threadIdx.x; place < places; place += P::kThreads) {
-      const i64 position = (place / P::kDealt * p.buckets + bucket) * P::kDealt + place % P::kDealt;
-      if (position >= p.positions) break;
+    for_each_own([&](int i, int place, i64 position) {
       const auto word = [&](int limb) { return sums[limb * places + place]; };
-      p.target[position] = limbs.added(p.target[position], all, word);
+      p.target[position] = limbs.added(before[i], all, word);
       for (int limb = all.lowest; limb <= all.highest; ++limb) sums.clear(limb * places + place);
       if (all.has_infinities) sums.clear(limbs.kInfinities * places + place);
-    }
+    });
   }
 }
 

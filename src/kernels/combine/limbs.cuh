@@ -27,6 +27,9 @@ struct Limbs {
   static constexpr int kInfinities = P::kLimbs;
   static constexpr u64 kPositive = 1, kNegative = u64(1) << 32;  // NaN counts as both
 
+  static constexpr int kUsualSpan =
+      P::kBits > kFraction ? P::kBits - kFraction : 0;  // of exponents
+
   int offset;  // of a float's last bit from its biased exponent
   int usual;   // the limb that most terms should fit
 
@@ -41,6 +44,16 @@ struct Limbs {
     return {P::kBits - 1 - top % P::kBits, top / P::kBits};
   }
 
+  // The greatest of the block's finite samples, or that of 1. All its threads must take part.
+  static MATFUSE_INLINE int exponent_among(Float sample) {
+    __shared__ int greatest;
+    if (threadIdx.x == 0) greatest = 0;
+    __syncthreads();
+    if (isfinite(sample)) exactly::maximum<int>::into(&greatest, exponent_of(sample));
+    __syncthreads();
+    return greatest > 0 ? min(max(greatest, kUsualSpan), kNotFinite - 3) : kBias;
+  }
+
   MATFUSE_INLINE LimbsInUse at_first() const { return {usual, usual, 0}; }
 
   // Calls `add(limb, word)` for each part of `x`.
@@ -49,6 +62,12 @@ struct Limbs {
     constexpr int kParts = (kFraction + P::kBits - 1) / P::kBits + 1;
     constexpr u64 kMask = (u64(1) << P::kBits) - 1, kLeadingBit = u64(1) << kFraction;
     const int exponent = exponent_of(x);
+    if constexpr (kUsualSpan > 0) {
+      const u32 shift = exponent + offset - usual * P::kBits;
+      const int digits = (exactly::bits_of(x) & (kLeadingBit - 1)) | kLeadingBit;
+      if (shift < kUsualSpan) return add(usual, u64(i64(x < 0 ? -digits : digits)) << shift);
+    }
+    if (x == 0) return;
     if (exponent == kNotFinite) {
       in_use.has_infinities = 1;
       return add(kInfinities, (x < 0 ? 0 : kPositive) | (x > 0 ? 0 : kNegative));
@@ -77,18 +96,21 @@ struct Limbs {
     const auto scaled = [&](int scale) {
       double total = -0.0, lost = -0.0;
       const auto add = [&](i64 digits, int exponent) {  // by Knuth's two-sum
-        const double term = ldexp(double(digits), exponent), sum = total + term, kept = sum - total;
+        const double term = sizeof(Float) == 4
+                                ? digits * bit_cast<double>(i64(exponent + 1023) << 52)
+                                : ldexp(double(digits), exponent);
+        const double sum = total + term, kept = sum - total;
         lost += (total - (sum - kept)) + (term - kept);
         total = sum;
       };
       for (int limb = in_use.lowest; limb <= in_use.highest; ++limb) {
-        const i64 digits = word(limb), low = digits % (i64(1) << 32);
+        const i64 digits = word(limb), low = digits % (1 << 16);
         const int last_bit = limb * P::kBits - offset - kBias - kFraction + scale;
         if (digits == 0) continue;
         add(low, last_bit);
         add(digits - low, last_bit);
       }
-      return ldexp(before, scale) + (total + lost);
+      return (scale == 0 ? before : ldexp(before, scale)) + (total + lost);
     };
     const double after = scaled(0);
     return sizeof(Float) == 4 || isfinite(after) ? after : ldexp(scaled(-64), 64);

@@ -30,14 +30,8 @@ MATFUSE_INLINE void clear_limbs(const P& p) {
   }
   if (blockIdx.x > 0) return;
 
-  __shared__ int largest;
-  if (threadIdx.x == 0) largest = 0;
-  __syncthreads();
   const auto at = unravel<typename P::Terms>(threadIdx.x * p.spacing % p.count, p.shape);
-  const int exponent = L::exponent_of(get<0>(p.terms.template compute<1>(at))[0]);
-  if (exponent != L::kNotFinite) atomicMax(&largest, exponent);
-  __syncthreads();
-  const int top = largest > 0 ? largest : L::kBias;
+  const int top = L::exponent_among(get<0>(p.terms.template compute<1>(at))[0]);
   if (threadIdx.x == 0) *p.state = {top, L::up_to(top).at_first()};
 }
 

@@ -64,27 +64,34 @@ class Table {
   const int cached_, copies_, size_;
 };
 
+// Calls `use(i, value, position)` for kCount terms. All are loaded before any is checked, since no
+// load could be moved across a check.
+template <int kCount, class P, class Element, class Use>
+MATFUSE_INLINE void with_terms(const P& p, Element element, Use use) {
+  using Terms = typename P::Terms;
+  const auto at = [&](int i) { return unravel<Terms>(element(i), p.shape); };
+  typename Terms::template Loaded<1> loaded[kCount];
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) loaded[i] = p.terms.template fetch<1>(at(i));
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    const auto term = p.terms.template finish<1>(at(i), loaded[i]);
+    use(i, get<0>(term)[0], get<1>(term)[0]);
+  }
+}
+
 // Calls `use(value, position)` for this thread's share of the elements.
 template <class P, class Use>
 MATFUSE_INLINE void for_each_term(const P& p, Use use) {
-  using Terms = typename P::Terms;
   constexpr int kTile = P::kThreads * P::kEach;
-  const auto term = [&](i64 element) {
-    return p.terms.template compute<1>(unravel<Terms>(element, p.shape));
-  };
   i64 first = i64(blockIdx.x) * kTile + threadIdx.x;
-  for (; first + (kTile - P::kThreads) < p.count; first += i64(gridDim.x) * kTile) {
-    typename Terms::template Results<1> terms[P::kEach];
-#pragma unroll
-    for (int i = 0; i < P::kEach; ++i) terms[i] = term(first + i * P::kThreads);
-#pragma unroll
-    for (int i = 0; i < P::kEach; ++i) use(get<0>(terms[i])[0], get<1>(terms[i])[0]);
+  const auto element = [&](int i) { return first + i * P::kThreads; };
+  const auto take = [&](int, auto value, i64 position) { use(value, position); };
+  for (; element(P::kEach - 1) < p.count; first += i64(gridDim.x) * kTile) {
+    with_terms<P::kEach>(p, element, take);
   }
 #pragma unroll 1
-  for (; first < p.count; first += P::kThreads) {
-    const auto last = term(first);
-    use(get<0>(last)[0], get<1>(last)[0]);
-  }
+  for (; first < p.count; first += P::kThreads) with_terms<1>(p, element, take);
 }
 
 template <class P>
