@@ -364,6 +364,17 @@ def test_moving_the_divisor_loses_no_range(backend, width):
 
 
 @on_gpus
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_sum_is_finite_wherever_its_running_sum_is(backend, dtype):
+    def program(xp, x, y, v):
+        return xp.sum(x @ y.T * v, axis=1)
+
+    x, y = (np.eye(1, 16, dtype=dtype).repeat(n, 0) for n in (70, 1001))
+    v = 2.0 ** (np.finfo(dtype).maxexp - 1) * (-1) ** np.arange(1001, dtype=dtype)
+    assert_array_equal(streamed(backend, program, x, y, v), np.full(70, v[0]))
+
+
+@on_gpus
 def test_a_moved_factor_hides_no_underflow_behind_large_values(backend):
     def shifted(xp, x, y, v):
         s = x[:, None] * y

@@ -32,7 +32,7 @@ PLANS = {
     "kernel-product": (6, 33, 8),
     "nearest": (6, 216, 5),
     "log-sum-exp": (5, 510, 166),
-    "nbody": (4, 5, 1),
+    "nbody": (6, 7, 2),
     "nmf-kl": (14, 4680, 11),
     "kmeans": (13, 3570, 268),
     "transformer-block": (16, 1280, 268),

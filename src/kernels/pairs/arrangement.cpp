@@ -38,7 +38,8 @@ struct Footprint {
 };
 
 // Joins the earliest stream that it can reach, and otherwise starts one.
-void place(const Reader& reader, std::size_t earliest, Rules rules, std::vector<Unit>& units) {
+void place(const Reader& reader, std::size_t earliest, Rules rules, bool mends,
+           std::vector<Unit>& units) {
   for (std::size_t at = earliest; at < units.size(); ++at) {
     const auto* stream = std::get_if<Stream>(&units[at]);
     if (!stream) continue;
@@ -47,21 +48,21 @@ void place(const Reader& reader, std::size_t earliest, Rules rules, std::vector<
       return;
     }
   }
-  Stream stream(reader.term.domain);
+  Stream stream(reader.term.domain, mends);
   invariant(stream.add(reader, rules), "a reader of pairs does not fit a stream of its own");
   units.emplace_back(std::move(stream));
 }
 
 }  // namespace
 
-Arrangement Arrangement::of(const std::vector<Region::Part>& parts, Rules rules) {
+Arrangement Arrangement::of(const std::vector<Region::Part>& parts, Rules rules, bool mends) {
   std::vector<Unit> units;
   for (const Region::Part& part : parts) {
     const Footprint footprint({part});
     auto free = units.size();  // it may go anywhere from here on
     while (free > 0 && !Footprint(parts_of(units[free - 1])).must_precede(footprint)) --free;
     if (const auto* reader = std::get_if<Reader>(&part)) {
-      place(*reader, free == 0 ? 0 : free - 1, rules, units);
+      place(*reader, free == 0 ? 0 : free - 1, rules, mends, units);
       continue;
     }
     // Another task goes ahead of the streams that it can, so that later readers may join those.
@@ -104,7 +105,7 @@ std::optional<Arrangement> Arrangement::fallback(Rules rules) const {
       if (std::ranges::any_of(task->operands, &plan::Formula::can_fail)) return {};
     }
   }
-  return of(parts, std::min(rules, Rules::exact));
+  return of(parts, std::min(rules, Rules::exact), /*mends=*/true);
 }
 
 }  // namespace matfuse::kernels::pairs

@@ -13,7 +13,7 @@ struct Arrangement {
   std::vector<plan::Task> before, after;
   std::vector<Unit> core;
 
-  static Arrangement of(const std::vector<Region::Part>& parts, Rules rules);
+  static Arrangement of(const std::vector<Region::Part>& parts, Rules rules, bool mends);
 
   std::vector<const Stream*> streams() const;
 

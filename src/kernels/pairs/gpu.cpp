@@ -10,6 +10,7 @@
 #include "kernels/methods.hpp"
 #include "kernels/pairs/arrangement.hpp"
 #include "kernels/pairs/launch.hpp"
+#include "kernels/reduce/overflow.hpp"
 
 namespace matfuse::kernels {
 namespace pairs {
@@ -123,6 +124,11 @@ void emit(const Choice& choice, plan::Lowering& lowering) {
   lowering.lower(choice.fast.after);
 }
 
+bool may_overflow(const Region::Part& part) {
+  const auto* reader = std::get_if<Reader>(&part);
+  return reader && !reader->values && shares_may_overflow(reader->reduction, reader->term);
+}
+
 // The tasks that only lie among those of the pairs run as they would have.
 double seconds_beside(const Region& region, const plan::Lowering& lowering) {
   double seconds = 0;
@@ -145,9 +151,12 @@ plan::Bids pairs_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lower
 
   const Rules allowed = tasks[0].may_reorder ? Rules::all : Rules::none;
   std::shared_ptr<Choice> best;
-  for (const Rules rules : std::set{allowed, std::min(allowed, Rules::exact)}) {
+  const Rules exact = std::min(allowed, Rules::exact);
+  const bool may_mend = std::ranges::any_of(region->parts, may_overflow);
+  for (const auto& [rules, mends] :
+       std::set<std::pair<Rules, bool>>{{exact, false}, {exact, may_mend}, {allowed, false}}) {
     for (const bool uses_tensor_cores : {true, false}) {
-      auto choice = std::make_shared<Choice>(Choice{Arrangement::of(region->parts, rules)});
+      auto choice = std::make_shared<Choice>(Choice{Arrangement::of(region->parts, rules, mends)});
       if (choice->fast.core.empty()) return {};
       if (!choose_kernels(*choice, uses_tensor_cores, rules, lowering)) continue;
       if (!best || is_forced || choice->seconds < best->seconds) best = std::move(choice);

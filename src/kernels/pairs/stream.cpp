@@ -4,8 +4,10 @@
 #include <cmath>
 #include <iterator>
 
+#include "device/wide.hpp"
 #include "kernels/pairs/band.hpp"
 #include "kernels/pairs/sides.hpp"
+#include "kernels/reduce/overflow.hpp"
 #include "plan/halves.hpp"
 
 namespace matfuse::kernels::pairs {
@@ -41,8 +43,8 @@ Formula at_column(const Formula& formula, int axis, i64 c, const Shape& domain) 
 
 }  // namespace
 
-Stream::Stream(const Shape& domain)
-    : domain_(domain), code_(domain), doubt_(number(code_, DType::boolean, 0)) {}
+Stream::Stream(const Shape& domain, bool mends)
+    : domain_(domain), mends_(mends), code_(domain), doubt_(number(code_, DType::boolean, 0)) {}
 
 bool Stream::add(const Reader& reader, Rules rules) {
   if (reader.term.domain != domain_) return false;
@@ -116,9 +118,24 @@ bool Stream::add_reduction(const Reader& reader, int term, Rules rules) {
     if (!factored || (is_late(term) && rules != Rules::all)) return false;
     const Total::Kind kind = factored->decays ? Total::Kind::decaying : Total::Kind::plain;
     const int sum = accumulate(Reduction::sum, kind, factors_of(code_, factored->term));
-    total = restore(sum, *factored, doubt_);
+    const bool is_exposed = !is_late(term) && shares_may_overflow(Reduction::sum, reader.term);
+    total = is_exposed ? guarded(sum, term) : restore(sum, *factored, doubt_);
   }
   return add_row_store(at_column(reader.store, row_axis() + 1, 0, domain_), *total);
+}
+
+int Stream::guarded(int sum, int term) {
+  const int is_sound = apply(isfinite, {sum});
+  if (!mends_) {
+    may_doubt_ = true;
+    doubt_ = apply(logical_or, {doubt_, apply(logical_not, {is_sound})});
+    return sum;
+  }
+  const DType dtype = code_.at(sum).dtype;
+  const int down = number(code_, dtype, scalar::kScaleDown);
+  const int up = number(code_, dtype, 1 / scalar::kScaleDown);
+  const int scaled = accumulate(Reduction::sum, Total::Kind::plain, {term, down});
+  return apply(where, {is_sound, sum, apply(multiply, {scaled, up})});
 }
 
 bool Stream::add_thin_product(const Reader& reader, const Factored& weight) {

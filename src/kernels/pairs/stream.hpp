@@ -45,7 +45,9 @@ class Stream {
     plan::Formula store;        // its last result is whether the sum is in doubt
   };
 
-  explicit Stream(const Shape& domain);
+  // Where the shares of a sum may overflow, a stream that `mends` also adds the terms scaled down.
+  // Any other puts the row in doubt if they do.
+  Stream(const Shape& domain, bool mends);
 
   // Returns false if the reader cannot join, and the stream is then of no further use.
   bool add(const Reader& reader, Rules rules);
@@ -65,7 +67,7 @@ class Stream {
   DType number_type() const;         // of the scores and the product
   DType lead_type() const;
 
-  // Whether a rule has been used that may put a row in doubt.
+  // Whether it may put a row in doubt.
   bool may_doubt() const { return may_doubt_; }
 
   // Its results are the lead, the product's weight, and the factors of each total.
@@ -98,6 +100,7 @@ class Stream {
 
   std::optional<int> take_in(const Reader& reader);
   bool add_reduction(const Reader& reader, int term, Rules rules);
+  int guarded(int sum, int term);
   bool add_thin_product(const Reader& reader, const Factored& weight);
   bool add_wide_product(const Reader& reader, const Factored& weight);
   bool add_row_store(const plan::Formula& store, int total);
@@ -118,6 +121,7 @@ class Stream {
   int traits(int position) const;
 
   Shape domain_;
+  bool mends_;
   plan::FormulaBuilder code_;
   mutable std::vector<int> traits_;
   std::vector<Reader> readers_;
