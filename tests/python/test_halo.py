@@ -237,8 +237,9 @@ def test_a_loop_is_a_few_passes(program, shapes, steps, grids_moved, grids_kept)
         (ours(grids.heat, 96), [(8192, 8192)]),
         (ours(grids.heat, 48), [(384, 384, 384)]),
         (ours(grids.fir), [(64, 256 * 2048 + 47), (48,)]),
+        (staggered, yee_shapes(2001, 3001)),
     ],
-    ids=["2-D", "3-D", "window"],
+    ids=["2-D", "3-D", "window", "many edges"],
 )
 def test_compiles_cleanly(program, shapes):
     assert_compiles_cleanly(plan_of(program, *shapes))

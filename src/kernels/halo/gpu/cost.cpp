@@ -15,9 +15,16 @@ constexpr double kRegisterSlack = 1.3;  // the compiler overlaps operations, and
 constexpr int kSpareRegisters = 34;     // for addresses, and the compiler's own use
 constexpr int kDearRegisters = 20;      // more, for a function such as a division
 constexpr int kEdgeRegisters = 12;      // more, to tell where a patch of several rows lies
+constexpr int kSpotRegisters = 1;  // more for each test of a spot, which the compiler makes early
 constexpr double kUncachedCode = 1.15;  // how much slower a turn beyond kLongestTrip is
 
 using items::words_in;
+
+// A box that is small both ways, such as a point source.
+bool is_spot(const Field& field, const Flow& flow) {
+  const auto is_narrow = [&](int axis) { return 2 * field.box.size(axis) < flow.sizes[axis]; };
+  return field.is(Kind::inside) && is_narrow(kPlane) && is_narrow(kColumn);
+}
 
 // The most words that are needed at once. What the next turn takes over is needed to the end.
 int peak_registers(const Flow& flow, const Turn& turn) {
@@ -75,6 +82,7 @@ Cost cost_of(const Pass::Version& version, const Patch& patch, const plan::Lower
                           : field.is(Kind::constant) ? 0
                                                      : 2;
         if (count >= 8) dear = std::max(dear, kDearRegisters * words);
+        if (is_spot(field, flow)) cost.registers += kSpotRegisters;
         cost.instructions += count;
         weighted += count * (weight_of(it.dtype, lowering.target()) - 1);
         break;

@@ -10,8 +10,9 @@ namespace {
 
 using Kind = plan::Instruction::Kind;
 
-constexpr double kLoneWarp = 1.25;  // how much slower a warp is with none to take turns with
-constexpr double kLatency = 4;      // of an instruction, which that many cells hide
+constexpr double kLoneWarp = 1.25;      // how much slower a warp is with none to take turns with
+constexpr double kLatency = 4;          // of an instruction, which that many cells hide
+constexpr double kStartingTurns = 0.3;  // the work of a block before its first turn
 constexpr double kLoadSeconds = 0.6e-6;
 constexpr double kBarrierInstructions = 40;
 
@@ -157,7 +158,10 @@ class Search {
     const double waves = std::ceil(blocks / (target_.processors * tiling.blocks));
     const double lone =
         kLoneWarp * std::max(1.0, kLatency / (tiling.patch.rows * tiling.patch.columns));
-    const double issued = std::max((in_turn - 1) * usual + edge, lone * edge);
+    double issued = std::max((in_turn - 1) * usual + edge, lone * edge);
+    // Planes that need no margin can be dealt out finely, so that the last warp is not long alone.
+    if (margins_.size(kPlane) == 1 && tiling.ahead > 0)
+      issued += (kLoneWarp - 1) * edge + kStartingTurns / turns * issued;
     const double computing =
         turns * issued * 32 * kSchedulers * target_.processors / (kIssueRate * rates.instructions);
     const double waiting = waves * kLoadSeconds * (1 + turns / std::max(tiling.ahead, 1));
