@@ -136,6 +136,16 @@ def remembered_states(a, v):
     return states
 
 
+def arnoldi(a, v):
+    basis = np.zeros((2 * STEPS + 1, len(v)), v.dtype)
+    basis[0] = v / np.linalg.norm(v)
+    for j in range(2 * STEPS):
+        w = a @ basis[j]
+        w = w - basis.T @ (basis @ w)
+        basis[j + 1] = w / np.linalg.norm(w)
+    return basis
+
+
 def positive_definite(rng, n, *sides):
     g = rng.standard_normal((n, n)) / (8 * n) ** 0.5
     return g + g.T + 2 * np.eye(n), rng.standard_normal((n, *sides))

@@ -77,6 +77,13 @@ def test_a_vector_goes_first(fn):
     assert checked_flops(fn, SQUARE, SQUARE, (N,)) == 2 * MATVEC
 
 
+def test_a_loop_of_small_matrices_keeps_its_order_and_stays_on_the_chip():
+    fn = mf.fuse(lambda k, h, p: mf.iterate(50, lambda p: p - (p @ k) @ h @ p, p))
+    shapes = (12, 2), (2, 12), (2000, 12, 12)
+    plan = fn.explain(*map(mf.ArraySpec, shapes), target="sm_90")
+    assert [step.kind for step in plan.steps] == ["items"]
+
+
 def test_reorder_false_keeps_the_written_order():
     assert checked_flops(chain, SQUARE, SQUARE, (N,), reorder=False) == DENSE + MATVEC
 

@@ -53,7 +53,7 @@ def pipeline(xp, x, w, c):
     [
         (1, 2, "float32"),
         (9, 3, "float64"),
-        (70_001, 7, "float32"),
+        (70_001, 30, "float32"),
         (5, 16, "uint8"),
         (33, 31, "int32"),
         (2, 33, "int64"),
@@ -147,7 +147,7 @@ def explain_pipeline(m, n, dtype, steps=100, target="sm_90"):
         (128, 128, "float32", "sm_90"),
         (1024, 256, "float32", "sm_90"),
         (1024, 192, "float64", "sm_90"),
-        (1 << 20, 8, "int16", "sm_75"),
+        (1 << 20, 30, "int16", "sm_75"),
     ],
 )
 def test_kernels_compile(m, n, dtype, target):
@@ -160,6 +160,10 @@ def test_kernels_compile(m, n, dtype, target):
 def test_a_new_count_needs_no_new_kernel():
     plans = [explain_pipeline(128, 128, "float32", steps) for steps in (2, 7, 100_000)]
     assert len({tuple(plan.steps[0].sources) for plan in plans}) == 1
+
+
+def test_many_tiny_rows_are_left_to_a_thread_each():
+    assert [step.kind for step in explain_pipeline(10**6, 4, "float32").steps] == ["items"]
 
 
 def test_large_loops_are_left_to_tensor_cores():

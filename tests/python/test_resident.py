@@ -29,6 +29,7 @@ HELD = {
     "lstm": (solvers.lstm, solvers.sequence, (20, (13,), 231, 4), 1),
     "gru": (solvers.gru, solvers.sequence, (12, (7,), 350, 3), 2),
     "remembered states": (solvers.remembered_states, solvers.positive_definite, (701,), 2),
+    "arnoldi": (solvers.arnoldi, solvers.positive_definite, (1301,), 3),
     "plain cell": (solvers.plain_cell, solvers.sequence, (40, (), 900, 1), 1),
 }
 

@@ -104,6 +104,26 @@ def test_every_kind_of_total_at_once(backend, dtype):
     check(backend, totals, whole_numbers((301, 48), dtype), kernels=1)
 
 
+def in_groups(xp, x):
+    rows = x.reshape(len(x), 4, -1)
+    return two_stages(xp, rows).reshape(x.shape) * x[0, :, :1]
+
+
+SPELLINGS = {
+    "transposed": lambda xp, x: two_stages(xp, x[:, 0].T, 0).T,
+    "flattened": lambda xp, x: two_stages(xp, x).reshape(-1),
+    "in groups": in_groups,
+    "a product with a vector": lambda xp, x: x - (x @ x[0, 0])[..., None] * x[0, 0],
+    "a product of rows": lambda xp, x: x * xp.vecdot(x, x)[..., None],
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+@without_portable
+def test_any_spelling(backend, name):
+    check(backend, SPELLINGS[name], whole_numbers((301, 12, 50)) % 10, kernels=1)
+
+
 @without_portable
 def test_nan_and_inf_stay_in_their_rows(backend):
     x = whole_numbers((40, 300))

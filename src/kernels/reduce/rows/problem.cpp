@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/items/passes.hpp"
 #include "kernels/reduce/operators.hpp"
 
 namespace matfuse::kernels::rows {
@@ -14,24 +15,57 @@ using plan::Task;
 
 constexpr std::size_t kMostTasks = 12;
 
-// The first reduction says what a row is.
-const Task& model_of(std::span<const Task> tasks) {
-  return tasks[tasks[0].as<plan::Map>() ? 1 : 0];
+// The rows of a reduction, or of a product with one total for each row of an operand.
+struct Rows {
+  Shape items;
+  i64 elements;  // of all the rows
+
+  static std::optional<Rows> of(const Task& task) {
+    const auto* reduce = task.as<ir::Reduce>();
+    const Shape& totals = task.store.domain;
+    const bool folds =
+        reduce ? !row_of(reduce->reduction).gives_position
+               : task.as<ir::Product>() && std::min(totals.back(), totals.end()[-2]) == 1;
+    if (!folds || std::ranges::any_of(task.operands, &Formula::can_fail)) return {};
+    i64 elements = 0;
+    for (const Formula& operand : task.operands)
+      elements = std::max(elements, element_count(operand.domain));
+    if (elements < 2 * element_count(totals)) return {};
+    return Rows{without_unit_axes(totals), elements};
+  }
+  bool operator==(const Rows&) const = default;
+};
+
+// The first fold says what a row is.
+std::optional<Rows> rows_of(std::span<const Task> tasks) {
+  return Rows::of(tasks[tasks[0].as<plan::Map>() ? 1 : 0]);
 }
 
-// A map in the shape of the model's elements or of its totals, however it was spelled.
-std::optional<Task> like(const Task& model, const Task& task) {
-  const Shape& domain = model.operands[0].domain;
-  if (const auto* reduce = task.as<ir::Reduce>()) {
-    const bool is_alike = reduce->axes == model.as<ir::Reduce>()->axes &&
-                          task.operands[0].domain == domain && !task.operands[0].can_fail() &&
-                          !row_of(reduce->reduction).gives_position;
-    return is_alike ? std::optional(task) : std::nullopt;
-  }
-  if (!task.as<plan::Map>()) return {};
-  std::optional<Formula> map = reshape(task.store, domain);
-  if (!map) map = reshape(task.store, model.store.domain);
-  return map ? std::optional(Task::map(*map)) : std::nullopt;
+// A map whose leading axes have been reshaped gets the rows' own back.
+Task with_axes_of(const Rows& rows, Task task) {
+  const Shape& domain = task.store.domain;
+  if (!task.as<plan::Map>() || !items::runs_like(rows.items, domain).empty()) return task;
+  const i64 count = element_count(rows.items);
+  i64 leading = 1;
+  auto rest = domain.begin();
+  while (leading % count != 0) leading *= *rest++;
+  Shape split = rows.items;
+  split.push_back(leading / count);
+  split.insert(split.end(), rest, domain.end());
+  task.store = reshape(task.store, split).value_or(task.store);
+  return task;
+}
+
+const Formula& widest_of(const items::Stage& stage) {
+  return stage.fold ? stage.fold->terms : stage.store;
+}
+
+// A product's terms have its two factors.
+Formula multiplied(const items::Fold& fold) {
+  if (!fold.is_product()) return fold.terms;
+  FormulaBuilder builder(fold.terms.domain);
+  return builder.finish({builder.apply(ir::Function::multiply, fold.terms.result_dtype(),
+                                       builder.inline_code(fold.terms))});
 }
 
 // A formula for each row is the same at each of its elements.
@@ -44,16 +78,16 @@ Formula for_each_element(const Formula& formula, const Shape& domain) {
 }  // namespace
 
 std::size_t Problem::most_tasks(std::span<const Task> tasks) {
-  if (tasks.size() < 2) return 0;
-  const Task& model = model_of(tasks);
-  if (!model.as<ir::Reduce>() ||
-      element_count(model.operands[0].domain) < 2 * element_count(model.store.domain)) {
-    return 0;
-  }
+  const std::optional<Rows> rows = tasks.size() > 1 ? rows_of(tasks) : std::nullopt;
+  if (!rows) return 0;
   std::vector<BufferId> touched;
   std::size_t count = 0;
   for (const Task& task : tasks.first(std::min(tasks.size(), kMostTasks))) {
-    if (!like(model, task) || task.store.can_fail()) break;
+    const i64 size = element_count(task.store.domain);
+    const bool fits = task.as<plan::Map>()
+                          ? size == rows->elements || size == element_count(rows->items)
+                          : Rows::of(task) == rows;
+    if (!fits || task.store.can_fail()) break;
     if (count > 0 && !plan::share_any(task.reads(), touched)) break;
     std::ranges::copy(task.reads(), std::back_inserter(touched));
     // A conditional loop copies back, and a map may work in place.
@@ -65,37 +99,42 @@ std::size_t Problem::most_tasks(std::span<const Task> tasks) {
 }
 
 std::optional<Problem> Problem::of(std::span<const Task> tasks, const plan::Lowering& lowering) {
-  const Task& model = model_of(tasks);
+  const Rows rows = *rows_of(tasks);
   std::vector<Task> alike;
-  for (const Task& task : tasks) alike.push_back(*like(model, task));
-  const std::optional<items::Group> group =
-      items::group_of(alike, without_unit_axes(model.store.domain), lowering);
+  for (const Task& task : tasks) alike.push_back(with_axes_of(rows, task));
+  const std::optional<items::Group> group = items::group_of(alike, rows.items, lowering);
   if (!group) return {};
 
-  const auto is_fold = [](const items::Stage& stage) { return stage.fold.has_value(); };
-  const Shape& domain = std::ranges::find_if(group->stages, is_fold)->fold->terms.domain;
+  // Any stage's axes can be split into those of the one that has the most.
+  const auto rank_of = [](const items::Stage& stage) { return widest_of(stage).rank(); };
+  const Shape& domain = widest_of(*std::ranges::max_element(group->stages, {}, rank_of)).domain;
   Problem problem = {.row_axes = static_cast<int>(group->items.size())};
   std::optional<Formula> code = Formula{.domain = domain};
   std::vector<BufferId> by_element, by_row;
   for (const items::Stage& stage : group->stages) {
     const bool is_by_row = stage.store.domain == group->items;
-    if (stage.is_common != group->items.empty() || (!is_by_row && stage.store.domain != domain))
-      return {};
-    Formula store = for_each_element(stage.store, domain);
+    std::optional<Formula> store =
+        is_by_row ? for_each_element(stage.store, domain) : reshape(stage.store, domain);
+    if (!store || stage.is_common != group->items.empty()) return {};
     if (stage.fold) {
-      const std::optional<Formula> terms = join(*code, stage.fold->terms);
+      std::optional<Formula> terms = reshape(multiplied(*stage.fold), domain);
+      if (terms) terms = join(*code, *terms);
       if (!terms) return {};
       FormulaBuilder total(domain);
       const int slot = static_cast<int>(problem.folds.size());
-      store = chain(total.finish({total.argument(slot, stage.fold->terms.result_dtype())}), store);
+      store = chain(total.finish({total.argument(slot, stage.fold->terms.result_dtype())}), *store);
       problem.folds.push_back(
           {stage.fold->reduction, Formula{domain, terms->code, {terms->results.back()}}.into({})});
     }
-    code = join(*code, store);
+    code = join(*code, *store);
     if (!code) return {};
-    if (!items::is_on_chip(store.destinations[0]))
-      (is_by_row ? by_row : by_element).push_back(store.destinations[0].buffer);
+    if (!items::is_on_chip(store->destinations[0]))
+      (is_by_row ? by_row : by_element).push_back(store->destinations[0].buffer);
   }
+
+  // A product with no work on its elements has better kernels of its own.
+  const auto is_product = [](const Task& task) { return task.as<ir::Product>() != nullptr; };
+  if (by_element.empty() && std::ranges::any_of(tasks, is_product)) return {};
 
   const auto storing = [&](const std::vector<BufferId>& buffers) {
     return keep_results(*code, [&](BufferId id) { return plan::contains(buffers, id); });

@@ -12,7 +12,7 @@ namespace matfuse::kernels::rows {
 // Its formulas have the rows' axes first. Their argument i is the total of fold i, and what one
 // stage makes, the later ones compute again.
 struct Problem {
-  // How many of the tasks at the front are reductions and maps of one shape that share an array.
+  // How many of the tasks at the front are folds and maps of as many elements, and share an array.
   static std::size_t most_tasks(std::span<const plan::Task> tasks);
 
   // Nothing if an element needs another that is not in its row, or only as part of a total.
