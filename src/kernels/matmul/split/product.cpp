@@ -39,7 +39,7 @@ constexpr double kLeastTimeToBalance = 300;
 
 // cuBLAS's float32 product.
 constexpr double kPlainLatency = 6;
-constexpr i64 kPlainMargin = 16;  // a short side counts as this much longer
+constexpr i64 kPlainTileSide = 64;
 constexpr double kPlainFlopsPerMicrosecond = 48e6;
 
 double moving_time(double bytes, const plan::Target& target) {
@@ -77,16 +77,16 @@ double packing_time(const Problem& problem, const plan::Lowering& lowering) {
 }
 
 double plain_time(const Problem& problem, const plan::Target& target) {
-  const double flops =
-      2.0 * static_cast<double>(problem.batch_count()) *
-      static_cast<double>((problem.m + kPlainMargin) * (problem.n + kPlainMargin)) *
-      static_cast<double>(problem.k);
+  const auto side = [](i64 size) { return static_cast<double>(round_up(size, kPlainTileSide)); };
+  const double flops = 2 * side(problem.m) * side(problem.n) * static_cast<double>(problem.k) *
+                       static_cast<double>(problem.batch_count());
   // What is fused here would be a pass of its own there.
   const auto pass = [&](const plan::Formula& formula, bool is_plain) {
     return is_plain ? 0 : kLaunchTime + 2 * moving_time(formula.bytes(), target);
   };
-  return kPlainLatency +
-         std::max(flops / kPlainFlopsPerMicrosecond, moving_time(problem.bytes(), target)) +
+  const double summing =
+      flops / kPlainFlopsPerMicrosecond + moving_time(problem.store.bytes(), target);
+  return kPlainLatency + std::max(summing, moving_time(problem.bytes(), target)) +
          pass(problem.left, problem.left.as_plain_load().has_value()) +
          pass(problem.right, problem.right.as_plain_load().has_value()) +
          pass(problem.store, problem.store.as_plain_store() && !problem.structure.symmetric);
@@ -135,12 +135,10 @@ bool split_product(const Problem& problem, plan::Lowering& lowering) {
   const std::optional<split::Unpacked> unpacked = split::Unpacked::of(problem, target);
   const double plain = plain_time(problem, target);
   const double packed_time = packed ? packed->time + packing_time(problem, lowering) : INFINITY;
-  const double unpacked_time =
-      unpacked
-          ? kLaunchTime + std::max(unpacked->microseconds(), moving_time(problem.bytes(), target))
-          : INFINITY;
+  const double unpacked_time = unpacked ? unpacked->microseconds(target) : INFINITY;
   if (plain < std::min(packed_time, unpacked_time)) return false;
-  if (packed_time <= plain && 0.8 * packed_time <= unpacked_time) {
+  // The product's launch overlaps its packing.
+  if (packed_time - kLaunchTime <= unpacked_time) {
     emit(problem, *packed, lowering);
   } else {
     unpacked->emit(lowering);

@@ -20,18 +20,20 @@ constexpr int kLineBytes = 3 * 128;
 constexpr double kCyclesPerMicrosecond = 1750;
 
 TileCosts costs_of(const Problem& problem, const BlockShape& shape, int residents) {
-  constexpr double kInstructionsPerCycle = 100, kInstructionsToSplit = 8, kCyclesToMeet = 250;
+  constexpr double kInstructionsPerCycle = 100, kInstructionsToSplit = 8;
+  constexpr double kCyclesToMeet = 250, kCyclesToStart = 1500, kCyclesToStore = 0.24;
   const auto splitting = [&](const plan::Formula& operand, int lines) {
     return lines * shape.depth * (kInstructionsToSplit + operand.cost()) / kInstructionsPerCycle;
   };
   const double split = splitting(problem.left, kBlockM) + splitting(problem.right, shape.columns);
   // Wide tiles are bound by the tensor cores, and narrow ones by shared memory.
   const double multiply = shape.depth * std::max(0.375 * shape.columns, 12 + 0.19 * shape.columns);
-  const double store = kBlockM * shape.columns * (4 + problem.store.cost()) / kInstructionsPerCycle;
-  // Two blocks share the bandwidth of shared memory, which all this work needs.
-  const double slowdown = residents > 1 ? 2.05 : 1.2;
-  return {.k_block = slowdown * (split + multiply + kCyclesToMeet),
-          .tile = 1500 + residents * store,
+  const double store =
+      kBlockM * shape.columns * (kCyclesToStore + problem.store.cost() / kInstructionsPerCycle);
+  // Two blocks share the bandwidth of shared memory, which all but their stores need.
+  const bool is_shared = residents > 1;
+  return {.k_block = (is_shared ? 2.05 : 1.2) * (split + multiply + kCyclesToMeet),
+          .tile = kCyclesToStart + (is_shared ? 1.4 : 1) * store,
           .least_share = 1};
 }
 
@@ -53,7 +55,11 @@ std::optional<Unpacked> Unpacked::of(const Problem& given, const plan::Target& t
   return best;
 }
 
-double Unpacked::microseconds() const { return grid.cycles / kCyclesPerMicrosecond; }
+double Unpacked::microseconds(const plan::Target& target) const {
+  const plan::Rates rates = target.rates();
+  return std::max(grid.cycles / kCyclesPerMicrosecond,
+                  1e6 * (rates.step_seconds + rates.seconds_to_move(problem.bytes())));
+}
 
 void Unpacked::emit(plan::Lowering& lowering) const {
   codegen::KernelBuilder kernel(lowering, "kernels/matmul/split/unpacked.cuh", "unpacked_product");

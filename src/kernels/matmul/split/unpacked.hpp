@@ -9,7 +9,7 @@ namespace matfuse::kernels::matmul::split {
 struct Unpacked {
   static std::optional<Unpacked> of(const Problem& problem, const plan::Target& target);
 
-  double microseconds() const;
+  double microseconds(const plan::Target& target) const;
   void emit(plan::Lowering& lowering) const;
 
   Problem problem;  // perhaps transposed
