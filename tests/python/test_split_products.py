@@ -221,7 +221,13 @@ LOOPS = {
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     ("name", "m", "n"),
-    [("bias", 900, 1100), ("bias", 333, 517), ("residual", 1000, 1000), ("transposed", 700, 1001)],
+    [
+        ("bias", 900, 1100),
+        ("bias", 333, 517),
+        ("bias", 16000, 64),
+        ("residual", 1000, 1000),
+        ("transposed", 700, 1001),
+    ],
 )
 @pytest.mark.parametrize("steps", [1, 4])
 def test_loops_in_one_kernel(name, m, n, steps):

@@ -50,29 +50,4 @@ class Channel<Slot, 0> {
   MATFUSE_INLINE void init(int, int) {}
 };
 
-constexpr int kFirstFreeBarrier = 3;  // after those of __syncthreads and of turns
-
-// Two warpgroups go through some stretch of code strictly by turns, the first one first.
-template <bool kIsOn>
-struct Turns {
-  static MATFUSE_INLINE void open() {
-    if (kIsOn && warpgroup_index() == 1) pass();
-  }
-  static MATFUSE_INLINE void close() {
-    if (kIsOn && warpgroup_index() == 0) take();
-  }
-  static MATFUSE_INLINE void take() {
-    if constexpr (kIsOn) sync_threads(kFirstBarrier + threadIdx.x / kWarpgroupSize, kThreads);
-  }
-  static MATFUSE_INLINE void pass() {
-    if constexpr (kIsOn) {
-      const int other = kFirstBarrier + 1 - threadIdx.x / kWarpgroupSize;
-      asm volatile("bar.arrive %0, %1;" ::"r"(other), "n"(kThreads) : "memory");
-    }
-  }
-
- private:
-  static constexpr int kFirstBarrier = 1, kThreads = 2 * kWarpgroupSize;
-};
-
 }  // namespace matfuse::device::pairs

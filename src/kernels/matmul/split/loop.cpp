@@ -30,15 +30,21 @@ std::optional<BlockShape> choose(const Problem& problem, const plan::Target& tar
 }
 
 // Registers that the sums leave free can hold the state, or what the epilogue loads, or in a narrow
-// tile both.
-bool can_fetch_early(const plan::Formula& after, const BlockShape& shape) {
-  int bytes = 0;
+// tile both. Any that still remain hold a second set of fragments.
+void spend_registers(codegen::KernelBuilder& kernel, const plan::Formula& after,
+                     const BlockShape& shape) {
+  constexpr int kMostHeld = 48, kMostInAll = 192;
+  const int set = shape.columns / 2;  // a value for each sum
+  int state = 0, loads = 0;
   for (const plan::Instruction& instruction : after.code) {
-    const bool is_state =
-        instruction.kind == plan::Instruction::Kind::argument && instruction.slot == 0;
-    if (is_state || instruction.reads_memory()) bytes += std::max(size_of(instruction.dtype), 4);
+    const int registers = std::max(size_of(instruction.dtype) / 4, 1) * set;
+    if (instruction.kind == plan::Instruction::Kind::argument && instruction.slot == 0)
+      state += registers;
+    if (instruction.reads_memory()) loads += registers;
   }
-  return bytes * shape.columns <= 4 * 96;
+  const bool loads_early = state + loads <= kMostHeld;
+  kernel.flag("kLoadsEarly", loads_early);
+  kernel.flag("kFetchesAhead", 5 * set + state + (loads_early ? loads : 0) <= kMostInAll);
 }
 
 double step_seconds(const matmul::RowLoop& loop, const BlockShape& shape,
@@ -78,7 +84,7 @@ void emit(const matmul::RowLoop& loop, const BlockShape& shape, plan::Lowering& 
   kernel.functor("ends", loop.initial, pairs);
   kernel.functor("before", loop.before, pairs, {DType::float32});
   kernel.functor("after", loop.after, pairs, {DType::float32, DType::float32});
-  kernel.flag("kFetchesEarly", can_fetch_early(loop.after, shape));
+  spend_registers(kernel, loop.after, shape);
 
   plan::Step step =
       problem.describe(fmt::format("split fp16 wgmma, {}x{} tiles, a loop of {} in one kernel",

@@ -1,7 +1,7 @@
 // A whole loop of `state = after(state, before(state) @ fixed)` in one kernel. Each block keeps one
 // tile of the state, and packs it as one k block of the next step's left operand. Rows never mix,
-// so only the blocks of one band of rows wait for each other, and `fixed` keeps flowing while they
-// do.
+// so only the blocks of one band of rows wait for each other, and meanwhile `fixed` keeps flowing,
+// and each multiplies its own tile.
 #pragma once
 
 #include "kernels/matmul/split/pipeline.cuh"
@@ -22,6 +22,7 @@ class LoopBlock {
  public:
   struct Shared {
     Pipeline<P> pipeline;
+    Barrier published;
     alignas(16) Line columns[P::kTileN];
   };
 
@@ -30,22 +31,29 @@ class LoopBlock {
   MATFUSE_INLINE void feed_state() {
     Position at;
     for (i64 step = 0; step < p_.count; ++step) {
+      shared_.published.wait(step % 2);
+      shared_.pipeline.accept_left(at);
+      at.advance();
+      release_increment(counter());
+      fence_async_shared();
       while (int(acquire_load(counter()) - arrivals_by(step)) < 0) {
       }
       fence_async_global();
       const Operand left = operand(step);
-      for (int block = 0; block < k_blocks(); ++block, at.advance()) {
-        shared_.pipeline.load_left(at, left.tile(block), left.rows(block));
+      for (int i = 1; i < k_blocks(); ++i, at.advance()) {
+        shared_.pipeline.load_left(at, left.tile(k_block(i)), left.rows(k_block(i)));
       }
     }
+    // The last to leave finds that every wait is over, and clears the counter for the next call.
+    if (atomicAdd(counter(), 1) + 1 == arrivals_by(p_.count)) *counter() = 0;
   }
 
   MATFUSE_INLINE void feed_fixed() {
     Position at;
     for (i64 step = 0; step < p_.count; ++step) {
-      for (int block = 0; block < k_blocks(); ++block, at.advance()) {
+      for (int i = 0; i < k_blocks(); ++i, at.advance()) {
         shared_.pipeline.load_right(
-            at, p_.right_packed + (block * p_.right_count + column()) * kLineBytes);
+            at, p_.right_packed + (k_block(i) * p_.right_count + column()) * kLineBytes);
       }
     }
   }
@@ -56,26 +64,28 @@ class LoopBlock {
       state.set_piece(r, c, get<0>(p_.ends.template compute<V>(place(r, c))));
     });
     Position at;
+    Turns<true>::open();
     for (i64 step = 0; step < p_.count; ++step) {
-      publish(step, state);
+      publish(step, at, state);
       advance(step, at, state);
     }
+    Turns<true>::close();
     each_piece([&](int r, int c) {
       if (is_inside(r, c)) p_.ends.template store<V>(place(r, c), {state.template piece<V>(r, c)});
     });
-    // The last to leave finds that every wait is over, and clears the counter for the next call.
-    if (leads_warpgroup() && atomicAdd(counter(), 1) + 1 == arrivals_by(p_.count)) *counter() = 0;
   }
 
  private:
-  static MATFUSE_INLINE bool leads_warpgroup() { return threadIdx.x % kWarpgroupSize == 0; }
   static MATFUSE_INLINE int row() { return blockIdx.y * kBlockM; }
   static MATFUSE_INLINE int column() { return blockIdx.x * P::kTileN; }
-  MATFUSE_INLINE int k_blocks() const { return ceil_div(int(p_.n), P::kTileK); }
+  static MATFUSE_INLINE int k_blocks() { return gridDim.x; }
 
-  // Each warpgroup of the band arrives once for each step, and not before the last step's all have.
+  // A block takes its own first, and then the others in the order that its neighbours do.
+  static MATFUSE_INLINE int k_block(int i) { return i == 0 ? blockIdx.x : i - (i <= blockIdx.x); }
+
+  // Each block of the band arrives once for each step, and not before the last step's all have.
   MATFUSE_INLINE u32* counter() const { return p_.counters + blockIdx.y * P::kCounterStride; }
-  static MATFUSE_INLINE u32 arrivals_by(i64 step) { return u32(step + 1) * 2 * gridDim.x; }
+  static MATFUSE_INLINE u32 arrivals_by(i64 step) { return u32(step + 1) * gridDim.x; }
 
   // It is kept twice over, for even and odd steps.
   MATFUSE_INLINE Operand operand(i64 step) const {
@@ -106,7 +116,7 @@ class LoopBlock {
   }
 
   // Hands the band this block's part of the left operand of `step`.
-  MATFUSE_INLINE void publish(i64 step, const State& state) {
+  MATFUSE_INLINE void publish(i64 step, Position at, const State& state) {
     State values;
     each_piece([&](int r, int c) {
       const auto made = p_.before.template compute<V>(place<typename P::Before>(step, r, c),
@@ -115,9 +125,11 @@ class LoopBlock {
       for (int v = 0; v < V; ++v) values(r, c + v) = is_inside(r, c) ? get<0>(made)[v] : 0;
     });
 #pragma unroll
-    for (int r = 0; r < 2; ++r) operand(step).write_row(blockIdx.x, State::row(r), r, values);
-    sync_threads(1 + threadIdx.x / kWarpgroupSize, kWarpgroupSize);
-    if (leads_warpgroup()) release_increment(counter());
+    for (int r = 0; r < 2; ++r) {
+      operand(step).write_row(blockIdx.x, State::row(r), r, values, shared_.pipeline.left_of(at),
+                              shared_.pipeline.rows_of(at));
+    }
+    shared_.published.arrive();
   }
 
   MATFUSE_INLINE void advance(i64 step, Position& at, State& state) {
@@ -127,13 +139,12 @@ class LoopBlock {
     };
     // After the product, the whole band would wait for these loads.
     typename After::template Loaded<V> loaded[2][State::kColumns / V];
-    if constexpr (P::kFetchesEarly)
-      each_piece([&](int r, int c) { loaded[r][c / V] = fetch(r, c); });
+    if constexpr (P::kLoadsEarly) each_piece([&](int r, int c) { loaded[r][c / V] = fetch(r, c); });
 
     const State sums = product(step, at);
     each_piece([&](int r, int c) {
       const auto next = p_.after.template finish<V>(
-          place<After>(step, r, c), P::kFetchesEarly ? loaded[r][c / V] : fetch(r, c),
+          place<After>(step, r, c), P::kLoadsEarly ? loaded[r][c / V] : fetch(r, c),
           state.template piece<V>(r, c), sums.template piece<V>(r, c));
       state.set_piece(r, c, get<0>(next));
     });
@@ -162,6 +173,7 @@ __device__ void split_loop(const P& p) {
   if (threadIdx.x < P::kTileN) {
     shared.columns[threadIdx.x] = p.right_lines[blockIdx.x * P::kTileN + threadIdx.x];
   }
+  if (threadIdx.x == 0) shared.published.init(split::kConsumers);
   shared.pipeline.init();
   split::LoopBlock<P> block(p, shared);
   split::specialize(

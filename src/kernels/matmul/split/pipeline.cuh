@@ -42,6 +42,11 @@ class Pipeline {
     if (rows) bulk_copy(stage.rows, rows, sizeof stage.rows, full);
   }
 
+  // The consumers may write a stage's left operand themselves, each warp its own rows.
+  MATFUSE_INLINE u8* left_of(Position at) { return stages_[at.stage].left; }
+  MATFUSE_INLINE Line* rows_of(Position at) { return stages_[at.stage].rows; }
+  MATFUSE_INLINE void accept_left(Position at) { claim(at, 0); }
+
   MATFUSE_INLINE void load_right(Position at, const u8* tile) {
     Stage& stage = stages_[at.stage];
     bulk_copy(stage.right, tile, sizeof stage.right, claim(at, sizeof stage.right));
@@ -88,26 +93,28 @@ class Pipeline {
     });
   }
 
-  // Sums the next `count` stages, each of which came with scales of its own.
+  // Sums the next `count` stages, each of which came with scales of its own. The warpgroups take
+  // turns, so that one sums while the other multiplies.
   MATFUSE_INLINE void sum_scaled_stages(Position& at, int count, Totals& sums) {
-    Fragments left;
+    Fragments first, second;
     full_[at.stage].wait(at.parity);
-    fetch(stages_[at.stage], left);
+    fetch(stages_[at.stage], first);
     u64 right = squares_descriptor(stages_[at.stage].right, kGroupBytes);
-#pragma unroll 1
-    for (; count > 0; --count) {
+    const auto sum_stage = [&](const Fragments& left, Fragments& next_left) {
       Block large, small;
+      Turns<true>::take();
       wgmma_begin();
 #pragma unroll
       for (int s = 0; s < kSteps; ++s) {
         wgmma(large.values, left.high[s], right + s * kStep, s > 0);
         wgmma(small.values, left.high[s], right + s * kStep + kLow, s > 0);
         wgmma(small.values, left.low[s], right + s * kStep, true);
+        if (s == kSteps - 2) Turns<true>::pass();
       }
       wgmma_commit();
 
-      // All that can be is done while the tensor cores work. With no branch after them, the next
-      // fragments load under the summing; the last turn loads its own again.
+      // All that can be is done while the tensor cores work. The last stage fetches its own
+      // fragments again, which spares a branch.
       const int done = at.stage;
       float scale[2];
       sums.expose_to(stages_[done].rows, scale);
@@ -115,14 +122,25 @@ class Pipeline {
       if (count > 1) full_[at.stage].wait(at.parity);
       const Stage& next = stages_[count > 1 ? at.stage : done];
       right = squares_descriptor(next.right, kGroupBytes);
+      if constexpr (P::kFetchesAhead) fetch(next, next_left);
       wgmma_wait<0>();
       pin(large.values);
       pin(small.values);
-      fetch(next, left);
+      if constexpr (!P::kFetchesAhead) fetch(next, next_left);
       empty_[done].arrive();
       sums.each([&](int r, int c) {
         sums(r, c) = fmaf(fmaf(small(r, c), 1 / kLowScale, large(r, c)), scale[r], sums(r, c));
       });
+      return --count > 0;
+    };
+    if constexpr (P::kFetchesAhead) {
+#pragma unroll 1
+      while (sum_stage(first, second) && sum_stage(second, first)) {
+      }
+    } else {
+#pragma unroll 1
+      while (sum_stage(first, first)) {
+      }
     }
   }
 

@@ -23,8 +23,9 @@ struct PackedState {
   MATFUSE_INLINE const Line* rows(int block) const { return lines + block * kBlockM; }
 
   // Writes row `r` of a thread's two. Four lanes hold the row, and a warp's pairs of sums fall
-  // just where a square's words do.
-  MATFUSE_INLINE void write_row(int block, int row, int r, const TensorTile<kDepth>& values) const {
+  // just where a square's words do. The block keeps a copy of its tile and its lines.
+  MATFUSE_INLINE void write_row(int block, int row, int r, const TensorTile<kDepth>& values,
+                                u8* kept_tile, Line* kept_lines) const {
     float largest = 0;
 #pragma unroll
     for (int c = 0; c < kDepth / 4; c += 2) {
@@ -34,20 +35,24 @@ struct PackedState {
     largest = fmaxf(largest, shuffle_xor(largest, 2));
 
     const int line = block * kBlockM + row;
-    u32* words = reinterpret_cast<u32*>(packed + line / 8 * 8 * kLineBytes) + lane_index();
+    const auto words_of = [&](u8* tile, int line) {
+      return reinterpret_cast<u32*>(tile + line / 8 * 8 * kLineBytes) + lane_index();
+    };
+    u32 *words = words_of(packed, line), *kept = words_of(kept_tile, row);
     Splitter splitter(largest);
 #pragma unroll
     for (int c = 0; c < kDepth / 4; c += 2) {
       const Halves halves = splitter.split(values(r, c), values(r, c + 1));
-      words[c / 2 * kWarpSize] = halves.high;
-      words[(c / 2 + kDepth / 8) * kWarpSize] = halves.low;
+      const int high = c / 2 * kWarpSize, low = high + kDepth / 8 * kWarpSize;
+      kept[high] = words[high] = halves.high;
+      kept[low] = words[low] = halves.low;
     }
 
     // Inf has no halves, and a value near it may round up to it.
     int lossy = splitter.tiny() + int(largest >= 0x1p127F);
     lossy += shuffle_xor(lossy, 1);
     lossy += shuffle_xor(lossy, 2);
-    if (lane_index() % 4 == 0) lines[line] = splitter.line(lossy);
+    if (lane_index() % 4 == 0) kept_lines[row] = lines[line] = splitter.line(lossy);
     if (lossy == 0) return;
     auto* pairs = reinterpret_cast<Vec<float, 2>*>(exact + line * kDepth) + lane_index() % 4;
 #pragma unroll
