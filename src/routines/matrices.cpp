@@ -113,6 +113,17 @@ Exprs qr(const ir::Call& call, const Exprs& operands) {
   return {basis[0], triu(span(kept[0], call.batch, 0, q[1]))};
 }
 
+Exprs paired(Exprs results) {
+  for (Expr& z : results) {
+    if (is_complex(z.dtype())) z = stack({real(z), imag(z)}, -1);
+  }
+  return results;
+}
+
+std::optional<Exprs> paired(const std::optional<Exprs>& results) {
+  return results ? paired(*results) : results;
+}
+
 // Gives `kForm` complex matrices as such, and pairs those that it returns.
 template <auto kForm>
 auto in_pairs(const ir::Call& call, const Exprs& operands) {
@@ -121,12 +132,7 @@ auto in_pairs(const ir::Call& call, const Exprs& operands) {
   Exprs joined;
   for (const Expr& x : operands)
     joined.push_back(make_complex(x[{Ellipsis{}, 0}], x[{Ellipsis{}, 1}]));
-  std::optional<Exprs> results = kForm(plain, joined);
-  if (!results) return decltype(kForm(call, operands)){};
-  for (Expr& z : *results) {
-    if (is_complex(z.dtype())) z = stack({real(z), imag(z)}, -1);
-  }
-  return decltype(kForm(call, operands))(*results);
+  return paired(kForm(plain, joined));
 }
 
 template <auto kDefinition, auto kOnCpu, auto kForGpu>

@@ -220,7 +220,7 @@ class Factoriser {
   // The polar method is several times quicker than QR iteration, but it shifts a singular matrix.
   void gesvd() {
     const std::vector<Place> results = site_.results;
-    const Place given = site_.operands[0], info = results[2];
+    const Place &given = site_.operands[0], &info = results[2];
     const bool has_vectors = results.size() > 3;
     const bool is_thin = has_vectors && site_.call.results[3].shape[0] == n_;
     const double most_shift = site_.call.settings[0] != 0 ? 0x1p-27 : 0;

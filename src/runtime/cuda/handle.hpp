@@ -22,6 +22,10 @@ struct Handle {
     if (!own) own = new Own;
     return *own;
   }
+
+ private:
+  friend Own;
+  Handle() = default;
 };
 
 }  // namespace matfuse::runtime::cuda
