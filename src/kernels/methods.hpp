@@ -19,12 +19,11 @@ Bidder resident_on_gpu;  // a loop around fixed matrices, or several passes over
 
 Bidder narrow_loop_on_gpu;                    // a cycle around one product
 Bidder sweep_loop_on_gpu, sweep_loop_on_cpu;  // a cycle around one sweep
-Bidder row_chain_on_gpu;                      // tasks on the same rows
+Bidder row_chain_on_gpu, rows_on_cpu;                      // tasks on the same rows
 Bidder fold_on_gpu, fold_on_cpu;              // reductions of one array
 Bidder item_loop_on_cpu, halo_on_cpu;
 
 std::optional<plan::Bid> split_loop_on_gpu(std::span<const plan::Task>, const plan::Lowering&);
-std::optional<plan::Bid> rows_on_cpu(std::span<const plan::Task>, const plan::Lowering&);
 template <auto kOffer>
 plan::Bids as_bids(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const std::optional<plan::Bid> bid = kOffer(tasks, lowering);
@@ -52,7 +51,7 @@ Single stencil_on_gpu;
 // The special before the general. Without `groups`, each task and each step of a loop is run by
 // itself, which is what groups are tested beside.
 inline plan::Methods methods_for(const plan::Target& target, bool groups = true) {
-  static constexpr Bidder* kCpuTuned[] = {as_bids<rows_on_cpu>, fold_on_cpu, sweep_loop_on_cpu,
+  static constexpr Bidder* kCpuTuned[] = {rows_on_cpu, fold_on_cpu, sweep_loop_on_cpu,
                                           item_loop_on_cpu, halo_on_cpu};
   static constexpr Single* kCpu[] = {
       matmul_on_cpu, mend_on_cpu, reduce_on_cpu,       scan_on_cpu, sweep_on_cpu,

@@ -48,7 +48,7 @@ std::optional<Bid> Grouping::at_front(Tasks tasks) {
 std::optional<Bid> Grouping::best_tuned(Tasks tasks) {
   std::optional<Bid> best;
   double best_gain = 0;
-  for (const Skeleton skeleton : skeletons_.by_rule) {
+  for (const Skeleton skeleton : skeletons_.tuned) {
     for (Bid& bid : skeleton(tasks, lowering_)) {
       if (!skeletons_.seconds_alone) return std::move(bid);
       double alone = 0;

@@ -31,7 +31,7 @@ using Skeleton = Bids (*)(std::span<const Task>, Lowering&);
 struct Skeletons {
   // Kernels that are written by hand need only match the tasks alone. What they make of a list is
   // its usual plan, which one that is generated, and so is harder to foresee, must clearly beat.
-  std::span<const Skeleton> by_rule, generated;
+  std::span<const Skeleton> tuned, generated;
 
   // Of any task but a loop. Without it, the first bid is taken.
   double (*seconds_alone)(const Task&, const Lowering&) = nullptr;
@@ -56,7 +56,7 @@ class Grouping {
   double seconds_alone(const Task& task);
   double launch_seconds() const;
   Grouping usual() const {
-    return {{skeletons_.by_rule, {}, skeletons_.seconds_alone}, lowering_, runs_};
+    return {{skeletons_.tuned, {}, skeletons_.seconds_alone}, lowering_, runs_};
   }
 
   const Skeletons skeletons_;

@@ -19,7 +19,7 @@ def kalman(x, p, zs, f, h):
 
 def polar(x):
     for _ in range(8):
-        x = 1.5 * x - 0.5 * x @ (x.mT @ x)
+        x = 1.5 * x - 0.5 * x @ x.mT @ x
     return x
 
 

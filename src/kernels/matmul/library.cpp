@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "base/check.hpp"
+#include "kernels/estimate.hpp"
 #include "kernels/matmul/plain/common.hpp"
 #include "plan/halves.hpp"
 #include "runtime/cuda/cublas.hpp"
@@ -214,9 +215,9 @@ Formula padded(const Formula& formula, i64 rows, i64 columns) {
 // A shallow product does not repay sending its sums through memory, and nor do tiny matrices.
 bool beats_widening(const Problem& problem, std::initializer_list<double> detours,
                     const plan::Target& target) {
-  // Estimates of each method's flops, in the time of one instruction of a formula.
-  const double tiled = 2, widened = target.is_hopper() ? 13 : 3;
-  const double halves = target.is_hopper() ? 40 : 10;
+  constexpr double kTiled = 2;  // as ProductRates counts
+  const auto [plain, split, halves] = ProductRates::of(target);
+  const double widened = std::max(plain, split);
 
   const plan::Rates rates = target.rates();
   const double work = rates.seconds_to_compute(problem.flops());
@@ -226,7 +227,7 @@ bool beats_widening(const Problem& problem, std::initializer_list<double> detour
   const i64 operands = element_count(problem.left.domain) + element_count(problem.right.domain);
   double seconds = work / halves;
   for (const double bytes : detours) seconds += pass(bytes);
-  return seconds < std::min(work / tiled, work / widened + pass(8 * static_cast<double>(operands)));
+  return seconds < std::min(work / kTiled, work / widened + pass(8 * static_cast<double>(operands)));
 }
 
 }  // namespace

@@ -79,9 +79,12 @@ ir::Nodes rewrite_products(const ir::Nodes& results,
 
 // A factor that is far from 1, or that tracing cannot see, may be there to keep the sums in range,
 // and mending them would cost more than symmetry saves.
-bool can_move(const Scaling& scaling) {
+// So would any factor of a small product.
+bool can_move(const Scaling& scaling, const Node& product) {
   constexpr double kFurthest = 0x1p24;
   if (!scaling.scalar || !is_float(scaling.scalar->dtype)) return true;
+  if (std::max(product.shape.back(), product.inputs[0]->shape.back()) <= kLargestSmallSide)
+    return false;
   const auto number = ops::number_in(Expr(scaling.scalar));
   const double size = number ? std::abs(ops::to_double(*number)) : 0;
   return size >= 1 / kFurthest && size <= kFurthest;
@@ -163,7 +166,7 @@ ir::Nodes uncover_symmetry(const ir::Nodes& results, Notes& notes) {
     std::vector<Scaling> scalings = first.scalings;
     scalings.insert(scalings.end(), second.scalings.begin(), second.scalings.end());
     if (!mirrors(unscaled(first), unscaled(second)) ||
-        !std::all_of(scalings.begin(), scalings.end(), can_move)) {
+        !std::ranges::all_of(scalings, [&](const Scaling& it) { return can_move(it, *node); })) {
       return Expr(node);
     }
     structure.symmetric = true;

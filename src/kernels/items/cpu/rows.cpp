@@ -91,7 +91,7 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   const auto schedule_for = [&](const Shape& shape) {
     const plan::TaskList list = strips.tasks_for(shape, runner.windows, lowering);
     plan::Methods methods = methods_for(lowering.target());
-    methods.groups.by_rule = methods.groups.by_rule.subspan(1);  // all but this one
+    methods.groups.tuned = methods.groups.tuned.subspan(1);  // all but this one
     plan::Lowering inner(plan::Target::cpu(1), lowering.precision(), methods, list,
                          lowering.runs() * static_cast<double>(count));
     inner.lower(list.tasks);
@@ -187,8 +187,7 @@ Strips strips_of(std::span<const Task> tasks, const Shape& items, const plan::Lo
 }  // namespace
 }  // namespace items
 
-std::optional<plan::Bid> rows_on_cpu(std::span<const plan::Task> all,
-                                     const plan::Lowering& lowering) {
+plan::Bids rows_on_cpu(std::span<const plan::Task> all, plan::Lowering& lowering) {
   constexpr double kFewestBytes = 2 << 20;  // less stays in the caches anyway
   if (all.size() < 2 || items::bytes_of(all[0]) < kFewestBytes) return {};
   const std::vector<std::size_t> line = items::main_line(all);
@@ -216,7 +215,7 @@ std::optional<plan::Bid> rows_on_cpu(std::span<const plan::Task> all,
     }
     items::emit(*best, best_choice.strip, tasks, into);
   };
-  return plan::Bid{.tasks = count, .emit = emit};
+  return {plan::Bid{.tasks = count, .emit = emit}};
 }
 
 }  // namespace matfuse::kernels
