@@ -17,18 +17,11 @@ Bidder pairs_on_gpu;     // values for all pairs of rows, with the reductions an
 Bidder halo_on_gpu;      // several steps or stages of a grid in one pass
 Bidder resident_on_gpu;  // a loop around fixed matrices, or several passes over one
 
-Bidder narrow_loop_on_gpu;                    // a cycle around one product
-Bidder sweep_loop_on_gpu, sweep_loop_on_cpu;  // a cycle around one sweep
-Bidder row_chain_on_gpu, rows_on_cpu;                      // tasks on the same rows
-Bidder fold_on_gpu, fold_on_cpu;              // reductions of one array
+Bidder narrow_loop_on_gpu, split_loop_on_gpu;  // a cycle around one product
+Bidder sweep_loop_on_gpu, sweep_loop_on_cpu;   // a cycle around one sweep
+Bidder row_chain_on_gpu, rows_on_cpu;          // tasks on the same rows
+Bidder fold_on_gpu, fold_on_cpu;               // reductions of one array
 Bidder item_loop_on_cpu, halo_on_cpu;
-
-std::optional<plan::Bid> split_loop_on_gpu(std::span<const plan::Task>, const plan::Lowering&);
-template <auto kOffer>
-plan::Bids as_bids(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
-  const std::optional<plan::Bid> bid = kOffer(tasks, lowering);
-  return bid ? plan::Bids{*bid} : plan::Bids{};
-}
 
 // Methods for one task.
 using Single = bool(const plan::Task& task, plan::Lowering& lowering);
@@ -59,9 +52,8 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
   };
   static constexpr Bidder* kGpuGenerated[] = {items_on_gpu, pairs_on_gpu, halo_on_gpu,
                                               resident_on_gpu};
-  static constexpr Bidder* kGpuTuned[] = {sweep_loop_on_gpu, narrow_loop_on_gpu,
-                                          as_bids<split_loop_on_gpu>, row_chain_on_gpu,
-                                          fold_on_gpu};
+  static constexpr Bidder* kGpuTuned[] = {sweep_loop_on_gpu, narrow_loop_on_gpu, split_loop_on_gpu,
+                                          row_chain_on_gpu, fold_on_gpu};
   static constexpr Single* kGpu[] = {
       matmul_on_gpu,    mend_on_gpu,         plan::long_map_in_pieces,
       stencil_on_gpu,   reduce_on_gpu,       scan_on_gpu,

@@ -227,7 +227,8 @@ bool beats_widening(const Problem& problem, std::initializer_list<double> detour
   const i64 operands = element_count(problem.left.domain) + element_count(problem.right.domain);
   double seconds = work / halves;
   for (const double bytes : detours) seconds += pass(bytes);
-  return seconds < std::min(work / kTiled, work / widened + pass(8 * static_cast<double>(operands)));
+  return seconds <
+         std::min(work / kTiled, work / widened + pass(8 * static_cast<double>(operands)));
 }
 
 }  // namespace

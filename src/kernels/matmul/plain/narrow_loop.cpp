@@ -5,8 +5,8 @@
 
 #include "base/check.hpp"
 #include "kernels/long_loops.hpp"
+#include "kernels/matmul/cycle.hpp"
 #include "kernels/matmul/plain/common.hpp"
-#include "kernels/matmul/row_loop.hpp"
 #include "kernels/methods.hpp"
 
 namespace matfuse::kernels {
@@ -68,7 +68,8 @@ Layout lay_out(const matmul::Problem& product, const plan::Target& target) {
   return layout;
 }
 
-double step_seconds(const matmul::RowLoop& loop, const Layout& layout, const plan::Target& target) {
+double step_seconds(const matmul::ProductCycle& loop, const Layout& layout,
+                    const plan::Target& target) {
   constexpr double kExchange = 40;  // the barrier and the shuffles
   const matmul::Problem& product = loop.product;
   const double row = static_cast<double>(product.k) * weight_of(product.dtype, target) +
@@ -78,7 +79,7 @@ double step_seconds(const matmul::RowLoop& loop, const Layout& layout, const pla
                      product.batch_count() * layout.teams * layout.team_threads, target);
 }
 
-void emit(const matmul::RowLoop& loop, const Layout& layout, plan::Lowering& lowering) {
+void emit(const matmul::ProductCycle& loop, const Layout& layout, plan::Lowering& lowering) {
   const matmul::Problem& product = loop.product;
   codegen::KernelBuilder kernel(lowering, "kernels/matmul/plain/narrow_loop.cuh", "narrow_loop");
   kernel.type("Element", product.dtype);
@@ -115,7 +116,7 @@ void emit(const matmul::RowLoop& loop, const Layout& layout, plan::Lowering& low
 }  // namespace
 
 plan::Bids narrow_loop_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
-  const auto loop = matmul::RowLoop::of(tasks[0]);
+  const auto loop = matmul::ProductCycle::of(tasks[0]);
   if (!loop) return {};
   const matmul::Problem& product = loop->product;
   if (product.n > kWidest) return {};

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "kernels/long_loops.hpp"
-#include "kernels/matmul/row_loop.hpp"
+#include "kernels/matmul/cycle.hpp"
 #include "kernels/matmul/split/common.hpp"
 #include "kernels/methods.hpp"
 
@@ -47,7 +47,7 @@ void spend_registers(codegen::KernelBuilder& kernel, const plan::Formula& after,
   kernel.flag("kFetchesAhead", 5 * set + state + (loads_early ? loads : 0) <= kMostInAll);
 }
 
-double step_seconds(const matmul::RowLoop& loop, const BlockShape& shape,
+double step_seconds(const matmul::ProductCycle& loop, const BlockShape& shape,
                     const plan::Target& target) {
   constexpr double kMeetingSeconds = 3e-6, kTermsPerSecond = 5e11;  // of one multiprocessor
   const i64 tile = i64{kBlockM} * shape.columns;
@@ -56,7 +56,7 @@ double step_seconds(const matmul::RowLoop& loop, const BlockShape& shape,
          seconds_for(fused, tile * target.processors, target);
 }
 
-void emit(const matmul::RowLoop& loop, const BlockShape& shape, plan::Lowering& lowering) {
+void emit(const matmul::ProductCycle& loop, const BlockShape& shape, plan::Lowering& lowering) {
   const Problem& problem = loop.product;
   const split::Packed fixed(problem.transposed().left, shape.columns, shape.depth, lowering);
   split::pack({&fixed}, lowering);
@@ -97,9 +97,8 @@ void emit(const matmul::RowLoop& loop, const BlockShape& shape, plan::Lowering& 
 
 }  // namespace
 
-std::optional<plan::Bid> split_loop_on_gpu(std::span<const plan::Task> tasks,
-                                           const plan::Lowering& lowering) {
-  const std::optional<matmul::RowLoop> loop = matmul::RowLoop::of(tasks[0]);
+plan::Bids split_loop_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
+  const std::optional<matmul::ProductCycle> loop = matmul::ProductCycle::of(tasks[0]);
   if (!loop || !lowering.target().cooperative) return {};
   const Problem& problem = loop->product;
   if (!split::applies(problem, lowering) || !problem.batch.empty() || problem.m < kFewestRows ||
@@ -108,8 +107,8 @@ std::optional<plan::Bid> split_loop_on_gpu(std::span<const plan::Task> tasks,
   }
   const std::optional<BlockShape> shape = choose(problem, lowering.target());
   if (!shape) return {};
-  return bid_in_stages(tasks[0], step_seconds(*loop, *shape, lowering.target()), lowering,
-                       std::bind_front(emit, *loop, *shape));
+  return {bid_in_stages(tasks[0], step_seconds(*loop, *shape, lowering.target()), lowering,
+                        std::bind_front(emit, *loop, *shape))};
 }
 
 }  // namespace matfuse::kernels

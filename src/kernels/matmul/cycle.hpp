@@ -11,10 +11,10 @@ namespace matfuse::kernels::matmul {
 // `state = after(state, before(state) @ fixed)`. A loop over `fixed @ state` is this one,
 // transposed. `initial` is over [batch..., m, n], and `before` and `after` over [batch..., step, m,
 // n].
-struct RowLoop : items::Cycle {
+struct ProductCycle : items::Cycle {
   Problem product;  // of one step; its right operand is `fixed`, and its n and k are equal
 
-  static std::optional<RowLoop> of(const plan::Task& loop) {
+  static std::optional<ProductCycle> of(const plan::Task& loop) {
     const plan::Task* operation = operation_of(loop);
     std::optional<Problem> product = operation ? Problem::of(*operation) : std::nullopt;
     if (product && !is_fixed(product->right, loop)) product = product->transposed();
@@ -24,7 +24,7 @@ struct RowLoop : items::Cycle {
     }
     const std::optional<Cycle> cycle =
         Cycle::of(loop, product->left, product->store, static_cast<int>(product->batch.size()));
-    return cycle ? std::optional(RowLoop{*cycle, *product}) : std::nullopt;
+    return cycle ? std::optional(ProductCycle{*cycle, *product}) : std::nullopt;
   }
 };
 
