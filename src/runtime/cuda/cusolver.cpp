@@ -37,7 +37,7 @@ const std::optional<LaterCusolverApi>& later_cusolver() {
   return unless_forked(loaded.get([] {
     const SharedLibrary& library = cusolver().library;
     try {
-      return new const Later({library});
+      return new const Later(LaterCusolverApi{library});
     } catch (const Error&) {
       return new const Later;
     }
