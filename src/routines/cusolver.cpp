@@ -7,6 +7,7 @@
 
 #include "matfuse/complex.hpp"
 #include "matfuse/library.hpp"
+#include "ops/regions.hpp"
 #include "ops/types.hpp"
 #include "routines/matrices.hpp"
 #include "runtime/cuda/cublas.hpp"
@@ -120,9 +121,16 @@ std::optional<Exprs> lu_for_gpu(const ir::Call& call, const Exprs& operands) {
   const i64 n = a.shape().back();
   const Exprs lu = ops::call(kGetrf, call.batch, {a.mT()},
                              {transposed(a), {DType::int64, {n, 1}}, {DType::boolean, {n}}});
-  const Expr signs = where(diagonal(lu[0], 0, -2, -1) == 0, 0, where(lu[2], -1, 1));
-  // With NaN in a column, the library's choice of a pivot is not to be trusted.
-  return Exprs{lu[0].mT(), clip(lu[1], 0, n - 1), astype(prod(signs, -1), DType::int32)};
+  const Expr pivots = diagonal(lu[0], 0, -2, -1);
+  const Expr sign = prod(where(pivots == 0, 0, where(lu[2], -1, 1)), -1);
+
+  // Among NaN, the library's pivots may be 0, and its choice of them is not to be trusted.
+  const Expr largest = max(abs(a), {-2, -1});
+  const Expr has_nan = isnan(largest) || (isinf(largest) && any(isnan(pivots), -1));
+  const Strides strides = dense_strides(a.shape());
+  const Region last{n * n - 1, has_nan.shape(), {strides.begin(), strides.end() - 2}};
+  const Expr factors = assign(lu[0], last, where(has_nan, NAN, extract(lu[0], last)));
+  return Exprs{factors.mT(), clip(lu[1], 0, n - 1), astype(where(has_nan, 1, sign), DType::int32)};
 }
 
 std::optional<Exprs> solve_triangular_for_gpu(const ir::Call& call, const Exprs& operands) {

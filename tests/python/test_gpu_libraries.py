@@ -8,6 +8,7 @@ from numpy.linalg import LinAlgError
 from numpy.testing import assert_allclose, assert_array_equal
 
 import matfuse as mf
+import test_fft
 from routines import assert_same_bits, breaks, calls_in, run
 from support import Backend, assert_compiles_cleanly, captured, run_python
 from test_linalg import (
@@ -168,6 +169,9 @@ def test_failures(shape):
     found = run(GPU, lambda a: (mf.linalg.det(a), *mf.linalg.slogdet(a)), a)
     assert [x.flat[-1] for x in found] == [0, 0, -np.inf]
     assert np.isnan(run(GPU, mf.linalg.inv, a * np.nan)).all()
+    a = positive(*shape)
+    a[..., -1, -1] = np.nan
+    assert np.isnan(run(GPU, mf.linalg.det, a)).all()
 
 
 @gpu
@@ -205,6 +209,15 @@ def test_eigenvalues(n, dtype):
     assert_close(run(GPU, mf.linalg.eigvalsh, a[0]), np.linalg.eigvalsh(a[0]))
     many = noise(700, n, n, dtype=dtype)
     assert_close(run(GPU, mf.linalg.eigvalsh, many), np.linalg.eigvalsh(many))
+
+
+@gpu
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.parametrize("n", [2, 33, 131, 360, 1009, 4096, 15015])
+def test_cuffts_error_grows_as_the_root_of_the_stages(dtype, n):
+    z = test_fft.noise(2, n, dtype=dtype)
+    error = test_fft.error_of(run(GPU, mf.fft.fft, z), np.fft.fft(z.astype(np.clongdouble)))
+    assert error < np.finfo(dtype).eps * np.sqrt(np.log2(n))
 
 
 @gpu
