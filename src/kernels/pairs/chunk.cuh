@@ -1,5 +1,5 @@
 // Operands as the tensor cores take them: halves in the squares of matmul/split/format.cuh, in
-// chunks at most 64 deep. A warp packs sixteen lines, and a chunk is one bulk copy.
+// chunks. A warp packs sixteen lines, and a chunk is one bulk copy.
 #pragma once
 
 #include "device/tile.cuh"
@@ -12,7 +12,6 @@ namespace matfuse::device {
 namespace pairs {
 
 constexpr int kLinesOfWarp = 16, kLinesOfWarpgroup = 64;
-constexpr int kWeightsDepth = 64;  // the columns of a tile that has a second product
 
 // Each format has these two types, and its own `add_scores` and `add_product`: see split.cuh and
 // halves.cuh.
@@ -22,7 +21,7 @@ template <Format kFormat, int kLines, int kDepth>
 struct Chunk;
 
 // A tile of weights as the left operand of wgmma, which has the layout of its sums.
-template <Format kFormat>
+template <Format kFormat, int kDepth>
 struct Weights;
 
 // What a chunk is packed for.

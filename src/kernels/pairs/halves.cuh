@@ -58,14 +58,14 @@ MATFUSE_INLINE void add_scores(const Chunk<kFormat, kLinesOfWarpgroup, kDepth>& 
   await<Turns>(scores);
 }
 
-template <Format kFormat>
+template <Format kFormat, int kDepth>
 struct Weights {
-  static constexpr int kSteps = kWeightsDepth / 16;
+  static constexpr int kSteps = kDepth / 16;
 
   u32 halves[kSteps][4];
 
   template <class Largest, class Values>
-  MATFUSE_INLINE Weights(const TensorTile<kWeightsDepth>& weights, Largest, const Values&) {
+  MATFUSE_INLINE Weights(const TensorTile<kDepth>& weights, Largest, const Values&) {
 #pragma unroll
     for (int n = 0; n < 4 * kSteps; ++n) {
       halves[n / 4][n % 4] = to_halves<kFormat>(weights.values[2 * n], weights.values[2 * n + 1]);
@@ -74,9 +74,9 @@ struct Weights {
 };
 
 // sums += left @ values.T
-template <class Turns, Format kFormat, int kSlab>
-MATFUSE_INLINE void add_product(Weights<kFormat>& left,
-                                const Chunk<kFormat, kSlab, kWeightsDepth>& values,
+template <class Turns, Format kFormat, int kSlab, int kDepth>
+MATFUSE_INLINE void add_product(Weights<kFormat, kDepth>& left,
+                                const Chunk<kFormat, kSlab, kDepth>& values,
                                 TensorTile<kSlab>& sums) {
   pin(left.halves), pin(sums.values);
   Turns::take();

@@ -153,9 +153,10 @@ MATFUSE_INLINE void add_scores(const SplitChunk<kLinesOfWarpgroup, kDepth>& left
   });
 }
 
-template <>
-struct Weights<Format::split> {
-  static constexpr int kSteps = kWeightsDepth / 16;
+template <int kDepth>
+struct Weights<Format::split, kDepth> {
+  static_assert(kDepth <= 64);
+  static constexpr int kSteps = kDepth / 16;
 
   u32 high[kSteps][4], low[kSteps][4];
   float scales[2], doubts[2] = {};  // as in split::Line
@@ -163,8 +164,7 @@ struct Weights<Format::split> {
 
   // `largest(r)` is about the largest magnitude in a row.
   template <class Largest, class Values>
-  MATFUSE_INLINE Weights(const TensorTile<kWeightsDepth>& weights, Largest largest,
-                         const Values& values)
+  MATFUSE_INLINE Weights(const TensorTile<kDepth>& weights, Largest largest, const Values& values)
       : has_doubts(__any_sync(kAllLanes, values.marks.has(kDoubtful))) {
     float up[2];
 #pragma unroll
@@ -195,10 +195,9 @@ struct Weights<Format::split> {
 };
 
 // sums += left @ values.T, at most 64 columns at a time. A sum that is in doubt becomes NaN.
-template <class Turns, int kSlab>
-MATFUSE_INLINE void add_product(Weights<Format::split>& left,
-                                const SplitChunk<kSlab, kWeightsDepth>& values,
-                                TensorTile<kSlab>& sums) {
+template <class Turns, int kSlab, int kDepth>
+MATFUSE_INLINE void add_product(Weights<Format::split, kDepth>& left,
+                                const SplitChunk<kSlab, kDepth>& values, TensorTile<kSlab>& sums) {
   constexpr int kWidth = kSlab > 64 ? kSlab / 2 : kSlab;
   using Layout = TensorLayout<kWidth>;
 #pragma unroll

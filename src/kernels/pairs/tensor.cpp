@@ -20,7 +20,8 @@ constexpr int kMostKeptChunks = 4;
 constexpr int kSlabs[] = {32, 48, 64, 96, 128};
 constexpr int kOtherSharedBytes = 1024;  // barriers and alignment
 
-// The warpgroups that consume. While one waits for its products, the others have work to issue.
+// The warpgroups that consume. While one waits for its products, the others have work to issue. A
+// third gains nothing where the pairs have loads of their own, or where it would narrow the tiles.
 struct Crew {
   int size;
   int registers_for_tiles;  // the others are for addresses and for the values of a formula
@@ -65,7 +66,8 @@ struct Rings {
   }
   Chunk values() const {
     const auto& product = stream->product();
-    return {Chunk::Role::values, product ? product->half : std::nullopt, shares.slab, kDeepest};
+    return {Chunk::Role::values, product ? product->half : std::nullopt, shares.slab,
+            shares.tile_columns};
   }
 
   int shared_bytes() const {
@@ -97,7 +99,7 @@ struct Rings {
     const bool loads = !sides_of(*stream).of_pair.reads().empty();
     const int of_chunk = scoring.half ? 0 : 2 - (chunks[std::max(scores - 1, 0)] == 1);
     const int to_score = tile * (of_chunk + scores + loads);
-    const int of_product = values().half ? tile * loads
+    const int of_product = values().half ? tile / 2 + tile * loads
                            : slab > 64   ? slab / 2
                                          : slab + tile * loads;
     const int to_multiply = slab == 0 ? 0 : tile + of_product;
@@ -114,7 +116,8 @@ struct Rings {
 std::optional<Rings> rings_for(const Stream& stream, const Scoring& scoring, const Crew& crew,
                                const plan::Lowering& lowering) {
   const double work = work_of(stream, lowering.target());
-  if (work > crew.most_work) return {};
+  const bool loads = !sides_of(stream).of_pair.reads().empty();
+  if (work > crew.most_work || (loads && crew.size > 2)) return {};
   Rings rings = {&stream, scoring, crew};
   bool rows_vary = false;
   for (std::size_t n = 0; n < stream.scores().size(); ++n) {
@@ -131,9 +134,10 @@ std::optional<Rings> rings_for(const Stream& stream, const Scoring& scoring, con
         shares.slab = slab;
       }
     }
-  } else if (crew.size == 2 && rings.has_registers_for(2 * kDeepest, 0) &&
-             work < kMostWorkByTurns && stream.columns() > kDeepest &&
-             sides_of(stream).of_pair.reads().empty()) {
+  }
+  const bool may_widen = stream.product() ? rings.values().half.has_value() : crew.size == 2;
+  if (may_widen && rings.has_registers_for(2 * kDeepest, shares.slab) && work < kMostWorkByTurns &&
+      stream.columns() > kDeepest && !loads) {
     shares.tile_columns = 2 * kDeepest;
   }
   if (!rings.has_registers_for(shares.tile_columns, shares.slab)) return {};
@@ -256,6 +260,7 @@ std::optional<Kernel> on_tensor_cores(const Stream& stream, const Scoring& scori
     if (!rings) continue;
     rings->shares.divide(stream, target.processors, pair_seconds(*rings, target), target.rates());
     if (!best || rings->shares.seconds < best->shares.seconds) best = rings;
+    if (!stream.product() && best->shares.tile_columns > kDeepest) break;
   }
   if (!best) return {};
   return Kernel{

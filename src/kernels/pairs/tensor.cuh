@@ -24,7 +24,7 @@ class TensorStream {
 
   using Left = Chunk<Format(P::kScoreFormat), kLinesOfWarpgroup, P::kDepth>;
   using Right = Chunk<Format(P::kScoreFormat), P::kTileColumns, P::kDepth>;
-  using Values = Chunk<Format(P::kValueFormat), kSlab, kWeightsDepth>;
+  using Values = Chunk<Format(P::kValueFormat), kSlab, P::kTileColumns>;
   using Lefts = Left[kConsumers];
   struct Columns {
     alignas(16) Column<P> all[P::kTileColumns];
@@ -222,7 +222,7 @@ class TensorStream {
 
       if constexpr (P::kSlab > 0) {
         const Values& values = shared().values.receive(value_at_);
-        Weights<Format(P::kValueFormat)> left(
+        Weights<Format(P::kValueFormat), P::kTileColumns> left(
             weights, [&](int r) { return folder.largest(weights, r); }, values);
         FoldTurns::pass();
         add_product<ProductTurns>(left, values, sums);
