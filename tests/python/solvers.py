@@ -140,7 +140,7 @@ def arnoldi(a, v):
     basis = np.zeros((2 * STEPS + 1, len(v)), v.dtype)
     basis[0] = v / np.linalg.norm(v)
     for j in range(2 * STEPS):
-        w = a @ basis[j]
+        w = a @ basis[j] - 2 * basis[j]  # unshifted, each step would magnify roundings
         w = w - basis.T @ (basis @ w)
         basis[j + 1] = w / np.linalg.norm(w)
     return basis

@@ -6,18 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import matfuse as mf
 from support import assert_compiles_cleanly, without_portable
+from test_range import LAYOUTS
 
 floats = pytest.mark.parametrize("dtype", ["float32", "float64"])
-
-LAYOUTS = [
-    ((2000,), 0),
-    ((400_000,), 0),
-    ((3000, 12), 1),
-    ((50, 1001), 1),
-    ((1001, 3), 0),
-    ((2003, 70), 0),
-    ((7, 40, 100), 1),
-]
 
 
 def swings(shape, axis, dtype):
