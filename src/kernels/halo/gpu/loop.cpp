@@ -50,6 +50,18 @@ struct Passes {
   double seconds;
 };
 
+// If a few components make the cells independent, the loop is the items' work. To lay those along
+// the grid instead would be slow to plan, and to run.
+bool falls_apart(const Body& body, const WatchedLoop& loop) {
+  constexpr std::size_t kFewComponents = 16;
+  const auto has_few = [](const auto& it) {
+    return it.second.components().size() <= kFewComponents;
+  };
+  if (!std::ranges::all_of(body.layouts, has_few) || !loop.watches.empty()) return false;
+  const std::optional<Flow> flow = flow_of_steps(body, loop, 1);
+  return flow && !flow->has_neighbours();
+}
+
 std::optional<Layout> best_layout(const WatchedLoop& loop, const Lowering& lowering) {
   constexpr double kDeeperShare = 0.98;  // a deeper pass takes longer to compile
   const LoopControl& control = *loop.grid.as<LoopControl>();
@@ -58,8 +70,10 @@ std::optional<Layout> best_layout(const WatchedLoop& loop, const Lowering& lower
     const Array array = {loop.grid.operands[i].result_dtype(), loop.grid.operands[i].domain};
     states[control.carried[i].current] = states[control.carried[i].next] = array;
   }
+  const std::vector<Body> bodies = bodies_of(loop.grid.body, std::move(states));
+  if (std::ranges::any_of(bodies, [&](const Body& it) { return falls_apart(it, loop); })) return {};
   std::optional<Layout> best;
-  for (const Body& body : bodies_of(loop.grid.body, std::move(states))) {
+  for (const Body& body : bodies) {
     for (const i64 depth : kDepths) {
       std::optional<Layout> layout =
           depth <= control.count ? Layout::of(body, loop, depth, lowering) : std::nullopt;
