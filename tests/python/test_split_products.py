@@ -285,6 +285,12 @@ def test_a_thin_product_is_one_kernel_with_the_code_around_it(side):
         assert plan.workspace_bytes == 0
 
 
+def test_a_shallow_product_with_odd_rows_is_left_to_cublas():
+    product = mf.fuse(lambda a, b: a @ b)
+    for n, method in [(4096, "split"), (4097, "cuBLAS")]:
+        assert method in methods(product, spec(4096, 48), spec(48, n), target="sm_90")[-1]
+
+
 def test_plain_precision_never_splits():
     plain = mf.fuse(lambda a, b: mf.iterate(3, lambda x: x @ b, a) @ b, precision="plain")
     details = methods(plain, spec(1000, 1000), spec(1000, 1000), target="sm_90")

@@ -76,6 +76,16 @@ double packing_time(const Problem& problem, const plan::Lowering& lowering) {
   return kLaunchTime + bytes / kPackedBytesPerMicrosecond;
 }
 
+// Sums are stored straight from registers, so rows that are not whole sectors are written in parts.
+// That is dearest for single values, in a result too large for the L2 cache.
+double ragged_time(const Problem& problem, const plan::Target& target) {
+  constexpr int kSectorValues = 8;
+  if (problem.n % kSectorValues == 0) return 0;
+  const double bytes = problem.store.bytes();
+  const bool is_dearest = problem.n % 2 != 0 && 2 * bytes > static_cast<double>(target.l2_bytes);
+  return (is_dearest ? 3 : 1) * moving_time(bytes, target);
+}
+
 double plain_time(const Problem& problem, const plan::Target& target) {
   const auto side = [](i64 size) { return static_cast<double>(round_up(size, kPlainTileSide)); };
   const double flops = 2 * side(problem.m) * side(problem.n) * static_cast<double>(problem.k) *
@@ -136,7 +146,7 @@ bool split_product(const Problem& problem, plan::Lowering& lowering) {
   const double plain = plain_time(problem, target);
   const double packed_time = packed ? packed->time + packing_time(problem, lowering) : INFINITY;
   const double unpacked_time = unpacked ? unpacked->microseconds(target) : INFINITY;
-  if (plain < std::min(packed_time, unpacked_time)) return false;
+  if (plain < std::min(packed_time, unpacked_time) + ragged_time(problem, target)) return false;
   // The product's launch overlaps its packing.
   if (packed_time - kLaunchTime <= unpacked_time) {
     emit(problem, *packed, lowering);
