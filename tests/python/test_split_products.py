@@ -114,6 +114,13 @@ def test_thirds_that_overflow_and_then_cancel():
     assert_within_bound(a, b, run_split(mf.matmul, a, b, method="split bf16"))
 
 
+@pytest.mark.gpu
+def test_a_share_may_exceed_the_range_that_the_running_sum_keeps():
+    a, b = np.zeros((1024, 1024), np.float32), np.ones((1024, 64), np.float32)
+    a[:, [0, 512, 513]] = -3e38, 3e38, 3e38
+    assert_within_bound(a, b, run_split(mf.matmul, a, b, method="shares"))
+
+
 THIN = [(8001, 1027, 45), (48, 2100, 1500), (3000, 640, 80), (95, 900, 6050), (120, 20001, 60)]
 
 
@@ -141,6 +148,16 @@ def test_a_thin_symmetric_product_is_exactly_symmetric(n):
     result = run_split(lambda a: a.T @ a, a, method="symmetric: split bf16")
     np.testing.assert_array_equal(result, result.T)
     assert_within_bound(a.T, a, result)
+
+
+@pytest.mark.gpu
+def test_zeros_of_a_thin_triangle_add_no_term():
+    a, b = normal(1500, 1400), normal(1400, 50, seed=1)
+    expected = exact_product(np.tril(a), b)
+    b[700, 33] = np.inf
+    expected[700:, 33] = a[700:, 700] * np.inf
+    result = run_split(lambda a, b: mf.tril(a) @ b, a, b, method="triangular: split bf16")
+    np.testing.assert_allclose(result, expected, atol=1e-4)
 
 
 @pytest.mark.gpu

@@ -29,6 +29,10 @@ enum Loading {
   kAsNeeded,
 };
 
+// Where blocks share a sum's depth, each share is stored over this. A share is the difference of
+// two running sums, so it then stays finite if they do.
+constexpr float kShareRoom = 4;
+
 // Whether each warp of a block has kept back its part of a tile.
 struct alignas(8) Doubts {
   bool of_warp[kBlockM / 16];

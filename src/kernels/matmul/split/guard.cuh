@@ -108,7 +108,8 @@ MATFUSE_INLINE void add_exactly(const Source& source, int first_column, int firs
   }
 }
 
-// Recomputes the doubtful parts. `amend(sum, i, j)` has the last word on each new sum.
+// Recomputes the doubtful parts. `amend(sum, i, j)` has the last word on each, before it is
+// rounded.
 template <class P, int kWidth, class Source, class Amend>
 MATFUSE_INLINE void repair(Sums<kWidth>& sums, u32 doubtful, const Source& source, Amend amend) {
   constexpr int kPart = P::kPartColumns;
@@ -125,7 +126,7 @@ MATFUSE_INLINE void repair(Sums<kWidth>& sums, u32 doubtful, const Source& sourc
 
     TensorTile<kPart>::each([&](int r, int c) {
       const float sum =
-          amend(float(exact[c / 2][2 * r + c % 2]), sums.row(r), first_column + sums.column(c));
+          float(amend(exact[c / 2][2 * r + c % 2], sums.row(r), first_column + sums.column(c)));
       // Registers cannot be indexed at run time, so each part is offered the value.
 #pragma unroll
       for (int first = 0; first < kWidth; first += kPart) {

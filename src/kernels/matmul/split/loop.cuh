@@ -157,7 +157,7 @@ class LoopBlock {
     const Operands<Operand, typename P::Right> source{
         {left, {0, 0}, kBlockM}, {p_.right, {column(), 0}, int(p_.n)}, 0, int(p_.n)};
     const u32 doubtful = sums.template unscale<P::kPartColumns>(shared_.columns);
-    repair<P>(sums, doubtful, source, [](float sum, int, int) { return sum; });
+    repair<P>(sums, doubtful, source, [](double sum, int, int) { return sum; });
     return sums;
   }
 

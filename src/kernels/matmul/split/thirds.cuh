@@ -131,7 +131,7 @@ struct ThirdsBlock {
 
 // One sum of a banded product, from the terms inside the bands alone.
 template <class Source>
-MATFUSE_INLINE float sum_in_bands(const Source& source, const TileOrder& order, int i, int j) {
+MATFUSE_INLINE double sum_in_bands(const Source& source, const TileOrder& order, int i, int j) {
   const i64 row = source.left.line(i), column = source.right.line(j);
   const i64 first = max(row + order.left_lowest, column - order.right_highest);
   const i64 last = min(row + order.left_highest, column - order.right_lowest);
@@ -144,7 +144,7 @@ MATFUSE_INLINE float sum_in_bands(const Source& source, const TileOrder& order, 
        k <= min(last, source.k_end - 1LL) && sum == sum; ++k) {
     sum = fma(value(source.left, i, k), value(source.right, j, k), sum);
   }
-  return float(sum);
+  return sum;
 }
 
 // Every consumer of the block calls it. It takes the start of dynamic shared memory.
@@ -178,14 +178,16 @@ MATFUSE_INLINE Sums<P::kTileN> sum_by_thirds(const P& p, WorkTile tile) {
     block.add_to(sums);
   }
 
+  constexpr float kFactor = P::kSharesDepth ? 1 / kShareRoom : 1;
   const u32 doubtful = doubtful_parts<P::kPartColumns>(sums, [&](int r, int c) {
     const bool is_in_range = fabsf(sums(r, c)) < 0x1p127F;
-    sums(r, c) *= 1 / (kThirdsScale * kThirdsScale);
+    sums(r, c) *= kFactor / (kThirdsScale * kThirdsScale);
     return is_in_range;
   });
   // A NaN may come from Inf or NaN times one of the zeros outside a band, which add no term.
-  repair<P>(sums, doubtful, source, [&](float sum, int i, int j) {
-    return P::kBanded && sum != sum ? sum_in_bands(source, TileOrder::of(p), i, j) : sum;
+  repair<P>(sums, doubtful, source, [&](double sum, int i, int j) {
+    return kFactor *
+           (P::kBanded && sum != sum ? sum_in_bands(source, TileOrder::of(p), i, j) : sum);
   });
   return sums;
 }

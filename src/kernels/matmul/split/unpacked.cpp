@@ -37,6 +37,17 @@ TileCosts costs_of(const Problem& problem, const BlockShape& shape, int resident
           .least_share = 1};
 }
 
+// The same product, for a kernel whose sums are too small by kShareRoom.
+Problem with_room(Problem problem) {
+  plan::FormulaBuilder builder(problem.store.domain);
+  const int room = builder.add({.kind = plan::Instruction::Kind::constant,
+                                .constant = ir::Constant::of(device::split::kShareRoom)});
+  const int sum = builder.apply(ir::Function::multiply, problem.dtype,
+                                {builder.argument(0, problem.dtype), room});
+  problem.store = plan::chain(builder.finish({sum}), problem.store);
+  return problem;
+}
+
 }  // namespace
 
 std::optional<Unpacked> Unpacked::of(const Problem& given, const plan::Target& target) {
@@ -68,7 +79,7 @@ void Unpacked::emit(plan::Lowering& lowering) const {
   shape.add_thirds(kernel, problem, kRegisters / kThreads / residents);
   kernel.constant("kPartColumns", 16);
   kernel.constant("kRepairRuns", 1);
-  grid.emit(problem, std::move(kernel), "split bf16 wgmma",
+  grid.emit(grid.shares > 1 ? with_room(problem) : problem, std::move(kernel), "split bf16 wgmma",
             {.threads = kThreads, .shared_bytes = (kBlockM + shape.columns) * kLineBytes}, lowering,
             {.residents = residents, .takes_any_store = true});
 }
