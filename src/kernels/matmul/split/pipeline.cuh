@@ -109,8 +109,8 @@ class Pipeline {
         wgmma(large.values, left.high[s], right + s * kStep, s > 0);
         wgmma(small.values, left.high[s], right + s * kStep + kLow, s > 0);
         wgmma(small.values, left.low[s], right + s * kStep, true);
-        if (s == kSteps - 2) Turns<true>::pass();
       }
+      Turns<true>::pass();
       wgmma_commit();
 
       // All that can be is done while the tensor cores work. The last stage fetches its own
