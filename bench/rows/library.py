@@ -82,7 +82,7 @@ def half_layer(trial: Trial, half: str) -> None:
 
     exact = layer(*(tensor.double() for tensor in tensors))
     trial.expect(cp.from_dlpack(exact), 2 * torch.finfo(dtype).eps)
-    trial.matfuse(mf.fuse(layer, whole=True), *tensors)
+    trial.matfuse(mf.fuse(lambda x, w, bias: mf.maximum(x @ w + bias, 0)), *tensors)
     trial.peer(
         "torch.compile graph", "torch", lambda: torch_graph(partial(torch_compile(layer), *tensors))
     )
