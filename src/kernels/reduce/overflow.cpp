@@ -50,6 +50,7 @@ int add_number(FormulaBuilder& builder, DType dtype, float number) {
 bool shares_may_overflow(ir::Reduction reduction, const Formula& terms, int result) {
   if (reduction != ir::Reduction::sum || !is_float(terms.result_dtype(result))) return false;
   std::vector<bool> never_negative;
+  never_negative.reserve(terms.code.size());
   for (const Instruction& it : terms.code) {
     never_negative.push_back(is_never_negative(it, never_negative));
   }
