@@ -2,16 +2,19 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 set(batches_py ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/batches.py)
 
-# Thousands of small loops, which the sanitizers' checks keep from being vectorised anyway.
-set_property(SOURCE src/blocks/cast_loops.cpp src/blocks/function_loops.cpp
-             APPEND PROPERTY COMPILE_OPTIONS -Og)
-
 foreach(target matfuse matfuse_cli matfuse_tests _core)
   if(NOT TARGET ${target})
     continue()
   endif()
   get_target_property(files ${target} SOURCES)
   list(REMOVE_ITEM files ${embedded})
+  foreach(file ${files})
+    # The sanitizers' checks keep loops from being vectorised, so only products repay -O2.
+    get_source_file_property(options ${file} COMPILE_OPTIONS)
+    if("-O2" IN_LIST options AND NOT file MATCHES "/tile_loops\\.cpp$")
+      set_property(SOURCE ${file} APPEND PROPERTY COMPILE_OPTIONS -Og)
+    endif()
+  endforeach()
   execute_process(COMMAND ${batches_py} group ${files} OUTPUT_VARIABLE batches
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   string(REPLACE "\n" ";" batches "${batches}")

@@ -25,7 +25,7 @@ void expect_exact_cover(const Problem& problem, TileShape shape, int slots) {
   std::vector<int> visits(problem.batch_count() * problem.m * problem.n);
   for (int block = 0; block < tiling.blocks(); ++block) {
     for (int round = 0; order.item(round, block, tiling.blocks()) >= 0; ++round) {
-      const device::Tile tile = order.tile(order.item(round, block, tiling.blocks()));
+      const device::WorkTile tile = order.tile(order.item(round, block, tiling.blocks()));
       const i64 top = i64{tile.row} * shape.m;
       const i64 left = i64{tile.column} * shape.n;
       int wanted = 0;
