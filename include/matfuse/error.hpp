@@ -6,7 +6,18 @@
 namespace matfuse {
 
 // `linalg` is for a matrix that is singular, say, or not positive definite.
-enum class ErrorKind { value, type, index, memory, device, io, interrupted, internal, linalg };
+enum class ErrorKind {
+  value,
+  type,
+  index,
+  memory,
+  device,
+  io,
+  interrupted,
+  internal,
+  linalg,
+  zero_division
+};
 
 // The one exception type. Its message names the operation, the rule, the values and the remedy.
 class Error : public std::runtime_error {

@@ -122,6 +122,10 @@ void bind_loops(nb::module_& module) {
   module.def("checked", [](const Expr& value, const Expr& holds, const std::string& message) {
     return ops::checked(value, holds, ErrorKind::value, message);
   });
+  module.def("checked_divisor",
+             [](const Expr& value, const Expr& holds, const std::string& message) {
+               return ops::checked(value, holds, ErrorKind::zero_division, message);
+             });
 }
 
 }  // namespace

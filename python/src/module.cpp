@@ -16,6 +16,7 @@ PyObject* exception_type(ErrorKind kind) {
     case ErrorKind::type: return PyExc_TypeError;
     case ErrorKind::index: return PyExc_IndexError;
     case ErrorKind::linalg: return nb::module_::import_("numpy.linalg").attr("LinAlgError").ptr();
+    case ErrorKind::zero_division: return PyExc_ZeroDivisionError;
     case ErrorKind::memory: return PyExc_MemoryError;
     case ErrorKind::io: return PyExc_OSError;
     case ErrorKind::interrupted: return PyExc_KeyboardInterrupt;
@@ -31,10 +32,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
         "matfuse.OverflowError", PyTuple_Pack(2, PyExc_OverflowError, PyExc_ValueError), nullptr);
     PyErr_SetString(both, error.what());
   } catch (const Error& error) {
-    const bool divides =
-        error.kind() == ErrorKind::value &&
-        std::string_view(error.what()).find(ops::kDivisionByZero) != std::string_view::npos;
-    PyErr_SetString(divides ? PyExc_ZeroDivisionError : exception_type(error.kind()), error.what());
+    PyErr_SetString(exception_type(error.kind()), error.what());
   }
 }
 

@@ -29,6 +29,7 @@ matfuse_status status_of(ErrorKind kind) {
   switch (kind) {
     case ErrorKind::value:
     case ErrorKind::linalg:
+    case ErrorKind::zero_division:
     case ErrorKind::index: return MATFUSE_ERROR_VALUE;
     case ErrorKind::type: return MATFUSE_ERROR_TYPE;
     case ErrorKind::memory: return MATFUSE_ERROR_MEMORY;

@@ -7,9 +7,6 @@
 
 namespace matfuse::ops {
 
-// An error of value that has these words is a ZeroDivisionError to Python.
-constexpr std::string_view kDivisionByZero = "division by zero";
-
 // `value`, but a call fails if it needs an element where `holds` is false. A "{}" in the message
 // stands for that element of `shown`, or else of `value`; other braces must be doubled. `holds` and
 // `shown` must broadcast to the value. The planner drops a check that it can prove needless.

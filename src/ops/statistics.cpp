@@ -65,9 +65,8 @@ Expr average(const Expr& x, const Axes& axis, const std::optional<Expr>& weights
   const DType dtype = common_type({as_inexact(x), given}).dtype;
   const Expr shares = cast(given, dtype), total = sum(shares, axis, keepdims);
   return sum(cast(x, dtype) * shares, axis, keepdims) /
-         checked(total, total != 0, ErrorKind::value,
-                 fmt::format("average: the weights sum to zero, so normalising them is a {}.",
-                             kDivisionByZero));
+         checked(total, total != 0, ErrorKind::zero_division,
+                 "average: the weights sum to zero, so normalising them is a division by zero.");
 }
 
 Expr cov(const Expr& x, const std::optional<Expr>& y, bool rowvar, bool bias,

@@ -202,7 +202,7 @@ def _compute(name: str, x: Any, y: Any) -> Any:
     if name in _DIVISIONS and b.may_be_zero():
         if b.is_affine:
             raise TypeError("a divisor may be zero")
-        y = _required(y, y != 0, "division by zero")
+        y = _required(y, y != 0, "division by zero", _core.checked_divisor)
         if name == "divide" or float in kinds:
             return _applied(name, ANY_FLOAT, x, y)
         largest = max(map(abs, (a if name == "floor_divide" else b).span()[:2]))
@@ -249,8 +249,8 @@ def _power(x: Any, y: Any) -> Any:
     return _applied("pow", Bounds(0 if base.low >= 0 else -largest, largest), x, y)
 
 
-def _required(x: Any, holds: Any, message: str) -> Any:
-    node = build(_core.checked, as_node(x), as_node(holds), f"{message}, in a step of a loop.")
+def _required(x: Any, holds: Any, message: str, check: Callable[..., Any] = _core.checked) -> Any:
+    node = build(check, as_node(x), as_node(holds), f"{message}, in a step of a loop.")
     return Number(node, x._bounds)
 
 
