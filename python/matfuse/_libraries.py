@@ -322,7 +322,7 @@ class _Jax(Library):
                 f"a result is {layout[1]}, which JAX would truncate. Convert it with `astype`, "
                 "or set `jax_enable_x64`."
             )
-        zero = layout[1].type().item()
+        zero = layout[1].type(0).item()
         return (*layout, is_weak and self._jax.numpy.result_type(zero) == layout[1])
 
     def empty(self, layout: Layout, device: int) -> Array:

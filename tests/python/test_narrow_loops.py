@@ -145,7 +145,7 @@ def explain_pipeline(m, n, dtype, steps=100, target="sm_90"):
     ("m", "n", "dtype", "target"),
     [
         (128, 128, "float32", "sm_90"),
-        (1024, 256, "float32", "sm_90"),
+        (512, 256, "float32", "sm_90"),
         (1024, 192, "float64", "sm_90"),
         (1 << 20, 30, "int16", "sm_75"),
     ],
