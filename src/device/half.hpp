@@ -47,19 +47,24 @@ MATFUSE_INLINE T round_bfloat16(T x) {
 // The two that pack take values that have been rounded.
 #if __CUDA_ARCH__ >= 800
 
+// The instructions forget the sign of NaN, which a sort or a copy must keep.
+
 MATFUSE_INLINE unsigned short pack_float16(float x) {
   unsigned short half;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x));
-  return half;
+  return x == x ? half : 0x7E00 | same_bits<unsigned>(x) >> 31 << 15;
 }
 
 MATFUSE_INLINE float unpack_float16(unsigned short half) {
   float x;
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half));
-  return x;
+  return x == x ? x : same_bits<float>(unsigned(short(half)) << 13 | 0x7F800000);
 }
 
-MATFUSE_INLINE float round_float16(float x) { return unpack_float16(pack_float16(x)); }
+MATFUSE_INLINE float round_float16(float x) {
+  asm("{.reg .f16 h; cvt.rn.f16.f32 h, %0; cvt.f32.f16 %0, h;}" : "+f"(x));
+  return x;
+}
 
 MATFUSE_INLINE float round_bfloat16(float x) {
   unsigned pair;

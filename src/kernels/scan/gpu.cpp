@@ -261,7 +261,7 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
   store.add_to(kernel, "store", stores_across ? kColumns : kSteps, store_width, problem.dtypes);
   if (tiling.is_chained()) {
     const i64 mailbox_bytes =
-        (problem.mends() ? 2 : 1) * round_up(2 * problem.item_bytes, kSectorBytes);
+        round_up((problem.mends() ? 4 : 2) * problem.item_bytes, kSectorBytes);
     kernel.value("tiles", tiling.tiles());
     kernel.value("tree_nodes", tiling.tree_nodes());
     kernel.updates("tickets", "u64", lowering.persistent(8));

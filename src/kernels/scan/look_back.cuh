@@ -25,10 +25,9 @@ struct Ticket {
 };
 
 // Each word of a value travels with the epoch in one 64-bit access. So a reader needs no fence,
-// and what an earlier launch left needs no clearing. Mailboxes share no sector, because polling
-// one slows the stores to its neighbours.
+// and what an earlier launch left needs no clearing.
 template <class T>
-struct alignas(32) Mailbox {
+struct Mailbox {
   static constexpr int kWords = (sizeof(T) + 3) / 4;
   volatile u64 stamped[kWords];
 
@@ -58,9 +57,10 @@ struct alignas(32) Mailbox {
   }
 };
 
-// The scaled total is sent only if the plain one does not tell it.
+// The scaled total is sent only if the plain one does not tell it. Boxes share no sector, because
+// polling one slows the stores to its neighbours.
 template <class P>
-struct TotalBox {
+struct alignas(32) TotalBox {
   Mailbox<Item<P>> boxes[P::kMends ? 2 : 1];
 
   MATFUSE_INLINE void publish(const Total<P>& total, u32 epoch) {
