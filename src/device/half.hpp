@@ -61,17 +61,6 @@ MATFUSE_INLINE float unpack_float16(unsigned short half) {
   return x == x ? x : same_bits<float>(unsigned(short(half)) << 13 | 0x7F800000);
 }
 
-MATFUSE_INLINE float round_float16(float x) {
-  asm("{.reg .f16 h; cvt.rn.f16.f32 h, %0; cvt.f32.f16 %0, h;}" : "+f"(x));
-  return x;
-}
-
-MATFUSE_INLINE float round_bfloat16(float x) {
-  unsigned pair;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x), "f"(0.0F));
-  return same_bits<float>(pair);
-}
-
 #else
 
 constexpr unsigned kFloat16Rebias = (127 - 15) << 23;

@@ -12,6 +12,8 @@ namespace {
 
 using Offsets = std::vector<i64>;
 
+constexpr std::size_t kMostClampedReads = 49;
+
 struct Read {
   std::size_t grid;
   Offsets offsets;
@@ -63,6 +65,30 @@ Expr shifted(Expr grid, const Offsets& offsets, Boundary boundary) {
     }
   }
   return grid;
+}
+
+// A large box shares one padded grid, since the tests of each read would fill the registers.
+Expr on_padded(const Rule& rule, const Expr& result, const Exprs& grids) {
+  const Shape& shape = result.shape();
+  const auto offset = [&](const Read& read, std::size_t axis) {
+    return std::clamp(read.offsets[axis], 1 - shape[axis], shape[axis] - 1);
+  };
+  PadWidths widths(shape.size());
+  for (const Read& read : rule.reads) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      widths[axis].first = std::max(widths[axis].first, -offset(read, axis));
+      widths[axis].second = std::max(widths[axis].second, offset(read, axis));
+    }
+  }
+  Exprs padded;
+  for (const Expr& grid : grids) padded.push_back(pad(grid, widths, PadMode::edge));
+  return instantiate(rule, result, Offsets(shape.size()), shape, [&](const Read& read) {
+    Offsets start(shape.size());
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      start[axis] = widths[axis].first + offset(read, axis);
+    }
+    return window(padded[read.grid], start, shape);
+  });
 }
 
 // Computes only the cells that have all their neighbours, so no read needs a test of its own.
@@ -126,6 +152,9 @@ Expr stencil(const std::function<Expr(const std::vector<Neighbours>&)>& fn, cons
   }
   if (boundary == Boundary::clear || result.size() == 0) {
     return on_interior(*rule, result, grids, zeros_like(result));
+  }
+  if (boundary == Boundary::edge && shape.size() > 1 && rule->reads.size() > kMostClampedReads) {
+    return on_padded(*rule, result, grids);
   }
   return instantiate(*rule, result, Offsets(shape.size()), shape, [&](const Read& read) {
     return shifted(grids[read.grid], read.offsets, boundary);

@@ -208,3 +208,24 @@ def test_is_one_clean_kernel_with_no_workspace(program, shape, dtype):
     assert [step.kind for step in plan.steps] == ["stencil"]
     assert plan.workspace_bytes == 0
     assert_compiles_cleanly(plan)
+
+
+def large_box(u):
+    offsets = itertools.product(range(-2, 3), repeat=3)
+    return sum(u[offset] * (n % 7 + 1) for n, offset in enumerate(offsets))
+
+
+def test_a_large_box_at_the_edge(backend):
+    grid = np.random.default_rng(0).integers(0, 100, (2, 9, 11)).astype("float32")
+    function = mf.fuse(lambda x: mf.stencil(large_box, x, boundary="edge"))
+    padded = np.pad(grid, 2, mode="edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (5, 5, 5)).reshape(*grid.shape, -1)
+    expected = windows @ (np.arange(125) % 7 + 1)
+    np.testing.assert_array_equal(backend.numpy(function(backend.array(grid))), expected)
+
+
+def test_a_large_box_at_the_edge_does_not_spill():
+    function = mf.fuse(lambda x: mf.stencil(large_box, x, boundary="edge"))
+    plan = function.explain(mf.ArraySpec((301, 303, 305), "float32"), target="sm_90")
+    assert [step.kind for step in plan.steps].count("stencil") == 1
+    assert_compiles_cleanly(plan)
