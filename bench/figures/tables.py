@@ -175,6 +175,10 @@ def cpu(data: Measurements) -> str:
     return f"{machine(data)}\n\n{table}\n\n{rows(data, 'cpu/')}"
 
 
+def cpu_rows(data: Measurements, *patterns: str) -> str:
+    return rows(Measurements(data.folder, "cpu.json"), *patterns)
+
+
 def _study_times(records: list[Record]) -> str:
     found = {(record["variant"], record["size"]): record for record in records}
     columns = [
@@ -218,5 +222,6 @@ BLOCKS: dict[str, Callable[..., str]] = {
     "ranges": ranges,
     "losses": losses,
     "cpu": cpu,
+    "cpu_rows": cpu_rows,
     "study": study,
 }
