@@ -2,10 +2,25 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <ranges>
 
 namespace matfuse::blocks::native {
+
+namespace {
+
+// The callers' registers, and one more that aligns the stack.
+constexpr Integer kSaved[] = {rbx, rbp, r12, r13, r14, r15, rax};
+
+// The register that a place is, or that its address starts from.
+int register_of(const Place& place) {
+  const int* number = std::get_if<int>(&place);
+  return number ? *number : std::max(std::get<Address>(place).base, 0);
+}
+
+}  // namespace
 
 void Assembler::put(std::initializer_list<int> bytes) {
   for (const int byte : bytes) code_.push_back(static_cast<std::uint8_t>(byte));
@@ -21,16 +36,15 @@ void Assembler::operands(int target, Place place, int bytes_after) {
     return put_bytes(offset - static_cast<std::int32_t>(here() + sizeof offset + bytes_after));
   }
   const int form = (offset == 0 ? 0x40 : 0x80) | middle;
-  if (scale == 0) {
-    put({form | base});
-  } else {
-    put({form | 4, std::countr_zero(static_cast<unsigned>(scale)) << 6 | rbp << 3 | base});
-  }
+  // As an index, rsp stands for none.
+  const int index =
+      scale == 0 ? rsp << 3 : std::countr_zero(static_cast<unsigned>(scale)) << 6 | rbp << 3;
+  put({form | 4, index | (base & 7)});
   offset == 0 ? put({0}) : put_bytes(offset);
 }
 
 void Assembler::integer(int opcode, int target, Place place) {
-  put({0x48, opcode});
+  put({0x48 | target >> 3 << 2 | register_of(place) >> 3, opcode});
   operands(target, place, 0);
 }
 
@@ -38,7 +52,7 @@ void Assembler::vector(Opcode opcode, int bytes, int target, int first, Place se
                        int immediate) {
   // The high bits of register numbers are stored inverted.
   const auto high = [](int number, int bit, int to) { return (~number >> bit & 1) << to; };
-  const int last = std::holds_alternative<int>(second) ? std::get<int>(second) : 0;
+  const int last = register_of(second);
   const int registers = high(target, 3, 7) | high(last, 4, 6) | high(last, 3, 5) | opcode.map;
   const bool is_wide = opcode.width == Opcode::w1 || (opcode.width != Opcode::w0 && avx512_);
   const int kind = is_wide << 7 | (~first & 15) << 3 | opcode.prefix;
@@ -54,7 +68,7 @@ void Assembler::vector(Opcode opcode, int bytes, int target, int first, Place se
 }
 
 void Assembler::set(Integer to, std::uint64_t value) {
-  put({0x48, 0xB8 | to});
+  put({0x48 | to >> 3, 0xB8 | (to & 7)});
   put_bytes(value);
 }
 
@@ -64,14 +78,16 @@ void Assembler::call(const void* function) {
 }
 
 void Assembler::enter() {
-  put({0xF3, 0x0F, 0x1E, 0xFA});              // endbr64: an indirect call may land here
-  put({0x50 | rbx, 0x50 | rbp, 0x50 | rax});  // the third push aligns the stack
+  put({0xF3, 0x0F, 0x1E, 0xFA});  // endbr64: an indirect call may land here
+  for (const Integer saved : kSaved) put({0x40 | saved >> 3, 0x50 | (saved & 7)});
   integer(0x8B, rbx, rdi);
 }
 
 void Assembler::leave() {
   clear_upper_halves();
-  put({0x58 | rax, 0x58 | rbp, 0x58 | rbx, 0xC3});
+  for (const Integer saved : kSaved | std::views::reverse)
+    put({0x40 | saved >> 3, 0x58 | (saved & 7)});
+  put({0xC3});
 }
 
 std::size_t Assembler::jump(When condition, std::size_t target) {

@@ -11,7 +11,8 @@
 
 namespace matfuse::blocks::native {
 
-enum Integer { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi };  // registers, by their numbers
+// Registers, by their numbers.
+enum Integer { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15 };
 
 struct Address {
   int base;  // an integer register, or kPool
@@ -54,13 +55,13 @@ class Assembler {
   void load(Integer to, Address from) { integer(0x8B, to, from); }
   void load_address(Integer to, Address from) { integer(0x8D, to, from); }
   void set(Integer to, std::uint64_t value);
-  void add(Address to, Integer from) { integer(0x01, from, to); }
+  void add(Place to, Integer from) { integer(0x01, from, to); }
   void add(Place to, std::int32_t value) { integer(0x81, 0, to), put_bytes(value); }
   void compare(Integer left, Address right) { integer(0x3B, left, right); }
   void test(Integer left, std::int32_t bits) { integer(0xF7, 0, left), put_bytes(bits); }
   void call(const void* function);
 
-  // A function whose one argument is in rbx. It may change rbp.
+  // A function whose one argument is in rbx. It may change any register but rsp.
   void enter();
   void leave();
 

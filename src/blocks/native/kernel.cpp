@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <utility>
 
 #include "base/environment.hpp"
@@ -21,6 +22,10 @@ using When = Assembler::When;
 constexpr int kChunkBytes = kChunk * sizeof(double);
 constexpr int kMostOperands = 3;
 
+// For the addresses of streams. A call keeps only the first few.
+constexpr Integer kPointers[] = {r12, r13, r14, r15, rdx, rsi, rdi, r8, r9, r10, r11};
+constexpr std::size_t kLastingPointers = 4;
+
 bool has_avx512() { return runtime::cpu::simd_level() == runtime::cpu::Simd::avx512; }
 
 Address in_frame(std::size_t offset) { return {rbx, static_cast<std::int32_t>(offset)}; }
@@ -28,6 +33,8 @@ Address in_frame(std::size_t offset) { return {rbx, static_cast<std::int32_t>(of
 Address in_stream(int stream, std::size_t field) {
   return in_frame(sizeof(Frame) + stream * sizeof(Stream) + field);
 }
+
+Address start_of(int stream) { return in_stream(stream, offsetof(Stream, first)); }
 
 // `chunks` has the result, and then each operand.
 void call_loop(Loop loop, std::byte* chunks, i64 count) {
@@ -48,18 +55,19 @@ class Writer {
  public:
   Writer(const Formula& formula, const std::vector<Motion>& streams)
       : formula_(formula), streams_(streams), last_uses_(formula.code.size()) {
-    bool can_keep = std::ranges::count(streams, Motion::carried) > 0;
+    bool calls = false;
     for (int position = 0; position < std::ssize(formula.code); ++position) {
       const Instruction& it = formula.code[position];
       word_ = std::max(word_, size_of(it.dtype));
       for (const int operand : it.operands) last_uses_[operand] = position;
-      if (can_keep && it.kind == Kind::apply) can_keep = is_inline(it, operand_type(it));
+      if (!calls && it.kind == Kind::apply) calls = !is_inline(it, operand_type(it));
     }
     for (const int result : formula.results) last_uses_[result] = kNever;
     for (const Access& place : formula.destinations) {
       const bool has_room = std::ssize(kept_) < (has_avx512() ? 20 : 8);
-      if (can_keep && has_room && streams[place.buffer] == Motion::carried) kept_.push_back(place);
+      if (!calls && has_room && streams[place.buffer] == Motion::carried) kept_.push_back(place);
     }
+    deal_pointers(calls ? kLastingPointers : std::size(kPointers));
     chunks_ = round_up(in_stream(std::ssize(streams), 0).offset, kCacheLine);
     frame_bytes_ = first_home();
   }
@@ -68,6 +76,7 @@ class Writer {
 
   Assembler::Function write() {
     code_.enter();
+    for (const auto& [stream, pointer] : pointers_) code_.load(pointer, start_of(stream));
     code_.set(rbp, 0);
     if (!kept_.empty()) with_lanes(1, &Writer::load_kept);
     const std::size_t row = code_.here();
@@ -77,7 +86,7 @@ class Writer {
     for (int stream = 0; stream < std::ssize(streams_); ++stream) {
       if (streams_[stream] != Motion::by_pitch) continue;
       code_.load(rax, in_stream(stream, offsetof(Stream, pitch)));
-      code_.add(in_stream(stream, offsetof(Stream, first)), rax);
+      code_.add(pointers_.contains(stream) ? Place(pointers_.at(stream)) : start_of(stream), rax);
     }
     code_.add(in_frame(offsetof(Frame, rows)), -1);
     code_.jump(When::not_zero, row);
@@ -94,6 +103,15 @@ class Writer {
   }
   Address chunk(int number) const { return in_frame(chunks_ + number * kChunkBytes); }
   std::int32_t first_home() const { return chunk(1 + kMostOperands).offset; }
+
+  // Stores come first, since a processor may hold back each load until it knows where they go.
+  void deal_pointers(std::size_t count) {
+    const auto offer = [&](int stream) {
+      if (pointers_.size() < count) pointers_.try_emplace(stream, kPointers[pointers_.size()]);
+    };
+    for (const Access& place : formula_.destinations) offer(place.buffer);
+    for (int stream = 0; stream < std::ssize(streams_); ++stream) offer(stream);
+  }
 
   // Jumps unless the row has `count` more elements.
   std::size_t jump_if_short(int count, When condition = When::greater, std::size_t target = 0) {
@@ -145,11 +163,11 @@ class Writer {
   }
 
   Address address_of(const Access& access) {
-    if (std::exchange(stream_at_hand_, access.buffer) != access.buffer) {
-      code_.load(rax, in_stream(access.buffer, offsetof(Stream, first)));
-    }
+    const Integer base = pointers_.contains(access.buffer) ? pointers_.at(access.buffer) : rax;
+    if (base == rax && std::exchange(stream_at_hand_, access.buffer) != access.buffer)
+      code_.load(rax, start_of(access.buffer));
     const int size = size_of(access.dtype);
-    return {rax, static_cast<std::int32_t>(access.element.constant * size),
+    return {base, static_cast<std::int32_t>(access.element.constant * size),
             access.element.is_fixed() ? 0 : size};
   }
 
@@ -231,6 +249,7 @@ class Writer {
   Assembler code_{has_avx512()};
   std::vector<int> last_uses_;
   std::vector<Access> kept_;
+  std::map<int, Integer> pointers_;  // of the streams whose rows' addresses stay in registers
   int word_ = 4;
   i64 chunks_ = 0;
   i64 frame_bytes_ = 0;
