@@ -18,6 +18,17 @@ using u64 = std::uint64_t;
 constexpr double kPi = std::numbers::pi;
 constexpr u64 kLowHalf = 0xffffffff;
 
+// sin(pi * x) for a float32 up to a half in size. The library's would first reduce its argument.
+Expr sine_of_half_turns(const Expr& x) {
+  constexpr int kTerms = 6;  // of Taylor's series, which leave under 2^-24
+  const auto coefficient = [](int n) {
+    return std::pow(-kPi * kPi, n) * kPi / std::tgamma(2 * n + 2);
+  };
+  Expr series = coefficient(kTerms - 1);
+  for (int n = kTerms - 1; n-- > 0;) series = series * square(x) + coefficient(n);
+  return series * x;
+}
+
 // The random words of one draw, and the simple variates that are made of them.
 class Draw {
  public:
@@ -64,10 +75,10 @@ class Draw {
 
   // Box and Muller's, of which the second value would cost as much to pass on as to make.
   Expr gaussian() const {
-    const bool is_double = dtype_ == DType::float64;
-    const Expr time = is_double ? waiting_time() : abs(log(fraction(word(), 32) + 0x1p-33));
-    const Expr turn = is_double ? fraction(second_word(), 53) : fraction(word() << 32, 24);
-    return sqrt(2 * time) * cos(2 * kPi * turn);
+    if (dtype_ == DType::float64)
+      return sqrt(2 * waiting_time()) * cos(2 * kPi * fraction(second_word(), 53));
+    const Expr radius = sqrt(abs(2 * log(fraction(word(), 32) + 0x1p-33)));
+    return radius * sine_of_half_turns(fraction(word() << 32, 24) - (0.5 - 0x1p-25));
   }
 
  private:
