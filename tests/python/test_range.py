@@ -289,8 +289,17 @@ def test_products_with_a_vector_mend_themselves(fn):
     ] * 2
 
 
+def test_a_shallow_product_mends_itself():
+    specs = map(mf.ArraySpec, [(3000, 12), (12, 3000), (3000, 2000)])
+    last = mf.fuse(chain).explain(*specs, target="sm_90").steps[-1]
+    assert last.kind == "matmul" and "mended" in last.detail
+
+
 @pytest.mark.parametrize("target", ["sm_75", "sm_90"])
-@pytest.mark.parametrize(("name", "dtype"), [("low rank", "float32"), ("triangles", "float64")])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("low rank", "float32"), ("large result", "float32"), ("triangles", "float64")],
+)
 def test_mending_compiles(name, dtype, target):
     fn, shapes = CHAINS[name]
     plan = mf.fuse(fn).explain(*positive(dtype, *shapes), target=target)

@@ -119,8 +119,9 @@ void mend_after_product(const mend::Problem& problem, plan::Lowering& lowering) 
 }  // namespace
 
 bool mend_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  const auto problem = mend::Problem::of(task, lowering);
-  if (problem && !mend_in_product(*problem, lowering)) mend_after_product(*problem, lowering);
+  const auto problem = mend::Problem::of(task, lowering, /*has_sums=*/true);
+  if (problem && !mend_in_product(*problem, lowering))
+    mend_after_product(*mend::Problem::of(task, lowering), lowering);
   return problem.has_value();
 }
 

@@ -74,13 +74,16 @@ Formula store_of_parts(const Formula& store, DType dtype, bool spills) {
 
 }  // namespace
 
-std::optional<Problem> Problem::of(const plan::Task& task, plan::Lowering& lowering) {
+std::optional<Problem> Problem::of(const plan::Task& task, plan::Lowering& lowering,
+                                   bool has_sums) {
   const auto* product = task.as<ir::Product>();
   if (!product || product->range == ir::Range::plain) return {};
   const Formula &left = task.operands[0], &right = task.operands[1];
   const Shape& shape = task.store.domain;
   const DType dtype = left.result_dtype();
   const bool spills = product->range == ir::Range::spilled;
+  const bool is_in_place = task.store == Formula::storing(shape, task.store.destinations) &&
+                           task.store.destinations.size() == (spills ? 3 : 1);
   Code unknown(shape, dtype);
   Problem problem = {
       .ordinary = {.op = ir::Product{product->left, product->right, product->symmetric},
@@ -93,15 +96,14 @@ std::optional<Problem> Problem::of(const plan::Task& task, plan::Lowering& lower
       .spills = spills,
       .left = operand_of(left, task.operands[2]),
       .right = operand_of(right, task.operands[3]),
-      .looks_at_sums = spills || element_count(shape) <=
-                                     element_count(left.domain) + element_count(right.domain),
+      .looks_at_sums =
+          spills || (has_sums && is_in_place) ||
+          element_count(shape) <= element_count(left.domain) + element_count(right.domain),
       .sums = unknown.finish({unknown.number(kNaN)}),
       .store = store_of_parts(task.store, dtype, spills)};
 
   if (problem.looks_at_sums) {
     plan::Access place = task.store.destinations[0];
-    const bool is_in_place = task.store == Formula::storing(shape, task.store.destinations) &&
-                             task.store.destinations.size() == (spills ? 3 : 1);
     if (!is_in_place) {
       place = plan::Access::dense(lowering.temporary(element_count(shape) * size_of(dtype)), dtype,
                                   shape);

@@ -18,8 +18,9 @@ struct Operand {
 };
 
 struct Problem {
-  // Nothing, if the task is not one to be mended.
-  static std::optional<Problem> of(const plan::Task& task, plan::Lowering& lowering);
+  // Nothing, if the task is not one to be mended. A kernel that `has_sums` looks at them for free.
+  static std::optional<Problem> of(const plan::Task& task, plan::Lowering& lowering,
+                                   bool has_sums = false);
 
   plan::Task ordinary;  // the product that runs first
   DType dtype;
@@ -28,8 +29,8 @@ struct Problem {
   bool spills;             // the result is an operand in turn, so underflow matters too
   Operand left, right;
 
-  // If the result is larger than the operands, it is they that are looked at. The ordinary product
-  // has then been through the task's store, and `sums` is NaN throughout.
+  // If the result costs more to look at than the operands, it is they that are. The ordinary
+  // product has then been through the task's store, and `sums` is NaN throughout.
   bool looks_at_sums;
   plan::Formula sums;
 
