@@ -484,3 +484,14 @@ def test_most_random_programs_are_passes(tmp_path):
         return "halo" in kinds(program.explain(*arrays, target="sm_90"))
 
     assert sum(map(is_taken, range(15))) >= 10
+
+
+def test_a_long_loop_prefers_one_kernel():
+    def diffuse(u):
+        for _ in range(30_000):
+            u = u + 0.1 * (np.roll(u, 1, 0) + np.roll(u, -1, 0) + np.roll(u, 1, 1) - 3 * u)
+        return u
+
+    plan = mf.fuse(diffuse).explain(mf.ArraySpec((300, 500), "float32"), target="sm_90")
+    assert {step.kind for step in plan.steps} == {"halo"}
+    assert len({source for step in plan.steps for source in step.sources}) == 1

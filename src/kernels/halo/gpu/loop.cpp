@@ -63,8 +63,12 @@ bool falls_apart(const Body& body, const WatchedLoop& loop) {
 }
 
 std::optional<Layout> best_layout(const WatchedLoop& loop, const Lowering& lowering) {
-  constexpr double kDeeperShare = 0.98;  // a deeper pass takes longer to compile
+  // A deeper pass takes longer to compile, and steps that are left over take a second kernel.
+  constexpr double kDeeperShare = 0.965, kUnevenCost = 1.05;
   const LoopControl& control = *loop.grid.as<LoopControl>();
+  const auto cost = [&](const Layout& it) {
+    return it.seconds_for(control.count) * (control.count % it.depth == 0 ? 1 : kUnevenCost);
+  };
   Arrays states;
   for (std::size_t i = 0; i < control.carried.size(); ++i) {
     const Array array = {loop.grid.operands[i].result_dtype(), loop.grid.operands[i].domain};
@@ -78,9 +82,7 @@ std::optional<Layout> best_layout(const WatchedLoop& loop, const Lowering& lower
       std::optional<Layout> layout =
           depth <= control.count ? Layout::of(body, loop, depth, lowering) : std::nullopt;
       if (!layout) break;
-      if (!best ||
-          layout->seconds_for(control.count) < kDeeperShare * best->seconds_for(control.count))
-        best = std::move(layout);
+      if (!best || cost(*layout) < kDeeperShare * cost(*best)) best = std::move(layout);
     }
   }
   return best;
