@@ -53,7 +53,6 @@ Expr vstack(const Exprs& arrays);
 Expr hstack(const Exprs& arrays);
 Expr column_stack(const Exprs& arrays);
 Expr dstack(const Exprs& arrays);
-Expr pad_with_ramp(const Expr& x, const PadWidths& widths, const Expr& end_value = 0);
 Expr select(const Exprs& conditions, const Exprs& choices, const Expr& otherwise = 0);
 Expr gather(const Expr& x, const Exprs& indices);  // NumPy's x[indices[0], indices[1], ...]
 Expr take_along_axis(const Expr& x, const Expr& indices, std::optional<int> axis = -1);
@@ -81,6 +80,7 @@ using NormOrder = std::variant<double, std::string>;  // a number, "fro" or "nuc
 
 Expr vector_norm(const Expr& x, const Axes& axis = {}, bool keepdims = false, double ord = 2);
 Expr matrix_norm(const Expr& x, bool keepdims = false, const NormOrder& ord = "fro");
+Expr cond(const Expr& x, const NormOrder& p = 2.0);  // Inf for a singular matrix
 Expr norm(const Expr& x, const std::optional<NormOrder>& ord = {}, const Axes& axis = {},
           bool keepdims = false);
 

@@ -92,11 +92,23 @@ Expr diag(const Expr& x, std::int64_t k = 0);
 Expr tril(const Expr& x, std::int64_t k = 0);
 Expr triu(const Expr& x, std::int64_t k = 0);
 
-enum class PadMode { constant, edge, wrap, reflect, symmetric, maximum, minimum, mean };
+enum class PadMode {
+  constant,
+  edge,
+  wrap,
+  reflect,
+  symmetric,
+  maximum,
+  minimum,
+  mean,
+  median,
+  linear_ramp,
+};
 using PadWidths = std::vector<std::pair<std::int64_t, std::int64_t>>;  // one pair, or one an axis
 
+// `values` are a constant border, or the outer ends of ramps: one, a pair, or a pair for each axis.
 Expr pad(const Expr& x, const PadWidths& widths, PadMode mode = PadMode::constant,
-         const Expr& constant_values = 0);
+         const Expr& values = 0);
 Expr concat(const Exprs& arrays, std::optional<int> axis = 0);
 Expr stack(const Exprs& arrays, int axis = 0);
 Expr roll(const Expr& x, const std::vector<std::int64_t>& shift, const Axes& axis = {});

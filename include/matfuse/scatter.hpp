@@ -27,7 +27,9 @@ Expr bincount(const Expr& x, std::int64_t length, const std::optional<Expr>& wei
 Expr histogram(const Expr& x, const Expr& edges, const std::optional<Expr>& weights = {});
 
 // The edges of so many equal bins, from one end of `range` to the other, or across all of `x`.
-Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<Expr>& range = {});
+// Without `check` the range must be sound, and no call waits for a GPU to learn that it is.
+Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<Expr>& range = {},
+                         bool check = true);
 
 // `histogram` for those edges, with no search.
 Expr histogram_of_equal_bins(const Expr& x, const Expr& edges,

@@ -334,7 +334,9 @@ def append(x: Array, /, values: Array, axis: int | None = None) -> Array:
     """`concat` of two arrays."""
 @Operation
 def pad(x: Array, /, pad_width: Ints | Sequence[Ints], mode: str = "constant", constant_values: Array = 0, *, end_values: Array = 0) -> Array:
-    """`x` with a border: one width, (before, after), or such a pair for each axis."""
+    """`x` with a border: one width, (before, after), or such a pair for each axis.
+
+    The values come in the same three forms."""
 @Operation
 def roll(x: Array, /, shift: Ints, axis: Ints | None = None) -> Array:
     """`x` shifted, with what leaves one end entering at the other."""
@@ -394,8 +396,10 @@ def combine_at(function: str, x: Array, indices: Array, values: Array, /, axis: 
     """`add_at` with "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or" or
     "bitwise_xor"."""
 @Operation
-def histogram(x: Array, /, bins: Array = 10, range: Array | None = None, *, weights: Array | None = None) -> Array:
-    """The counts, or the sums of weights, and the edges. `bins` is a count, or the edges."""
+def histogram(x: Array, /, bins: Array = 10, range: Array | None = None, *, weights: Array | None = None, check: bool = True) -> Array:
+    """The counts, or the sums of weights, and the edges. `bins` is a count, or the edges.
+
+    Without `check`, the range must be finite, ascending, and wide enough for a count of bins."""
 @Operation
 def process_matrices(a: Array, b: Array, c: Array, num_iterations: int) -> Array:
     """`a = (a @ b + c) ** 2`, repeated."""

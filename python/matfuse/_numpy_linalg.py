@@ -114,9 +114,12 @@ def _qr(a: Array, mode: str = "reduced") -> Any:
 
 
 def _triangle(a: Array, half: str, *, has_signs: bool = False) -> Any:
+    x = _for_lapack(a, has_signs=has_signs)
+    if half == "U" and not has_signs:
+        return x.mT
     if half != "L":
         raise TypeError("it reads the upper triangle")
-    return _for_lapack(a, has_signs=has_signs)
+    return x
 
 
 @spells("linalg.eigh")
@@ -142,6 +145,12 @@ def _svd(
 @spells("linalg.svdvals")
 def _svdvals(x: Array, /) -> Array:
     return _typed(mf.linalg.svdvals(_for_lapack(x)), x)
+
+
+@spells("linalg.cond")
+def _cond(x: Array, p: Any = None) -> Array:
+    matrices = _for_lapack(x) if p in (None, 2, -2, "nuc") else _matrices(x, may_fail=False)
+    return _typed(mf.linalg.cond(matrices, 2 if p is None else p), x)
 
 
 def _default_rtol(a: Array) -> float:

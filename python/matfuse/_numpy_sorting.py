@@ -22,9 +22,15 @@ from matfuse._values.routines import (
     spells,
 )
 from matfuse._values.spellings import CREATORS
-from matfuse._values.value import as_node
+from matfuse._values.value import as_expr, as_node
 
 _LONG_SORT = 1 << 16  # elements, beside which a break costs nothing
+
+
+def _sortable(x: Array) -> Any:
+    """Other libraries put complex numbers with NaN in another order."""
+    x = as_expr(x)
+    return x if x.dtype == np.float16 or (x.dtype.kind == "c" and is_numpy()) else real(x)
 
 
 def _ordered(
@@ -39,7 +45,7 @@ def _ordered(
     is_known = kind is None or (kind in ("quicksort", "mergesort", "stable") and stable is None)
     if not is_known or (jax_options and current.recording.dialect.is_mutable):
         raise TypeError("its arguments are unusual")
-    a, axis = (real(a).reshape(-1), 0) if axis is None else (real(a), axis)
+    a, axis = (_sortable(a).reshape(-1), 0) if axis is None else (_sortable(a), axis)
     is_quicksort = is_numpy() and kind in (None, "quicksort") and not stable
     if is_quicksort and name == "argsort" and not current.recording.options.whole:
         raise TypeError('NumPy puts ties in an order of its own, unless kind="stable"')
@@ -57,12 +63,12 @@ def _sort_in_place(a: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
 def _searchsorted(a: Array, v: Array, side: str = "left", sorter: Array = None) -> Array:
     if sorter is not None:
         raise TypeError("it has a sorter")
-    return mf.searchsorted(real(a), real(v), side)
+    return mf.searchsorted(_sortable(a), _sortable(v), side)
 
 
 @spells("isin")
 def _isin(element: Array, test_elements: Array, *, invert: bool = False) -> Array:
-    x, members = real(element), real(test_elements)
+    x, members = _sortable(element), _sortable(test_elements)
     if 0 in (x.ndim, members.ndim) or np.uint64 in (x.dtype, members.dtype):
         raise TypeError("NumPy compares such arrays in more ways than one")
     return mf.isin(x, members, invert=invert)
@@ -77,7 +83,7 @@ def _digitize(x: Array, bins: Array, right: bool = False) -> Array:
 def _median(name: str, a: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     if not is_numpy() and real(a).dtype.kind != "f":
         raise TypeError("JAX has its own rule for the dtype")
-    return getattr(mf, name)(real(a), axis, keepdims=keepdims)
+    return getattr(mf, name)(_sortable(a), axis, keepdims=keepdims)
 
 
 def _quantile(

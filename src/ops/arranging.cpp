@@ -123,25 +123,6 @@ Expr dstack(const Exprs& arrays) {
   return concat(layers, 2);
 }
 
-Expr pad_with_ramp(const Expr& x, const PadWidths& widths, const Expr& end_value) {
-  pad(x, widths, PadMode::edge);  // for its checks
-  if (end_value.ndim() != 0) {
-    lack("pad: end_values must be one number: got {}.", shape_text(end_value.shape()));
-  }
-  const Expr end = astype(end_value, promote(end_value.dtype(), DType::float64));
-  Expr result = x;
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
-    if (before == 0 && after == 0) continue;
-    const Expr layers = moveaxis(result, {axis}, {0});
-    const auto ramp = [&](i64 edge, i64 width) {
-      return moveaxis(linspace(end, layers[edge], width, false, x.dtype()), {0}, {axis});
-    };
-    result = concat({ramp(0, before), result, flip(ramp(-1, after), axis)}, axis);
-  }
-  return result;
-}
-
 Expr select(const Exprs& conditions, const Exprs& choices, const Expr& otherwise) {
   if (conditions.size() != choices.size() || choices.empty()) {
     fail(ErrorKind::value, "select: needs some conditions, and a choice for each: got {} and {}.",

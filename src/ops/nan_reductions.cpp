@@ -1,6 +1,7 @@
 // Reductions that leave out NaN.
 #include <cmath>
 
+#include "matfuse/complex.hpp"
 #include "ops/checks.hpp"
 #include "ops/composing.hpp"
 
@@ -21,17 +22,19 @@ Expr over_count(const Expr& total, const Expr& count) { return cast(total / coun
 
 Expr extreme(Name op, Reduction reduce, double loser, const Expr& x, const Axes& axis,
              bool keepdims) {
-  require_real(op, {x});
-  const Expr found = reduce(replacing_nan(x, loser), checked_axes(op, axis, x.ndim()), keepdims);
-  return is_float(x.dtype()) ? where(all(isnan(x), axis, keepdims), NAN, found) : found;
+  const std::vector<int> axes = checked_axes(op, axis, x.ndim());
+  if (!is_inexact(x.dtype())) return reduce(x, axes, keepdims);
+  const bool is_real = is_float(x.dtype());
+  const Expr found =
+      reduce(where(isnan(x), is_real ? loser : make_complex(loser, loser), x), axes, keepdims);
+  return where(all(isnan(x), axis, keepdims), is_real ? NAN : reduce(x, axes, keepdims), found);
 }
 
 Expr position(Name op, Reduction find, double loser, const Expr& x, std::optional<int> axis,
               bool keepdims) {
-  require_real(op, {x});
   const Axes axes = axis ? Axes(checked_axis(op, *axis, x.ndim())) : Axes();
   Expr found = find(replacing_nan(x, loser), axes, keepdims);
-  if (!is_float(x.dtype())) return found;
+  if (!is_inexact(x.dtype())) return found;
   return checked(found, !all(isnan(x), axes, keepdims), ErrorKind::value,
                  fmt::format("{}: a slice has nothing but NaN. Mask it with where.", op));
 }
@@ -53,13 +56,13 @@ Expr nanmean(const Expr& x, const Axes& axis, bool keepdims) {
 }
 
 Expr nanvar(const Expr& x, const Axes& axis, bool keepdims, double ddof) {
-  require_real("nanvar", {x});
-  if (!is_float(x.dtype())) return var(x, axis, keepdims, ddof);
+  if (!is_inexact(x.dtype())) return var(x, axis, keepdims, ddof);
   const Expr values = widened_half(x);
-  const Expr squares = square(where(isnan(x), 0, values - nanmean(values, axis, true)));
+  const Expr gaps = where(isnan(x), 0, values - nanmean(values, axis, true));
+  const Expr squares = is_float(x.dtype()) ? square(gaps) : square(real(gaps)) + square(imag(gaps));
   const Expr freedom = sum(!isnan(x), axis, keepdims) - ddof;
   const Expr variance = over_count(sum(squares, axis, keepdims), freedom);
-  return cast(where(freedom > 0, variance, NAN), x.dtype());
+  return cast(where(freedom > 0, variance, NAN), real(x).dtype());
 }
 
 Expr nanstd(const Expr& x, const Axes& axis, bool keepdims, double ddof) {

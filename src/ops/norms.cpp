@@ -51,6 +51,25 @@ Expr matrix_norm(const Expr& x, bool keepdims, const NormOrder& ord) {
   return norm_of_matrices("matrix_norm", x, -2, -1, keepdims, ord);
 }
 
+Expr cond(const Expr& x, const NormOrder& p) {
+  if (x.ndim() < 2 || x.shape().back() == 0 || x.shape().end()[-2] == 0) {
+    fail(ErrorKind::linalg, "cond: needs matrices that are not empty: got {}.",
+         shape_text(x.shape()));
+  }
+  const auto ratio = [&] {
+    if (p != NormOrder(2.0) && p != NormOrder(-2.0)) {
+      const auto size = [&](const Expr& it) {
+        return norm_of_matrices("cond", it, -2, -1, false, p);
+      };
+      return size(x) * size(linalg::inv(x, false));
+    }
+    const Expr values = linalg::svdvals(x);
+    const Expr greatest = values[{Ellipsis{}, 0}], least = values[{Ellipsis{}, -1}];
+    return p == NormOrder(2.0) ? greatest / least : least / greatest;
+  }();
+  return where(isnan(ratio) && !any(isnan(x), {-2, -1}), HUGE_VAL, ratio);
+}
+
 Expr norm(const Expr& x, const std::optional<NormOrder>& ord, const Axes& axis, bool keepdims) {
   const std::vector<int> axes = checked_axes("norm", axis, x.ndim());
   if (!ord && !axis.chosen) return vector_norm(x, axes, keepdims);

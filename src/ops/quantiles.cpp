@@ -4,7 +4,7 @@
 #include "matfuse/sorting.hpp"
 #include "ops/call.hpp"
 #include "ops/checks.hpp"
-#include "ops/types.hpp"
+#include "ops/composing.hpp"
 
 namespace matfuse {
 
@@ -40,7 +40,7 @@ struct Samples {
     }
     order.insert(order.end(), axes.begin(), axes.end());
     const Expr rows = reshape(permute_dims(x, order), {element_count(kept), length});
-    if (!skips_nan || !is_float(x.dtype())) return {rows, reduced, full({}, length - 1)};
+    if (!skips_nan || !is_inexact(x.dtype())) return {rows, reduced, full({}, length - 1)};
     return {rows, reduced, maximum(sum(!isnan(rows), 1, true), 1) - 1};
   }
 
@@ -64,11 +64,12 @@ struct Samples {
 };
 
 Expr unless_nan(const Expr& greatest, const Expr& value) {
-  return is_float(greatest.dtype()) ? where(isnan(greatest), greatest, value) : value;
+  return is_inexact(greatest.dtype()) ? where(isnan(greatest), greatest, value) : value;
 }
 
 Expr interpolated(Name op, const Expr& x, const Expr& q, int whole, const Axes& axis, bool keepdims,
                   bool skips_nan = false) {
+  require_real(op, {x, q});
   if (q.ndim() > 1) {
     fail(ErrorKind::value, "{}: q must be a number or a vector: got {}.", op,
          shape_text(q.shape()));
@@ -96,9 +97,8 @@ Expr middle_of(Name op, const Expr& x, const Axes& axis, bool keepdims, bool ski
   const Samples samples = Samples::of(op, x, axis, keepdims, skips_nan);
   const Expr last = samples.last.ndim() > 0 ? samples.last : reshape(samples.last, {1});
   const Exprs near = samples.around(last >> 1, (last + 1) >> 1);
-  const DType dtype = is_float(x.dtype()) ? x.dtype() : DType::float64;
-  const Expr low = astype(near[0], dtype), high = astype(near[1], dtype);
-  const Expr middle = astype((astype(low, computed_in(dtype)) + high) / 2, dtype);
+  const Expr low = as_inexact(near[0]), high = as_inexact(near[1]);
+  const Expr middle = astype((widened_half(low) + high) / 2, low.dtype());
   return reshape(unless_nan(near[2], where((last & 1) == 0, low, middle)), samples.reduced);
 }
 

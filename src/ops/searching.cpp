@@ -38,7 +38,6 @@ Expr tally(Name op, const Expr& bins, i64 length, const std::optional<Expr>& wei
 // A bisection with a fixed number of steps and no branch, so it fuses as element-wise code does.
 Expr searchsorted(const Expr& sorted, const Expr& values, Side side) {
   require_vector("searchsorted", "the sorted array", sorted);
-  require_real("searchsorted", {sorted, values});
   const DType dtype = promote(sorted.dtype(), values.dtype());
   const Expr sought = astype(values, dtype);
   Expr found = zeros(values.shape(), DType::int64);
@@ -60,6 +59,7 @@ Expr isin(const Expr& x, const Expr& members, bool invert) {
 
 Expr digitize(const Expr& x, const Expr& bins, bool right) {
   require_vector("digitize", "bins", bins);
+  require_real("digitize", {x, bins});
   const Side side = right ? Side::left : Side::right;
   if (bins.size() < 2) return searchsorted(bins, x, side);
   const Expr differs = bins != bins[0];
@@ -86,6 +86,7 @@ Expr bincount(const Expr& x, std::int64_t length, const std::optional<Expr>& wei
 
 Expr histogram(const Expr& x, const Expr& edges, const std::optional<Expr>& weights) {
   require_vector("histogram", "the edges", edges);
+  require_real("histogram", {x, edges});
   const i64 length = edges.size() - 1;
   if (length < 1) fail(ErrorKind::value, "histogram: needs 2 edges or more: got {}.", length + 1);
   const DType dtype = promote(x.dtype(), edges.dtype());
@@ -114,7 +115,8 @@ Expr histogram_of_equal_bins(const Expr& x, const Expr& edges, const std::option
 }
 
 // With NumPy's roundings, since they decide the bin of a value that is on an edge.
-Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<Expr>& range) {
+Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<Expr>& range,
+                         bool check) {
   if (bins < 1) fail(ErrorKind::value, "histogram: needs at least 1 bin: got {}.", bins);
   require_shape("histogram", {bins});
   if (range && range->shape() != Shape{2}) {
@@ -128,7 +130,8 @@ Expr histogram_bin_edges(const Expr& x, std::int64_t bins, const std::optional<E
   const Expr first = where(is_point, ends[0] - 0.5, ends[0]);
   const Expr last = where(is_point, ends[1] + 0.5, ends[1]);
   const Expr steps = astype(arange(bins), ends.dtype()) * ((last - first) / bins);
-  const Expr edges = astype(concat({steps + first, reshape(last, {1})}), real(x));
+  Expr edges = astype(concat({steps + first, reshape(last, {1})}), real(x));
+  if (!check) return edges;
   const Expr lower = span(edges, 0, 0, bins), upper = span(edges, 0, 1, bins);
   return checked(edges, all(isfinite(lower) && lower < upper && isfinite(upper)), ErrorKind::value,
                  "histogram: the range must be finite, ascending, and wide enough for its bins. "

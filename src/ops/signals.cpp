@@ -1,6 +1,7 @@
 // Convolution, interpolation and polynomials.
 #include <bit>
 
+#include "matfuse/complex.hpp"
 #include "ops/composing.hpp"
 #include "ops/labels.hpp"
 
@@ -69,7 +70,14 @@ Expr correlate(const Expr& a, const Expr& v, Overlap mode) {
 
 Expr interp(const Expr& x, const Expr& xp, const Expr& fp, const std::optional<Expr>& left,
             const std::optional<Expr>& right) {
-  require_real("interp", {x, xp, fp});
+  if (is_complex(fp.dtype())) {
+    const auto of = [&](Expr (*part)(const Expr&)) {
+      const auto end = [&](const std::optional<Expr>& it) { return it ? part(*it) : it; };
+      return interp(x, xp, part(fp), end(left), end(right));
+    };
+    return make_complex(of(matfuse::real), of(imag));
+  }
+  require_real("interp", {x, xp});
   if (xp.ndim() != 1 || xp.shape() != fp.shape() || xp.size() == 0) {
     lack("interp: xp and fp must be vectors of one length, and not empty: got {} and {}.",
          shape_text(xp.shape()), shape_text(fp.shape()));

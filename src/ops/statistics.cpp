@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "matfuse/complex.hpp"
 #include "matfuse/gradients.hpp"
 #include "ops/checks.hpp"
 #include "ops/composing.hpp"
@@ -82,10 +83,13 @@ Expr cov(const Expr& x, const std::optional<Expr>& y, bool rowvar, bool bias,
 
 Expr corrcoef(const Expr& x, const std::optional<Expr>& y, bool rowvar) {
   const Expr covariance = cov(x, y, rowvar);
-  require_real("corrcoef", {covariance});
   if (covariance.ndim() == 0) return divide(covariance, covariance);
-  const Expr spread = sqrt(diagonal(covariance));
-  return clip(covariance / along_axis(spread, 0, 2) / spread, -1, 1);
+  const Expr spread = sqrt(real(diagonal(covariance)));
+  const auto scaled = [&](const Expr& part) {
+    return clip(part / along_axis(spread, 0, 2) / spread, -1, 1);
+  };
+  if (!is_complex(covariance.dtype())) return scaled(covariance);
+  return make_complex(scaled(real(covariance)), scaled(imag(covariance)));
 }
 
 Expr logsumexp(const Expr& x, const Axes& axis, bool keepdims) {

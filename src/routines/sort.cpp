@@ -1,7 +1,9 @@
 #include "routines/sort.hpp"
 
 #include <bit>
+#include <ranges>
 
+#include "matfuse/complex.hpp"
 #include "matfuse/library.hpp"
 #include "matfuse/sorting.hpp"
 #include "ops/checks.hpp"
@@ -43,6 +45,19 @@ Expr along(const ir::Routine& routine, Exprs operands, int axis, DType dtype) {
   return moveaxis(call(routine, last, operands, {{dtype, {length}}})[0], {last}, {axis});
 }
 
+// NumPy orders complex numbers by these, from the last: those with NaN follow the others.
+Exprs keys_of(const Expr& z) {
+  return {imag(z), real(z), astype(2 * isnan(real(z)) + isnan(imag(z)), DType::uint8)};
+}
+
+// Each sort is stable, and so keeps the order of the keys before it among its ties.
+Expr order_by_keys(const Exprs& keys, int axis) {
+  Expr order = argsort(keys[0], axis);
+  for (const Expr& key : keys | std::views::drop(1))
+    order = take_along_axis(order, argsort(take_along_axis(key, order, axis), axis), axis);
+  return order;
+}
+
 }  // namespace
 
 const ir::Routine routines::kSort{"sort", sorted_values, sort_on_cpu, true};
@@ -50,12 +65,18 @@ const ir::Routine routines::kArgsort{"argsort", sorted_origins, argsort_on_cpu};
 const ir::Routine routines::kPartition{"partition", sorted_values, partition_on_cpu, true};
 
 Expr routines::precedes(const Expr& a, const Expr& b) {
-  return is_float(a.dtype()) ? a < b || (isnan(b) && !isnan(a)) : a < b;
+  if (!is_complex(a.dtype())) return is_float(a.dtype()) ? a < b || (isnan(b) && !isnan(a)) : a < b;
+  const Exprs left = keys_of(a), right = keys_of(b);
+  Expr is_ahead = false;
+  for (std::size_t i = 0; i < left.size(); ++i)
+    is_ahead = precedes(left[i], right[i]) || (is_ahead && !precedes(right[i], left[i]));
+  return is_ahead;
 }
 
 Expr sort(const Expr& x, int axis, bool descending) {
   axis = checked_axis("sort", axis, x.ndim());
   if (descending) return flip(sort(flip(x, axis), axis), axis);
+  if (is_complex(x.dtype())) return take_along_axis(x, argsort(x, axis), axis);
   return x.shape()[axis] < 2 ? x : along(routines::kSort, {x}, axis, x.dtype());
 }
 
@@ -63,6 +84,7 @@ Expr argsort(const Expr& x, int axis, bool descending) {
   axis = checked_axis("argsort", axis, x.ndim());
   if (descending) return (x.shape()[axis] - 1) - flip(argsort(flip(x, axis), axis), axis);
   if (x.shape()[axis] < 2) return zeros(x.shape(), DType::int64);
+  if (is_complex(x.dtype())) return order_by_keys(keys_of(x), axis);
   return along(routines::kArgsort, {x}, axis, DType::int64);
 }
 
@@ -73,6 +95,7 @@ Expr partition(const Expr& x, const Expr& kth, int axis) {
          shape_text(kth.shape()), name_of(kth.dtype()));
   }
   if (x.size() == 0) return x;
+  if (is_complex(x.dtype())) return sort(x, axis);
   Shape shape = x.shape();
   shape.erase(shape.begin() + axis);
   shape.push_back(kth.size());

@@ -201,11 +201,40 @@ def test_any_layout(backend):
     np.testing.assert_array_equal(backend.numpy(out), z.conj().T)
 
 
+SHUFFLED = np.random.default_rng(0).permutation(grid([0.0, 1, 2, np.inf], np.complex64))
+
+
+@whole(SHUFFLED, gpu=False)
+def test_sorts_and_searches_have_numpys_order(z):
+    ordered, square = np.sort(z, kind="stable"), z.reshape(9, 9)
+    return (
+        (ordered, np.argsort(square, axis=0, kind="stable"), np.isin(z, z[:20])),
+        (np.searchsorted(ordered, z), np.searchsorted(ordered, z.real, side="right")),
+        (np.nanmax(square, 0), np.nanmin(square, 1), np.nanargmax(square, 1), np.nanargmin(z)),
+    )
+
+
+@without_portable
+def test_sorts_on_every_device(backend):
+    z = backend.array(SHUFFLED)
+    assert (backend.numpy(mf.argsort(z)) == np.argsort(SHUFFLED, kind="stable")).all()
+    assert backend.numpy(mf.sort(z)).tobytes() == np.sort(SHUFFLED, kind="stable").tobytes()
+
+
+@whole(gaussian(4, 6), counting(6), gpu=False, tolerance=1e-13)
+def test_statistics(z, x):
+    holed = np.where(x == x[2], np.nan, z)
+    return (
+        (np.median(z, 1), np.nanmedian(holed, 1), np.nanvar(holed, 1), np.nanstd(holed, ddof=1)),
+        (np.corrcoef(z), np.interp(x * 1.3 - 1, x, z[0], left=2j), np.linalg.cond(z)),
+    )
+
+
 @pytest.mark.filterwarnings("ignore:Casting complex")
 @same(gaussian(4, 4), counting(4), gpu=False, tolerance=1e-13)
 def test_what_a_plan_lacks_goes_to_numpy(z, x):
     x[:2] = z[0, :2]
-    return z.astype(float), np.sort(z), np.median(z), np.linalg.solve(z, x), z.view(float)
+    return z.astype(float), np.sort_complex(z), np.linalg.solve(z, x), z.view(float)
 
 
 @pytest.mark.parametrize(
@@ -215,7 +244,7 @@ def test_what_a_plan_lacks_goes_to_numpy(z, x):
         (lambda z: mf.astype(z, "float64"), "the imaginary part would be lost"),
         (lambda z: mf.bitwise_and(z, z), "needs integers"),
         (lambda z: mf.sweep(lambda a, b, c: a + c, z), "sweep: needs real numbers"),
-        (lambda z: mf.sort(z), "needs real numbers"),
+        (lambda z: mf.quantile(z, 0.5), "needs real numbers"),
         (lambda z: mf.grad(lambda a: abs(mf.linalg.qr(a).R[0, 0]))(z[:, None]), "complex matrix"),
     ],
 )

@@ -52,6 +52,9 @@ SHAPING = """
     np.pad(v, (13, 9), 'reflect'); np.pad(v, (6, 17), 'symmetric'); np.pad(m[:1], 3, 'reflect')
     np.pad(t, 1, 'maximum'); np.pad(n, (1, 2), 'minimum'); np.pad(m, 2, 'mean')
     np.pad(t, [[1], [0], [2]], 'mean'); np.pad(m, ((2, 0), (1, 3)), 'linear_ramp')
+    np.pad(t, (1, 2), 'median'); np.pad(n, 1, 'median'); np.pad(m, 1, constant_values=(1, 2))
+    np.pad(i, (2, 1), constant_values=((1, 2), (3, 4))); np.pad(e, 1, constant_values=[[1], [2]])
+    np.pad(m, 2, 'linear_ramp', end_values=(1, 2)); np.pad(v, (1, 3), constant_values=v[::4])
     np.pad(t, 3, 'linear_ramp', end_values=-7.5); np.dstack([m, b]); np.dstack([k, v])
     np.dstack([t, t]); np.dstack([s]); np.select([b, m > 0], [k, t], 7)
     np.select([b, v > 0], [1, m]); np.select([b], [2]); np.take_along_axis(m, i, 1)
@@ -91,7 +94,9 @@ NORMS = """
     np.linalg.norm(n, np.inf, 1); np.linalg.norm(e, axis=0)
     np.linalg.vector_norm(t, ord=0.5, axis=(0, 2), keepdims=True)
     np.linalg.vector_norm(m, ord=-np.inf); np.linalg.matrix_norm(t)
-    np.linalg.matrix_norm(q, ord=1, keepdims=True)
+    np.linalg.matrix_norm(q, ord=1, keepdims=True); np.linalg.cond(m); np.linalg.cond(q, -2)
+    np.linalg.cond(q, 'fro'); np.linalg.cond(i[:, :4], np.inf); np.linalg.cond(q * 0, 1)
+    np.linalg.cond(q * 0); np.linalg.cond(n, 1); np.linalg.eigvalsh(q, 'U')
 """
 STATISTICS = """
     np.count_nonzero(n, 1); np.ptp(t, 0); np.average(t, 1); np.average(m, weights=m * m)
@@ -136,9 +141,8 @@ SPECIAL = """
 
 # What we lack is left to NumPy, whether that gives a result or an error.
 BREAKS = """
-    np.reciprocal(k | 1); np.round(b); np.pad(v, 2, 'linear_ramp', end_values=(1, 2))
-    np.pad(v, 2, 'median'); np.pad(v, 2, 'mean', stat_length=2)
-    np.pad(m, 1, constant_values=(1, 2)); np.repeat(v, k); np.cross(q[..., :2], q[..., 1:])
+    np.reciprocal(k | 1); np.round(b); np.pad(v, 2, 'mean', stat_length=2)
+    np.repeat(v, k); np.cross(q[..., :2], q[..., 1:])
     np.kron(t[None], t[None]); np.einsum(m, [0, 1], [1]); np.einsum('ij', m, dtype=np.float64)
     np.nansum(n, where=n > 0); np.average(m, returned=True); np.linspace(s, 3, retstep=True)
     np.cov(m, aweights=k); np.cov(e); np.interp(v, v, v, period=2)
@@ -158,7 +162,7 @@ ERRORS = """
     np.nanargmax(n, 1); np.nanmax(e); np.average(m, weights=v); np.average(m, 1, v * 0); np.cov(t)
     np.ptp(b); np.diff(s); np.diff(v, -1); np.gradient(v[:1]); np.gradient(m, v, v)
     np.gradient(m, 1, 2, 3); np.convolve(m, v); np.convolve(e[:, 0], v); np.interp(v, v, w)
-    np.pad(e, 1, 'reflect')
+    np.pad(e, 1, 'reflect'); np.pad(m, 1, constant_values=v); np.linalg.cond(e); np.linalg.cond(m, 1)
 """
 GROUPS = [ELEMENTWISE, SHAPING, PRODUCTS, EINSUM, NORMS, STATISTICS, SAMPLED]
 

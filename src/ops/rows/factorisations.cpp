@@ -1,3 +1,4 @@
+#include "matfuse/library.hpp"
 #include "matfuse/linalg.hpp"
 #include "ops/registry.hpp"
 
@@ -32,6 +33,8 @@ Family factorisations() {
     {"linalg.matrix_rank(x, /, *, rtol=None)", matrix_rank, "linalg.matrix_rank",
      "How many singular values are over `rtol` times the greatest.\n\n"
      "The default is the dtype's epsilon times the longer side."},
+    {"linalg.cond(x, /, p=2)", cond, "linalg.cond",
+     "The norm of each matrix times that of its inverse, or Inf if it has none."},
     {"linalg.pinv(x, /, *, rtol=None)", pinv, "linalg.pinv",
      "The pseudo-inverse, at that rank."},
     {"linalg.lstsq(a, b, /, *, rtol=None)", lstsq, "linalg.lstsq",

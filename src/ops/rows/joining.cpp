@@ -4,10 +4,7 @@
 namespace matfuse::ops::rows {
 namespace {
 
-// PadMode, and one more.
-enum class Border { linear_ramp = static_cast<int>(PadMode::mean) + 1 };
-
-Expr padded(const Expr& x, const Nested& pad_width, Border mode, const Expr& constant_values,
+Expr padded(const Expr& x, const Nested& pad_width, PadMode mode, const Expr& constant_values,
             const Expr& end_values) {
   PadWidths widths;
   for (const std::vector<i64>& row : pad_width.rows) {
@@ -16,8 +13,7 @@ Expr padded(const Expr& x, const Nested& pad_width, Border mode, const Expr& con
     }
     widths.emplace_back(row.front(), row.back());
   }
-  if (mode == Border::linear_ramp) return pad_with_ramp(x, widths, end_values);
-  return pad(x, widths, static_cast<PadMode>(mode), constant_values);
+  return pad(x, widths, mode, mode == PadMode::linear_ramp ? end_values : constant_values);
 }
 
 Expr appended(const Expr& x, const Expr& values, std::optional<int> axis) {
@@ -39,8 +35,9 @@ Family joining() {
     {"dstack(arrays, /)", dstack, "dstack", "The arrays one behind the other, along a third axis."},
     {"append(x, /, values, axis=None)", appended, "append", "`concat` of two arrays."},
     {"pad(x, /, pad_width, mode=constant|edge|wrap|reflect|symmetric|maximum|minimum|mean|"
-     "linear_ramp, constant_values=0, *, end_values=0)", padded, "pad",
-     "`x` with a border: one width, (before, after), or such a pair for each axis."},
+     "median|linear_ramp, constant_values=0, *, end_values=0)", padded, "pad",
+     "`x` with a border: one width, (before, after), or such a pair for each axis.\n\n"
+     "The values come in the same three forms."},
     {"roll(x, /, shift, axis=None)", roll, "roll",
      "`x` shifted, with what leaves one end entering at the other."},
     {"repeat(x, /, repeats, axis=None)", repeat, "repeat",

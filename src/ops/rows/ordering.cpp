@@ -21,10 +21,10 @@ Expr combined(const std::string& function, const Expr& x, const Expr& indices, c
 }
 
 Exprs binned(const Expr& x, const Expr& bins, const std::optional<Expr>& range,
-             const std::optional<Expr>& weights) {
+             const std::optional<Expr>& weights, bool check) {
   const std::optional<Number> count = bins.ndim() == 0 ? number_in(bins) : std::nullopt;
   const bool is_count = count && std::holds_alternative<i64>(*count);
-  const Expr edges = is_count ? histogram_bin_edges(x, std::get<i64>(*count), range) : bins;
+  const Expr edges = is_count ? histogram_bin_edges(x, std::get<i64>(*count), range, check) : bins;
   return {(is_count ? histogram_of_equal_bins : histogram)(x, edges, weights), edges};
 }
 
@@ -69,8 +69,9 @@ Family ordering() {
      +[](const Expr& x, const std::optional<Expr>& weights, i64 length) {
        return bincount(x, length, weights); }, "bincount",
      "How often each of 0 to `length` - 1 occurs, or the sum of its weights."},
-    {"histogram(x, /, bins=10, range=None, *, weights=None)", binned, "histogram",
-     "The counts, or the sums of weights, and the edges. `bins` is a count, or the edges."},
+    {"histogram(x, /, bins=10, range=None, *, weights=None, check=True)", binned, "histogram",
+     "The counts, or the sums of weights, and the edges. `bins` is a count, or the edges.\n\n"
+     "Without `check`, the range must be finite, ascending, and wide enough for a count of bins."},
   }};
   // clang-format on
 }
