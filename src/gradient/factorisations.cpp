@@ -3,6 +3,7 @@
 #include "matfuse/complex.hpp"
 #include "matfuse/library.hpp"
 #include "matfuse/sorting.hpp"
+#include "ops/checks.hpp"
 #include "routines/matrices.hpp"
 
 namespace matfuse::gradient {
@@ -13,9 +14,26 @@ i64 columns_in(const Expr& x) { return x.shape().back(); }
 Expr as_row(const Expr& v) { return v[{Ellipsis{}, NewAxis{}, Slice{}}]; }
 Expr as_column(const Expr& v) { return v[{Ellipsis{}, NewAxis{}}]; }
 Expr on_diagonal(i64 n) { return as_column(arange(n)) == arange(n); }
+Expr adjoint(const Expr& x) { return conj(x).mT(); }
 
 Expr columns(const Expr& x, i64 first, i64 count) {
   return ops::span(x, x.ndim() - 1, first, count);
+}
+
+// For the first `count` vectors of a complete basis. The others are an arbitrary choice, and
+// whether a result uses them may be known only from the data.
+Cotangent leading(const Cotangent& g, i64 count, std::string_view operation) {
+  const i64 more = columns_in(g.value) - count;
+  if (more == 0) return g;
+  const std::string refusal = fmt::format(
+      "grad: there is no rule for the vectors of `{}` after the first {}, which the matrix does "
+      "not "
+      "determine. Leave them out, or make them constants with stop_gradient.",
+      operation, count);
+  if (!g.live) fail(ErrorKind::type, "{}", refusal);
+  const Expr is_used = any(columns(g.live_everywhere(), count, more), {-2, -1}, true);
+  const Cotangent first = g.moved([&](const Expr& x) { return columns(x, 0, count); });
+  return {ops::checked(first.value, !is_used, ErrorKind::type, refusal), first.live};
 }
 
 // The inverse of a triangular `a`, times `b`.
@@ -45,15 +63,14 @@ Cotangent of_items(const Site& at, const Expr& value) {
 
 // For a routine that reads a Hermitian matrix from its lower triangle.
 void add_to_lower(const Site& at, const Expr& full) {
-  const Expr folded = where(on_diagonal(rows_in(full)), real(full), full + conj(full).mT());
+  const Expr folded = where(on_diagonal(rows_in(full)), real(full), full + adjoint(full));
   at.pass.add(at.operand(0), of_items(at, folded).moved([](auto& x) { return tril(x); }));
 }
 
-// Element i, j is vectors[:, i] . g[:, j] / gaps[i, j], but 0 on the diagonal and for unused
-// vectors, whose values may well be equal.
+// Element i, j is the conjugate of vectors[:, i] . g[:, j] / gaps[i, j], but 0 on the diagonal and
+// for unused vectors, whose values may well be equal.
 Expr rotation(const Expr& vectors, const Cotangent& g, const Expr& gaps) {
-  if (is_complex(vectors.dtype())) fail_for_want_of_rule("the vectors of a complex matrix");
-  const Expr turns = matmul(vectors.mT(), g.value) / gaps;
+  const Expr turns = conj(matmul(vectors.mT(), g.value)) / gaps;
   const Expr counts = !on_diagonal(columns_in(vectors));
   return where(g.live ? counts && any(*g.live, -2, true) : counts, turns, 0);
 }
@@ -93,16 +110,18 @@ void pull_lu(const Site& at) {
 }
 
 void pull_qr(const Site& at) {
-  const Expr a = at.operand(0), q = at.result(0), g_r = triu(value_of(at, 1));
-  const i64 k = columns_in(q), more = columns_in(a) - k;
-  if (is_complex(a.dtype())) fail_for_want_of_rule("the qr of a complex matrix");
-  if (more < 0) fail_for_want_of_rule("the complete qr of a tall matrix");
-  // The further columns of a wide R are just Q's transpose times those of the matrix.
-  const Expr r = triu(columns(at.result(1), 0, k)), g_rest = columns(g_r, k, more);
-  const Expr g_q = value_of(at, 0) + matmul(columns(a, k, more), g_rest.mT());
+  const Expr a = at.operand(0);
+  const i64 k = std::min(rows_in(a), columns_in(a)), more = columns_in(a) - k;
+  const auto top = [&](const Expr& x) { return triu(ops::span(x, x.ndim() - 2, 0, k)); };
+  const Expr q = columns(at.result(0), 0, k), r = columns(top(at.result(1)), 0, k);
+  const Expr g_r = top(value_of(at, 1)), g_rest = columns(g_r, k, more);
+  // The further columns of a wide R are just Q's adjoint times those of the matrix.
+  const Expr g_q = (at.g[0] ? leading(*at.g[0], k, "qr").value : zeros_like(q)) +
+                   conj(matmul(columns(a, k, more), g_rest.mT()));
   const Expr m = matmul(r, columns(g_r, 0, k).mT()) - matmul(g_q.mT(), q);
-  const Expr first = solved(r, (g_q + matmul(q, tril(m) + tril(m, -1).mT())).mT(), false).mT();
-  at.pass.add(a, of_items(at, concat({first, matmul(q, g_rest)}, -1)));
+  const Expr hermitian = where(on_diagonal(k), real(m), tril(m) + adjoint(tril(m)));
+  const Expr first = solved(r, g_q.mT() + matmul(hermitian, adjoint(q)), false).mT();
+  at.pass.add(a, of_items(at, concat({first, matmul(conj(q), g_rest)}, -1)));
 }
 
 void pull_eigh(const Site& at) {
@@ -123,15 +142,20 @@ void pull_svd(const Site& at) {
   Expr total = conj(matmul(u * as_row(value_of(at, 0)), v.mT()));
 
   // What the vectors of one side give, with that side's axis first.
-  const auto through = [&](const Expr& own, const Expr& other, const Cotangent& g) {
-    if (columns_in(g.value) > k) fail_for_want_of_rule("the full svd of an oblong matrix");
+  const auto through = [&](const Expr& own, const Expr& other, const Cotangent& complete) {
+    const Cotangent g = leading(complete, k, "svd");
     const Expr turns = rotation(own, g, (s - s.mT()) * (s + s.mT()));
-    Expr part = matmul(own, (turns + turns.mT()) * s);
-    if (rows_in(own) > k) {
-      const Expr outside = g.value - matmul(own, matmul(own.mT(), g.value));
-      part = part + (g.live ? where(any(*g.live, -2, true), outside / s, 0) : outside / s);
+    Expr part = matmul(own, (turns + adjoint(turns)) * s);
+    const auto add_over_values = [&](const Expr& x) {
+      part = part + (g.live ? where(any(*g.live, -2, true), x / s, 0) : x / s);
+    };
+    if (rows_in(own) > k)
+      add_over_values(conj(g.value) - matmul(own, conj(matmul(own.mT(), g.value))));
+    // A pair of vectors shares a change of phase, of which each side takes half.
+    if (is_complex(own.dtype())) {
+      add_over_values(own * make_complex(0.0, imag(sum(own * g.value, -2, true)) / -2));
     }
-    return matmul(part, other.mT());
+    return conj(matmul(part, other.mT()));
   };
   if (at.g.size() > 2 && at.g[2]) total = total + through(u, v, *at.g[2]);
   if (at.g.size() > 3 && at.g[3]) {

@@ -32,6 +32,25 @@ void pull_partition(const Site& at) {
   pull_sort({at.pass, at.node, at.call, sorted});
 }
 
+// For each of the values along axis 1, the product of those before it that have the same position.
+// Equal positions must be neighbours.
+Expr products_before(const Expr& values, const Expr& positions) {
+  const Expr starts =
+      broadcast_to(reshape(positions != roll(positions, {1}), {-1, 1}), values.shape());
+  const auto restarting = [](const Exprs& earlier, const Exprs& later) -> Exprs {
+    return {earlier[0] || later[0], where(later[0], later[1], earlier[1] * later[1])};
+  };
+  return where(starts, 1, scan(restarting, {starts, values}, {false, 1}, {1, true})[1]);
+}
+
+// The same for all the others, in any order, and with no division.
+Expr products_of_others(const Expr& values, const Expr& positions) {
+  const Expr order = argsort(positions), places = sort(positions);
+  const Expr sorted = take(values, order, 1, TakeMode::clip);
+  const Expr after = flip(products_before(flip(sorted, 1), flip(places, 0)), 1);
+  return take(products_before(sorted, places) * after, argsort(order), 1, TakeMode::clip);
+}
+
 void pull_combine_at(const Site& at) {
   const auto function = static_cast<ir::Function>(at.call.settings[0]);
   const Expr target = at.operand(0), positions = at.operand(1), values = at.operand(2);
@@ -41,8 +60,12 @@ void pull_combine_at(const Site& at) {
     at.pass.add(target, g);
     return at.pass.add(values, g.moved(taken));
   }
-  if (function != ir::Function::maximum && function != ir::Function::minimum) {
-    fail_for_want_of_rule(fmt::format("{}.at", row_of(function).name));
+  if (function == ir::Function::multiply) {
+    const Expr all =
+        combine_at("multiply", ones_like(target), positions, values, 1, TakeMode::clip);
+    at.pass.add(target, g * Cotangent{all});
+    return at.pass.add(
+        values, g.moved(taken) * Cotangent{taken(target) * products_of_others(values, positions)});
   }
   const Expr stays = target == at.result(0) || isnan(target);
   const Expr wins = values == taken(at.result(0)) || isnan(values);

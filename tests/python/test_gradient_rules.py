@@ -69,7 +69,7 @@ def positive(a):
 
 def squares(parts):
     """They do not depend on the signs that a factorisation chooses."""
-    return np.concatenate([(part * part).reshape(-1) for part in parts])
+    return np.concatenate([(part * part.conj()).real.reshape(-1) for part in parts])
 
 
 CASES = {
@@ -113,12 +113,14 @@ CASES = {
     "a sweep that forgets": (lambda x: mf.sweep(lambda p, x, n: x * n, x), (5,)),
     "sorts": (lambda x: np.sort(x, 0) * mf.median(x, 1, keepdims=True), (4, 5)),
     "add.at": (lambda x, v: combined(np.add, x, v) * combined(np.maximum, x, v), (5, 2), (4, 2)),
+    "multiply.at": (lambda x, v: combined(np.multiply, x, v), (5, 2), (4, 2)),
     "partition": (lambda x: mf.partition(x, 2)[:, 2], (2, 6)),
     "solve": (np.linalg.solve, (8, 8), (2, 8, 3)),
     "inverses": (lambda a: np.linalg.inv(a + 2 * np.eye(3)), (2, 3, 3)),
     "determinants": (lambda a: np.linalg.det(a) + mf.linalg.slogdet(a)[1], (2, 3, 3)),
     "cholesky": (lambda a, b: np.linalg.cholesky(positive(a) + b / 4), (2, 7, 7), (7, 7)),
     "qr": (lambda a: squares([*mf.linalg.qr(a), *mf.linalg.qr(a.T)]), (4, 3)),
+    "a complete qr": (lambda a: squares(x[:, :2] for x in np.linalg.qr(a, "complete")), (4, 2)),
 }
 
 
@@ -134,6 +136,9 @@ def test_first_and_second_derivatives(backend, name):
         lambda a: squares([*np.linalg.eigh(a[:3]), np.linalg.eigvalsh(a[1:])]),
         lambda a: squares([*np.linalg.svd(a, False), *np.linalg.svd(a.T, False)]),
         lambda a: np.linalg.svdvals(a) + np.linalg.pinv(a)[:, 0],
+        lambda a: squares([np.linalg.svd(a).U[:, :3], np.linalg.svd(a.T).Vh[0]]),
+        lambda a: squares([*np.linalg.eigh(a[:3] + 1j * a[1:]), *np.linalg.qr(a.T + 1j * a.T**2)]),
+        lambda a: squares([np.linalg.pinv(a + 1j * a * a) + 1, np.linalg.svd(a.T + 1j).Vh[0]]),
     ],
 )
 def test_spectra(backend, function):
@@ -185,6 +190,11 @@ UNTAKEN = {
     "ties of minimum": (lambda x: np.minimum(x, 2), [1, 2, 3], [1, 0.5, 0]),
     "one zero": (np.prod, [2, 0, 3], [0, 6, 0]),
     "two zeros": (np.prod, [0, 0, 3], [0, 0, 0]),
+    "a zero in multiply.at": (
+        lambda x: combined(np.multiply, np.full(4, 2.0), x),
+        [5, 7, 0, 3],
+        [0, 2, 30, 0],
+    ),
     "a zero beside an overflow": (np.prod, [0, 1, 1e200, 1e200], [INF, 0, 0, 0]),
     "powers of zero": (lambda x: x ** np.array([0.0, 1, 2]) + x**0 + x**3, [0, 0, 0], [0, 1, 0]),
     "an item": (
@@ -232,9 +242,10 @@ def test_the_determinant_of_a_singular_matrix(backend):
     assert not np.isfinite(gradient(backend, logarithm, [[1, 2], [2, 4]])).any()
 
 
-def test_an_operation_with_no_rule_says_so(backend):
-    with pytest.raises(TypeError, match=r"`multiply\.at` has no rule"):
-        gradient(backend, lambda x: combined(np.multiply, x, x), np.ones(4))
+@pytest.mark.parametrize("key", [..., np.s_[:, 1:3]])
+def test_an_operation_with_no_rule_says_so(backend, key):
+    with pytest.raises(TypeError, match="no rule for the vectors of `qr` after the first 2"):
+        gradient(backend, lambda x: mf.linalg.qr(x, mode="complete")[0][key], *normal((4, 2)))
 
 
 def test_a_gpu_does_not_leave_a_routine_to_its_library(backend):
