@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/visit.hpp"
+#include "gradient/pairs.hpp"
 #include "ops/labels.hpp"
 
 namespace matfuse::gradient {
@@ -14,6 +15,7 @@ Activity::Activity(const Exprs& results, const Exprs& variables) {
   spread(order, {});
   const NodeSet shifts = shifts_that_cancel(order, ops::nodes_of(results), active_);
   if (!shifts.empty()) spread(order, shifts);
+  pairs_ = pairs_among(order, [&](const ir::Node& node) { return is_active(node); });
 }
 
 void Activity::spread(const ir::Nodes& order, const NodeSet& constants) {

@@ -15,6 +15,7 @@ class Activity {
 
   bool is_active(const ir::Node& node) const { return active_.contains(&node); }
   bool is_variable(const ir::Node& node) const { return variables_.contains(&node); }
+  bool is_of_pairs(const ir::Node& node) const { return pairs_.contains(&node); }
 
   // Whether the results are made from it. Each such node has a greater position than its inputs.
   bool knows(const ir::Node& node) const { return positions_.contains(&node); }
@@ -24,7 +25,7 @@ class Activity {
   void spread(const ir::Nodes& order, const NodeSet& constants);
   bool inherits(const ir::Node& node);
 
-  NodeSet variables_, active_;
+  NodeSet variables_, active_, pairs_;
   std::unordered_map<const ir::Node*, int> positions_;
   std::set<std::pair<ir::Scope, int>> slots_;  // the active parameters of loops, scans and sweeps
 };

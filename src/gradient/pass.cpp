@@ -46,9 +46,10 @@ void Pass::add(const Expr& x, const Cotangent& part) {
 bool Pass::ends_at(const Pending& at) const {
   const ir::Node& node = *at.node.node();
   if (activity.is_variable(node) || node.as<ir::Parameter>()) return true;
-  // A loop would rather total what is broadcast than carry it at full size.
-  const bool is_broadcast = at.sum.scatters.empty() && compact(at.node).size() < at.node.size();
-  return body_ && !ops::depends_on(node, *body_) && !(is_loop_ && is_broadcast);
+  // A loop would rather total the sources of a broadcast, or of pairs, than carry it at full size.
+  const bool is_spread = compact(at.node).size() < at.node.size() || activity.is_of_pairs(node);
+  const bool goes_on = is_loop_ && is_spread && at.sum.scatters.empty();
+  return body_ && !ops::depends_on(node, *body_) && !goes_on;
 }
 
 std::vector<Pass::End> Pass::run() {

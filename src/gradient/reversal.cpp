@@ -8,6 +8,7 @@
 #include <cmath>
 #include <set>
 
+#include "gradient/pairs.hpp"
 #include "gradient/pass.hpp"
 #include "gradient/substitute.hpp"
 #include "ops/types.hpp"
@@ -228,16 +229,21 @@ class Reversal {
     });
   }
 
-  // Steps that know their number would each need kernels of their own.
+  // Steps that know their number would each need kernels of their own, and those that multiply by
+  // pairs would share them through memory.
   bool repays_writing_out(const Count& count) const {
     Exprs roots = next_;
     roots.insert(roots.end(), forward_.begin(), forward_.end());
     i64 nodes = 0, terms = 0;
-    for (const ir::NodePtr& node : ir::in_order(ops::nodes_of(roots))) {
+    const ir::Nodes order = ir::in_order(ops::nodes_of(roots));
+    const NodeSet pairs = pairs_among(order, [](const ir::Node&) { return true; });
+    for (const ir::NodePtr& node : order) {
       if (!ops::depends_on(*node, loop_.scope)) continue;
       if (node->as<ir::Loop>() || tells_step(*node)) return false;
       ++nodes;
       if (!node->as<ir::Product>()) continue;
+      if (pairs.contains(node->inputs[0].get()) || pairs.contains(node->inputs[1].get()))
+        return false;
       terms = std::max(terms, element_count(node->shape) * node->inputs[0]->shape.back());
     }
     return !count.actual && terms >= kLargeProduct && nodes * count.most <= kMostNodesWrittenOut;

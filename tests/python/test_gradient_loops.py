@@ -5,7 +5,7 @@ import pytest
 
 import matfuse as mf
 from slopes import assert_has_slopes
-from support import without_portable
+from support import Backend, without_portable
 
 Spec = mf.ArraySpec
 
@@ -148,6 +148,37 @@ def test_the_pairs_of_a_kernel_sum_are_not_stored(target):
     n = 8192
     plan = mf.grad(loss, (0, 1, 2)).explain(Spec((n, 3)), Spec((n, 3)), Spec((n,)), target=target)
     assert plan.workspace_bytes < n * n / 8
+
+
+def scaling(x, y, steps=6):
+    """Sinkhorn's iterations, whose pairs are made before the loop."""
+    kernel = np.exp(2 * x @ y.T - (x * x).sum(1)[:, None] - (y * y).sum(1))
+    b = np.ones_like(y[:, 0])
+    for _ in range(steps):
+        b = 1 / (1 / (kernel @ b) @ kernel)
+    return b
+
+
+def shifting(x, y, steps=6):
+    """The same with logarithms."""
+    costs = ((x[:, None] - y) ** 2).sum(-1)
+    g = np.zeros_like(y[:, 0])
+    for _ in range(steps):
+        g = -mf.logsumexp(-mf.logsumexp(g - costs, 1)[:, None] - costs, 0)
+    return g
+
+
+@pytest.mark.parametrize("target", ["cpu", "sm_90"])
+@pytest.mark.parametrize("function", [scaling, shifting])
+def test_a_loop_totals_no_cotangent_for_each_pair(function, target):
+    n, gradient = 1 << 16, mf.grad(lambda x, y: function(x, y, 100).sum(), (0, 1))
+    assert gradient.explain(Spec((n, 3)), Spec((n, 3)), target=target).workspace_bytes < n * n / 8
+
+
+@pytest.mark.parametrize("function", [scaling, shifting])
+def test_each_step_goes_back_through_the_pairs(function, monkeypatch):
+    monkeypatch.setenv("MATFUSE_PAIRS", "always")
+    assert_has_slopes(Backend("cpu"), function, *normal((120, 2), (90, 2)), order=2)
 
 
 def large_steps(h, w, bias, steps):
