@@ -53,6 +53,17 @@ def test_transformations(name):
     assert_same(TRANSFORMS[name], loss, jnp.asarray(W), jnp.asarray(X))
 
 
+def test_a_gradient_through_shard_map():
+    mesh, spec = jax.sharding.Mesh([jnp.ones(1).device], "rows"), jax.sharding.PartitionSpec
+
+    def transform(function):
+        total = lambda w, x: jax.lax.psum(function(w, x), "rows")
+        mapped = jax.shard_map(total, mesh=mesh, in_specs=(spec(), spec("rows")), out_specs=spec())
+        return jax.jit(jax.value_and_grad(mapped, (0, 1)))
+
+    assert_same(transform, loss, W, X)
+
+
 def test_a_gradient_at_numpy_arrays_and_numbers():
     w, x = np.asarray(W), np.asarray(X)
     assert_same(TRANSFORMS["grad"], loss, w, x)

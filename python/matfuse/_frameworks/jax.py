@@ -55,6 +55,19 @@ def _enlisted(piece: Piece, arrays: Arrays, floats: Floats) -> int:
     return piece.known[key]  # type: ignore[no-any-return]
 
 
+def _mapped_axes(*arrays: Array) -> set[Any]:
+    """Those of a `shard_map` along which any of them varies."""
+    kinds = (getattr(jax.typeof(array), "manual_axis_type", None) for array in arrays)
+    return {axis for kind in kinds if kind for axis in kind.varying}
+
+
+def _varying(arrays: Arrays, axes: set[Any]) -> Arrays:
+    """JAX leaves it to a foreign call to cast its operands and results to one such type."""
+    lacks = (tuple(axes - _mapped_axes(array)) if axes else () for array in arrays)
+    pairs = zip(arrays, lacks, strict=True)
+    return tuple(jax.lax.pcast(x, lack, to="varying") if lack else x for x, lack in pairs)
+
+
 def _run(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
     # A tracer's value may be the NumPy array or the number that a transformation was given.
     arrays = tuple(map(jax.numpy.asarray, arrays))
@@ -62,7 +75,8 @@ def _run(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
         return piece.run(arrays, floats)  # type: ignore[no-any-return]
     words = np.array([_enlisted(piece, arrays, floats), *np.array(floats).view(np.int64)], np.int64)
     results = [jax.ShapeDtypeStruct(node.shape, node.dtype) for node in piece.results]
-    return tuple(jax.ffi.ffi_call(_TARGET, results, vmap_method="sequential")(*arrays, call=words))
+    call = jax.ffi.ffi_call(_TARGET, results, vmap_method="sequential")
+    return _varying(tuple(call(*arrays, call=words)), _mapped_axes(*arrays))
 
 
 def _may_vary(array: Array) -> bool:
@@ -93,5 +107,5 @@ def apply(piece: Piece, arrays: Arrays, floats: Floats) -> Arrays:
         return piece.pull(tuple(map(jax.numpy.asarray, values)), floats, wanted, given)
 
     call.defvjp(forward, backward, symbolic_zeros=True)
-    results = zip(piece.results, call(*arrays), strict=True)
+    results = zip(piece.results, call(*_varying(arrays, _mapped_axes(*arrays))), strict=True)
     return tuple(_untyped(x) if node.weak and x.dtype.kind != "b" else x for node, x in results)
