@@ -23,10 +23,18 @@ _last = threading.local()
 
 def call(identity: int, args: Any, kwargs: dict[str, Any], is_method: bool) -> Any:
     """Dynamo reads this. A recorded call can give only tensors, so their form comes apart."""
+    if _runs_unfused(identity):
+        return fused_with_identity(identity)._function(*args, **kwargs)
     if is_method and args:
         args = owners.recorded(args[0], _names(identity)), *args[1:]
     tensors = _tensors(identity, args, kwargs)
     return _dressed(_last_form(), tensors)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _runs_unfused(identity: int) -> bool:
+    """Under autocast, PyTorch chooses each operation's type. Dynamo guards on that state."""
+    return torch._C._is_any_autocast_enabled() and not fused_with_identity(identity)._is_operation
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
