@@ -6,6 +6,7 @@ import pytest
 import matfuse as mf
 
 torch = pytest.importorskip("torch", minversion="2.4")
+pytest.importorskip("matfuse._frameworks.torch_spellings")
 assert_close = torch.testing.assert_close
 
 
@@ -40,7 +41,7 @@ def updating(w, x):
 
 
 def breaking(w, x):
-    y = torch.nn.functional.gelu(x @ w) * 2
+    y = torch.nn.functional.mish(x @ w) * 2
     with torch.no_grad():
         scale = (y * y).sum()
     return (y + y.detach() ** 2) / scale if y.sum() > 0 else y
@@ -116,10 +117,46 @@ def test_our_gradient_refuses_to_ignore_no_grad(normal):
         mf.grad(lambda w: switching(w, x).sum())(w)
 
 
-def test_clip_passes_the_whole_gradient_at_a_bound(normal):
+def test_clip_has_pytorchs_gradient_at_a_bound(normal):
     x = normal((40,))[0].detach().mul(2).round().requires_grad_()
     function = lambda x: x.clip(-1, 1) * 3 + x.clip(min=0)
     assert_same(mf.fuse(function, whole=True), function, x)
+
+
+def network(w, x):
+    functional = torch.nn.functional
+    hidden = functional.layer_norm(functional.gelu(functional.linear(x, w, w[0])), (3,), w[1])
+    scores = torch.matmul(hidden, x.transpose(0, 1)).masked_fill(x[:, 0] > 1, -torch.inf)
+    mixed = torch.cat([scores.softmax(dim=-1).mm(x), functional.silu(x).tanh()], dim=1)
+    return mixed.view(2, -1).log_softmax(1) + x.var(0).sum(0, keepdim=True).unsqueeze(0)
+
+
+def corners(w, x):
+    kinks = torch.relu(x) + torch.nn.functional.leaky_relu(x) + x.clamp(max=1) + x.abs()
+    return kinks + torch.maximum(x, w[0]) + x.amax(0) + x.clamp(w[1]) + (w * 0).std(dim=1)
+
+
+@pytest.mark.parametrize("function", [network, corners])
+def test_pytorchs_own_spellings_stay_in_the_plan(normal, function):
+    w, x = (tensor.detach().round().requires_grad_() for tensor in normal((3, 3), (4, 3)))
+    assert_same(mf.fuse(function, whole=True), function, w, x)
+    found = mf.grad(lambda w: function(w, x.detach()).sum())(w.detach())
+    assert_close(found, torch.autograd.grad(function(w, x).sum(), w)[0])
+
+
+def test_their_other_forms_are_left_to_pytorch(normal):
+    def function(w, x):
+        y = x * 2
+        torch.nn.functional.relu(y, inplace=True)
+        x.view(-1).clone().zero_()
+        return y + torch.add(x, w[0].float(), alpha=2) + torch.tanh(x > 0) + x.max(dim=0).values
+
+    w, x = normal((3, 3), (4, 3))
+    assert_same(mf.fuse(function), function, w, x)
+    with pytest.raises(IndexError, match="Dimension out of range"):
+        mf.fuse(lambda x: torch.softmax(x, 2))(x)
+    with pytest.raises(AttributeError, match="relu"):
+        mf.fuse(lambda x: x.relu())(np.ones(3))
 
 
 def test_autocast_chooses_the_types_even_after_a_replay(normal):
@@ -297,6 +334,17 @@ def test_a_fused_method_is_compiled(normal, compiled):
     for message, name in refused.items():
         with pytest.raises(Exception, match=message):
             compiled(lambda x: getattr(layer, name)(x))(x)  # noqa: B023
+
+
+@pytest.mark.heavy
+def test_autocast_chooses_the_types_in_a_compiled_call(normal, compiled):
+    w, x = (tensor.detach().float() for tensor in normal((3, 3), (4, 3)))
+    function = lambda w, x: x @ w * 2
+    fused = mf.fuse(function)
+    model = compiled(lambda w, x: fused(w, x))
+    for is_on in False, True, False:
+        with torch.autocast(x.device.type, enabled=is_on):
+            assert_close(model(w, x), function(w, x))
 
 
 @pytest.mark.heavy
