@@ -162,7 +162,8 @@ ERRORS = """
     np.nanargmax(n, 1); np.nanmax(e); np.average(m, weights=v); np.average(m, 1, v * 0); np.cov(t)
     np.ptp(b); np.diff(s); np.diff(v, -1); np.gradient(v[:1]); np.gradient(m, v, v)
     np.gradient(m, 1, 2, 3); np.convolve(m, v); np.convolve(e[:, 0], v); np.interp(v, v, w)
-    np.pad(e, 1, 'reflect'); np.pad(m, 1, constant_values=v); np.linalg.cond(e); np.linalg.cond(m, 1)
+    np.pad(e, 1, 'reflect'); np.pad(m, 1, constant_values=v); np.linalg.cond(e)
+    np.linalg.cond(m, 1)
 """
 GROUPS = [ELEMENTWISE, SHAPING, PRODUCTS, EINSUM, NORMS, STATISTICS, SAMPLED]
 
