@@ -149,6 +149,28 @@ Expr scaled_right(const Exprs& parts, const Expr& counts) {
   return (conj(parts[2]) * where(counts, 1 / parts[1], 0)[{Ellipsis{}, NewAxis{}}]).mT();
 }
 
+// The vectors of equal singular values have no derivatives, but the pseudo-inverse has. While its
+// rank lasts it is X inv(Y^H a X) Y^H, for any bases X and Y of the rows and the columns of `a`.
+Expr pseudo_inverse_proxy(const Expr& a, const Exprs& parts, const Expr& counts) {
+  const auto adjoint = [](const Expr& x) { return conj(x).mT(); };
+  const Expr scales = where(counts, 1 / parts[1], 0)[{Ellipsis{}, NewAxis{}, Slice{}}];
+  const Expr x = matmul(adjoint(a), stop_gradient(parts[0] * scales));
+  const Expr y = adjoint(matmul(a, stop_gradient(adjoint(parts[2]) * scales)));
+  const Expr filling = eye(rows_in(y), rows_in(y), 0, a.dtype()) * !counts[{Ellipsis{}, NewAxis{}}];
+  return matmul(x, solve(matmul(matmul(y, a), x) + filling, y, false));
+}
+
+// `value` is `finish` of the pseudo-inverse. The proxy is exact unless `rtol` drops more than
+// noise.
+Expr with_smooth_derivatives(const Expr& value, const Expr& a, const Exprs& parts,
+                             const Expr& counts, const std::function<Expr(const Expr&)>& finish) {
+  if (a.size() == 0) return value;
+  const Expr is_exact = all(counts || !significant(a, parts[1], {}), -1);
+  const Expr smooth = finish(pseudo_inverse_proxy(a, parts, counts));
+  return with_derivatives_of(value,
+                             where(is_exact[{Ellipsis{}, NewAxis{}, NewAxis{}}], smooth, value));
+}
+
 }  // namespace
 
 Expr cholesky(const Expr& x, bool upper, bool check) {
@@ -241,15 +263,20 @@ Expr matrix_rank(const Expr& x, const std::optional<Expr>& rtol) {
 }
 
 Expr pinv(const Expr& x, const std::optional<Expr>& rtol) {
-  const Exprs parts = svd(matrices("pinv", x), false);
-  return matmul(scaled_right(parts, significant(x, parts[1], rtol)), conj(parts[0]).mT());
+  const Expr a = matrices("pinv", x);
+  const Exprs parts = svd(a, false);
+  const Expr counts = significant(x, parts[1], rtol);
+  const Expr inverse = matmul(scaled_right(parts, counts), conj(parts[0]).mT());
+  return with_smooth_derivatives(inverse, a, parts, counts, std::identity());
 }
 
 Exprs lstsq(const Expr& a, const Expr& b, const std::optional<Expr>& rtol) {
   const System system = System::of("lstsq", a, b, matrices);
   const Exprs parts = svd(system.a, false);
   const Expr counts = significant(a, parts[1], rtol);
-  const Expr x = matmul(scaled_right(parts, counts), matmul(conj(parts[0]).mT(), system.b));
+  const Expr x = with_smooth_derivatives(
+      matmul(scaled_right(parts, counts), matmul(conj(parts[0]).mT(), system.b)), system.a, parts,
+      counts, [&](const Expr& inverse) { return matmul(inverse, system.b); });
   return {system.answer(x), sum(square(abs(system.b - matmul(system.a, x))), -2), sum(counts, -1),
           parts[1]};
 }

@@ -147,6 +147,15 @@ def test_spectra(backend, function):
     assert_has_slopes(backend, function, *normal((4, 3)), order=2)
 
 
+def test_the_pseudo_inverse_where_singular_values_are_equal(backend):
+    def solved(a, b):
+        return np.linalg.pinv(a) @ b + np.linalg.lstsq(a, b)[0]
+
+    a, b = normal((5, 3), (5,))
+    for matrix in np.eye(5, 3), np.linalg.qr(a).Q:
+        assert_has_slopes(backend, solved, matrix, b, order=2)
+
+
 def test_smooth_functions_whose_formulas_have_corners(backend):
     def smooth(x):
         each = [np.logaddexp(0, x), np.logaddexp2(x, x[::-1]), np.sinc(x), mf.expit(x)]
