@@ -25,8 +25,9 @@ class Agreement {
   static bool is_smooth(const Instruction& it) {
     using enum ir::Function;
     constexpr ir::Function kSmooth[] = {
-        ir::Function::add, subtract, multiply, divide, negative, abs,  square,
-        maximum,           minimum,  exp,      exp2,   tanh,     where};
+        ir::Function::add, subtract,   multiply, divide, negative, abs,   square,
+        maximum,           minimum,    exp,      exp2,   tanh,     where, logical_and,
+        logical_or,        logical_not};
     if (it.function == cast) return is_float(it.dtype);
     return std::ranges::count(kSmooth, it.function) > 0;
   }

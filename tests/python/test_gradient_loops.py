@@ -161,7 +161,7 @@ def scaling(x, y, steps=6):
 
 def shifting(x, y, steps=6):
     """The same with logarithms."""
-    costs = ((x[:, None] - y) ** 2).sum(-1)
+    costs = ((x[:, None] - y) ** 2).sum(-1) + x @ y.T
     g = np.zeros_like(y[:, 0])
     for _ in range(steps):
         g = -mf.logsumexp(-mf.logsumexp(g - costs, 1)[:, None] - costs, 0)
