@@ -1,6 +1,8 @@
 // Requests for parts of values travel from the results towards the leaves, through views and
-// element-wise code, until they reach products. Then the graph is built again from the parts.
+// element-wise code, until they reach products and large reductions. Then the graph is built again
+// from the parts.
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 
 #include "plan/algebra/matrices.hpp"
@@ -16,6 +18,9 @@ using ir::NodePtr;
 
 // Beyond this many parts, their launches would cost more than the elements saved.
 constexpr std::size_t kMostParts = 8;
+
+// A smaller reduction takes about as long as a launch, however little of it is computed.
+constexpr i64 kFewestReduced = 1 << 20;
 
 // Some elements of a value, arranged as a view would.
 struct Part {
@@ -91,21 +96,15 @@ ir::Band moved(const ir::Band& band, const Part& box) {
   return Outline::of(box.shape, {band.lowest + shift, band.highest + shift}).band;
 }
 
-Cut cut_product(const Node& product, const Part& part) {
-  const int rank = product.rank(), row = rank - 2, column = rank - 1;
-  const auto along = only_axis(part.map.axes[row], part.shape);
-  if (along && along == only_axis(part.map.axes[column], part.shape) && part.map.rank < kMaxRank) {
-    return cut_diagonal(product, part);
-  }
-
-  const ir::Product& structure = *product.as<ir::Product>();
+// The least box around a part, with the axes of the value itself, and where the part lies in it.
+// It skips the lines that the part does, along the axes that `may_skip`.
+std::pair<Part, IndexMap> box_around(const Part& part, const std::function<bool(int)>& may_skip) {
+  const int rank = static_cast<int>(part.map.axes.size());
   Part box{{.rank = rank}};
   IndexMap place{.rank = part.map.rank};
   for (int axis = 0; axis < rank; ++axis) {
     Affine index = part.map.axes[axis];
-    // Every other line of a band is no band, so a banded operand is cut only at its ends.
-    const bool banded = axis >= row && !(axis == row ? structure.left : structure.right).is_full();
-    if (const auto only = only_axis(index, part.shape); only && !banded) {
+    if (const auto only = only_axis(index, part.shape); only && may_skip(axis)) {
       box.map.axes.push_back(Affine::axis(rank, axis, index.coefficients[*only], index.constant));
       box.shape.push_back(part.shape[*only]);
       place.axes.push_back(Affine::axis(place.rank, *only));
@@ -117,6 +116,32 @@ Cut cut_product(const Node& product, const Part& part) {
       place.axes.push_back(index);
     }
   }
+  return {box, place};
+}
+
+// Its input is `left`.
+Cut cut_reduction(const Node& reduction, const Part& part) {
+  const auto [box, place] = box_around(part, [](int) { return true; });
+  Cut cut = {.left = box, .shape = box.shape, .place = place};
+  for (const int axis : reduction.as<ir::Reduce>()->axes) {
+    cut.left.map.axes[axis] = Affine::axis(reduction.rank(), axis);
+    cut.left.shape[axis] = reduction.inputs[0]->shape[axis];
+  }
+  return cut;
+}
+
+Cut cut_product(const Node& product, const Part& part) {
+  const int rank = product.rank(), row = rank - 2, column = rank - 1;
+  const auto along = only_axis(part.map.axes[row], part.shape);
+  if (along && along == only_axis(part.map.axes[column], part.shape) && part.map.rank < kMaxRank) {
+    return cut_diagonal(product, part);
+  }
+
+  // Every other line of a band is no band, so a banded operand is cut only at its ends.
+  const ir::Product& structure = *product.as<ir::Product>();
+  const auto [box, place] = box_around(part, [&](int axis) {
+    return axis < row || (axis == row ? structure.left : structure.right).is_full();
+  });
   Part left = box, right = box;
   left.map.axes[column] = Affine::axis(rank, column);
   right.map.axes[row] = Affine::axis(rank, row);
@@ -131,7 +156,7 @@ class Narrower {
 
   ir::Nodes run() {
     const ir::Nodes order = ir::in_order(results_);
-    for (const NodePtr& node : order) values_[node.get()].whole = !leads_to_product(*node);
+    for (const NodePtr& node : order) values_[node.get()].whole = !can_be_narrowed(*node);
     for (const NodePtr& result : results_) values_[result.get()].whole = true;
     for (auto node = order.rbegin(); node != order.rend(); ++node) pass_on_requests(**node);
     for (const NodePtr& node : order) build(node);
@@ -148,8 +173,9 @@ class Narrower {
     Exprs built;  // the whole, or else each part
   };
 
-  bool leads_to_product(const Node& node) {
+  bool can_be_narrowed(const Node& node) {
     if (node.as<ir::Product>()) return true;
+    if (node.as<ir::Reduce>()) return element_count(node.inputs[0]->shape) >= kFewestReduced;
     if (!node.as<ir::Apply>() && !(node.as<ir::View>() && stays_inside(node))) return false;
     return std::any_of(node.inputs.begin(), node.inputs.end(),
                        [&](const NodePtr& input) { return !values_[input.get()].whole; });
@@ -174,8 +200,9 @@ class Narrower {
     if (node.as<ir::View>()) return true;
     i64 computed = 0;
     for (const Part& part : parts) {
-      computed +=
-          element_count(node.as<ir::Product>() ? cut_product(node, part).shape : part.shape);
+      computed += element_count(node.as<ir::Product>()  ? cut_product(node, part).shape
+                                : node.as<ir::Reduce>() ? cut_reduction(node, part).shape
+                                                        : part.shape);
     }
     return computed < element_count(node.shape);
   }
@@ -196,6 +223,8 @@ class Narrower {
         const Cut cut = cut_product(node, part);
         request(node.inputs[0], cut.left);
         request(node.inputs[1], cut.right);
+      } else if (node.as<ir::Reduce>()) {
+        request(node.inputs[0], cut_reduction(node, part).left);
       } else {
         for (const NodePtr& input : node.inputs) request(input, part);
       }
@@ -223,6 +252,11 @@ class Narrower {
       return fetch(node.inputs[0], {compose(view->map, part.map), part.shape});
     }
     if (node.as<ir::Product>()) return build_part_of_product(node, part);
+    if (node.as<ir::Reduce>()) {
+      const Cut cut = cut_reduction(node, part);
+      const Expr input = fetch(node.inputs[0], cut.left);
+      return ops::view(ops::make(node.op, {node.dtype}, cut.shape, {input}), cut.place, part.shape);
+    }
     Exprs operands;
     for (const NodePtr& input : node.inputs) operands.push_back(fetch(input, part));
     return ops::make(node.op, {node.dtype}, part.shape, operands);
