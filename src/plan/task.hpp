@@ -96,6 +96,7 @@ struct Map {};
 // shape without the swept axis. The domain of `store` is the shape of the operation's result, and
 // is never empty. An operand's may be: a product with k = 0, or a sum of nothing. A product whose
 // range is not plain has the two spills as further operands, and may pass its own to the store.
+// A strip of a banded product has a rule, which gives its first row, column and term in the whole.
 // A call's results differ in shape, so the domain of its store is the batch, and no code joins it.
 struct Task {
   std::variant<Map, ir::Product, ir::Reduce, ir::Scan, ir::Sweep, ir::Update, ir::Call, LoopControl>

@@ -33,6 +33,11 @@ std::vector<int> in_order(int rank) {
   return axes;
 }
 
+bool is_banded(const Task& task) {
+  const auto* product = task.as<ir::Product>();
+  return product && (!product->left.is_full() || !product->right.is_full());
+}
+
 // Any other kind of task stays out of strips, which is always right.
 std::optional<Space> space_of(const Task& task) {
   const int rank = task.store.rank();
@@ -61,10 +66,14 @@ std::optional<Space> space_of(const Task& task) {
   space.domain.push_back(task.operands[0].domain.back());
   space.axes[0][k] = n, space.axes[1][k] = m;
   space.axes[0][n] = space.axes[1][m] = space.axes[2][k] = kAbsent;
-  const bool is_banded = !product->left.is_full() || !product->right.is_full();
-  if (is_banded || product->symmetric) space.domain[m] = space.domain[n] = kUncut;
+  // The cost of strips takes no account of a band, so it is cut only for the sake of memory.
+  constexpr i64 kFewestInBand = 1 << 26;
   const bool is_mended = product->range != ir::Range::plain;
-  if (is_banded || is_mended) space.domain[k] = kUncut;
+  const i64 largest =
+      std::max(element_count(task.operands[0].domain), element_count(task.operands[1].domain));
+  const bool stays_whole = is_banded(task) && (is_mended || largest < kFewestInBand);
+  if (stays_whole || product->symmetric) space.domain[m] = space.domain[n] = kUncut;
+  if (stays_whole || is_mended) space.domain[k] = kUncut;
   if (is_mended)
     space.axes = {space.axes[0], space.axes[1], space.axes[0], space.axes[1], space.axes[2]};
   return space;
@@ -166,6 +175,18 @@ class Cutter {
     std::vector<Access> places = formula.destinations;
     for (Access& to : places) to = place(to, axes);
     return code.finish(results, std::move(places));
+  }
+
+  // The rule of a banded product, whose operands have these axes for those of the items.
+  Formula corner(const std::vector<int>& left, const std::vector<int>& right, int rank) {
+    plan::FormulaBuilder code({});
+    const auto start = [&](const std::vector<int>& axes, int axis) {
+      const auto found = std::ranges::find(axes, axis);
+      if (found == axes.end()) return code.add({.dtype = DType::int64});
+      return code.load({input({Strips::Window::Kind::first}, 8), DType::int64,
+                        ir::Affine::fixed(0, found - axes.begin())});
+    };
+    return code.finish({start(left, rank - 2), start(right, rank - 1), start(left, rank - 1)});
   }
 
   BufferId input(const Strips::Window& window, int alignment) {
@@ -292,6 +313,8 @@ plan::TaskList Strips::tasks_for(const Shape& strip, std::vector<Window>& window
     for (std::size_t i = 0; i < member.axes.size() - member.is_total; ++i) {
       formula_of(task, i) = cutter.cut(formula_of(member.task, i), member.axes[i]);
     }
+    if (is_banded(task))
+      task.rule = cutter.corner(member.axes[0], member.axes[1], task.store.rank());
     if (member.is_total) {
       const Total total = total_of(member.task);
       const auto storing = [&, shape = task.store.domain](Window::Kind kind) {

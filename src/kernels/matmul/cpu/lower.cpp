@@ -61,9 +61,17 @@ void prepare_operands(Problem& problem, const Partition& cut, plan::Lowering& lo
   prepare(problem.right, cut.rows < problem.m);
 }
 
-void lower(Problem problem, plan::Lowering& lowering) {
+void lower(Problem problem, const Formula& rule, plan::Lowering& lowering) {
   const Problem as_written = problem;
-  if (prefers_columns(problem.store)) problem = problem.transposed();
+  decltype(Product::corner) corner;
+  for (std::size_t axis = 0; axis < rule.results.size(); ++axis) {
+    const plan::Instruction& start = rule.code[rule.results[axis]];
+    if (start.reads_memory()) corner[axis] = start.access;
+  }
+  if (prefers_columns(problem.store)) {
+    problem = problem.transposed();
+    std::swap(corner[0], corner[1]);
+  }
   widen(problem);
   const Partition cut = partition(problem, lowering.target().processors);
   prepare_operands(problem, cut, lowering);
@@ -83,12 +91,13 @@ void lower(Problem problem, plan::Lowering& lowering) {
   const Product product = {
       .problem = problem,
       .cut = cut,
-      .wants_blas = repays_blas(problem, lowering.runs()),
+      .wants_blas = !rule.results.empty() || repays_blas(problem, lowering.runs()),
       .left = source(problem.left),
       .right = source(problem.right),
       .store = {problem.store, blocks::block_capacity(problem.store)},
       .destination = destination,
       .partial_sums = cut.slices > 1 ? lowering.temporary(partial_bytes) : -1,
+      .corner = corner,
   };
 
   plan::Step step = as_written.describe(fmt::format(
@@ -113,7 +122,7 @@ namespace matfuse::kernels {
 
 bool matmul_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   const std::optional<matmul::Problem> problem = matmul::Problem::of(task);
-  if (problem) matmul::cpu::lower(*problem, lowering);
+  if (problem) matmul::cpu::lower(*problem, task.rule, lowering);
   return problem.has_value();
 }
 

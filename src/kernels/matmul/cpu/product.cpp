@@ -47,6 +47,17 @@ void mirror_upper_half(const Matrix& square) {
   }
 }
 
+ir::Product structure_of(const Product& product, const plan::Bindings& bindings) {
+  const auto start = [&](int axis) {
+    const std::optional<plan::Access>& place = product.corner[axis];
+    return place ? reinterpret_cast<const i64*>(
+                       bindings.address(place->buffer))[place->element.constant]
+                 : 0;
+  };
+  const ir::Product& whole = product.problem.structure;
+  return {seen_from(whole.left, start(0), start(2)), seen_from(whole.right, start(2), start(1))};
+}
+
 // One thread's part in one call.
 class Worker {
  public:
@@ -127,7 +138,7 @@ class Worker {
 
   // Sums the terms from `first` up to `end` along the inner axis.
   void sum(const Box& box, const Matrix& sums, i64 first, i64 end) {
-    const ir::Product& structure = problem_.structure;
+    const ir::Product structure = structure_of(product_, bindings_);
     const i64 row = box.start[row_axis_];
     const i64 column = box.start[row_axis_ + 1];
     const i64 count = matrices_in(box);
