@@ -6,13 +6,6 @@
 #include "plan/sorts.hpp"
 
 namespace matfuse::api {
-namespace {
-
-i64 cpu_workspace(const plan::TaskList& list) {
-  return lower(list, Precision::automatic, plan::Target::cpu(1)).workspace_bytes;
-}
-
-}  // namespace
 
 std::pair<plan::TaskList, std::vector<int>> Source::tasks_for(bool gpu, bool for_capture) const {
   plan::Rates rates = gpu ? plan::Rates::of_gpu() : plan::Rates::of_cpu(1);
@@ -23,8 +16,12 @@ std::pair<plan::TaskList, std::vector<int>> Source::tasks_for(bool gpu, bool for
   plan::order_tasks(list, updates);
   plan::fuse_stores(list);
   if (gpu) plan::pack_between_products(list);
-  gpu ? plan::remake_pairs_in_loops(list) : plan::remake_pairs_for_readers(list, cpu_workspace);
+  if (gpu) plan::remake_pairs_in_loops(list);
   plan::gather_reductions(list, reorder);
+  plan::remake_pairs_for_readers(list, gpu, [&](const plan::TaskList& tasks) {
+    const plan::Target typical = gpu ? plan::Target::gpu("sm_90") : plan::Target::cpu(1);
+    return lower(tasks, Precision::automatic, typical).workspace_bytes;
+  });
   std::vector<int> overwrites = plan::work_in_place(list, updates);
   return {std::move(list), std::move(overwrites)};
 }

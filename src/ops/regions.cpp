@@ -83,7 +83,11 @@ bool is_best_spliced(const Expr& x, i64 replaced) {
 // A matrix that is still to be computed can take a new diagonal on the way, and so need not be
 // stored, as when points are kept from being their own neighbours.
 std::optional<Expr> with_diagonal(const Expr& x, const Region& region, const Expr& piece) {
-  if (x.ndim() != 2 || !(x.node()->as<ir::Apply>() || x.node()->as<ir::Product>())) return {};
+  const ir::Node* source = x.node().get();
+  while (source->as<ir::View>() || source->as<ir::Reshape>()) source = source->inputs[0].get();
+  const bool is_pending =
+      source->as<ir::Apply>() || source->as<ir::Product>() || source->as<ir::Reduce>();
+  if (x.ndim() != 2 || !is_pending) return {};
   const Shape& shape = x.shape();
   const int shorter = shape[1] < shape[0];
   if (region.offset != 0 || region.shape != Shape{shape[shorter]} ||

@@ -29,9 +29,9 @@ ir::Nodes drop_needless_checks(const ir::Nodes& results);
 // checks are made afterwards instead, on the arguments that a serial loop would have given it.
 ir::Nodes move_checks_out_of_rules(const ir::Nodes& results);
 
-// Marks symmetric and banded products, turns diagonal factors into scalings, narrows products of
-// which only a part is read and, if `reorder`, gives chains their cheapest order. Each choice adds
-// a line to `notes`.
+// Marks symmetric and banded products, turns diagonal factors into scalings, narrows products and
+// large reductions of which only a part is read and, if `reorder`, gives chains their cheapest
+// order. Each choice adds a line to `notes`.
 ir::Nodes apply_algebra(const ir::Nodes& results, bool reorder, std::vector<std::string>& notes);
 
 // Writes out the short axes of reductions whose operands are far larger than the arrays that they
@@ -63,12 +63,14 @@ void fuse_stores(TaskList& list);
 // and that come from small arrays.
 void remake_pairs_in_loops(TaskList& list);
 
-// Tasks to tasks, for the CPU. Each reader makes such values again if they would be enormous.
-void remake_pairs_for_readers(TaskList& list, const std::function<i64(const TaskList&)>& workspace);
-
 // Tasks to tasks. Makes neighbours of the reductions that can share a pass, as a `Fold`. Without
 // `reorder`, a term that needs an earlier total waits for it.
 void gather_reductions(TaskList& list, bool reorder);
+
+// Tasks to tasks. Each reader makes such very large values again, if the workspace would otherwise
+// be enormous. It comes after the gathering, which would join the copies.
+void remake_pairs_for_readers(TaskList& list, bool gpu,
+                              const std::function<i64(const TaskList&)>& workspace);
 
 // Tasks to tasks. An update works on its target's own buffer where nothing needs the old contents,
 // and so does a loop of updates. Output i is meant for input overwrites[i], unless that is -1, and

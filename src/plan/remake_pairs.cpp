@@ -1,7 +1,7 @@
 // A loop that reads a value for each pair of points, as Sinkhorn's iterations read the costs, gets
 // its own copies of the tasks that make that value. A group can then keep it out of memory. If none
-// does, lowering moves those tasks out of the loop again. The CPU's groups take pairs by rows
-// alone, so there each reader may need its own copies.
+// does, lowering moves those tasks out of the loop again. Where groups still leave an enormous
+// one in memory, as when it is read along both axes on the CPU, each reader gets its own copies.
 #include <algorithm>
 #include <iterator>
 #include <map>
@@ -55,21 +55,19 @@ Task written_out(const Task& task) {
   return Task::map(chain(code.finish({sum}), task.store));
 }
 
-bool is_forced() { return word_setting("MATFUSE_PAIRS", {"always"}) == "always"; }
-
 enum class Copies { for_loops, for_readers, for_readers_as_maps };
 
 class Remaker {
  public:
-  Remaker(std::vector<Buffer>& buffers, Originals& originals, Copies copies)
-      : buffers_(buffers), originals_(originals), copies_(copies) {}
+  Remaker(std::vector<Buffer>& buffers, Originals& originals, Copies copies, double large_bytes)
+      : buffers_(buffers), originals_(originals), copies_(copies), large_bytes_(large_bytes) {}
 
   void run(std::vector<Task>& tasks) && {
     for (Task& task : std::exchange(tasks, {})) {
       std::vector<Task> own = {task};
       if (task.as<LoopControl>()) {
         copy_makers(own[0].body);
-        Remaker(buffers_, originals_, copies_).run(own[0].body);
+        Remaker(buffers_, originals_, copies_, large_bytes_).run(own[0].body);
       } else if (const std::optional<double> work = work_to_make(task)) {
         for (const BufferId id : task.writes()) work_[id] = *work;
         makers_.push_back(copies_ == Copies::for_readers_as_maps ? written_out(task) : task);
@@ -97,11 +95,14 @@ class Remaker {
       if (buffers_[id].kind != Buffer::Kind::temporary) return {};
     }
     const auto bytes = static_cast<double>(buffers_[task.writes().front()].bytes);
-    if (bytes <= (copies_ != Copies::for_loops && is_forced() ? kLargeIfForced : kLargeBytes))
-      return {};
+    if (bytes <= large_bytes_) return {};
 
     double work = 0;
-    for (const BufferId id : task.reads()) work += work_.contains(id) ? work_.at(id) : 0;
+    for (const BufferId id : task.reads()) {
+      if (!work_.contains(id)) continue;
+      if (static_cast<double>(buffers_[id].bytes) > kFarLarger * bytes) return {};  // it folds them
+      work += work_.at(id);
+    }
     std::vector<Formula> formulas = task.operands;
     formulas.push_back(task.store.into({}));
     for (Formula& formula : formulas) {
@@ -142,6 +143,7 @@ class Remaker {
   std::vector<Buffer>& buffers_;
   Originals& originals_;
   const Copies copies_;
+  const double large_bytes_;
   std::vector<Task> makers_;
   std::map<BufferId, double> work_;  // for what those make
   std::vector<BufferId> copied_;
@@ -153,9 +155,9 @@ bool has_any_over(double bytes, const TaskList& list) {
   });
 }
 
-std::optional<TaskList> remade(TaskList list, Copies copies) {
+std::optional<TaskList> remade(TaskList list, Copies copies, double large_bytes = kLargeBytes) {
   Originals originals;
-  Remaker(list.buffers, originals, copies).run(list.tasks);
+  Remaker(list.buffers, originals, copies, large_bytes).run(list.tasks);
   if (needs_agreement(list.tasks, originals)) return {};
   return list;
 }
@@ -167,13 +169,16 @@ void remake_pairs_in_loops(TaskList& list) {
   if (std::optional<TaskList> other = remade(list, Copies::for_loops)) list = std::move(*other);
 }
 
-void remake_pairs_for_readers(TaskList& list,
+void remake_pairs_for_readers(TaskList& list, bool gpu,
                               const std::function<i64(const TaskList&)>& workspace) {
+  // On a GPU, the setting tests the kernels of pairs instead.
+  const bool is_forced = !gpu && word_setting("MATFUSE_PAIRS", {"always"}) == "always";
   const i64 usual = has_any_over(kEnormousBytes, list) ? workspace(list) : 0;
-  if (static_cast<double>(usual) <= kEnormousBytes && !is_forced()) return;
-  std::optional<TaskList> other = remade(list, Copies::for_readers);
-  if (!other) other = remade(list, Copies::for_readers_as_maps);
-  if (other && (is_forced() || workspace(*other) < usual / 2)) list = std::move(*other);
+  if (static_cast<double>(usual) <= kEnormousBytes && !is_forced) return;
+  const double large = is_forced ? kLargeIfForced : kLargeBytes;
+  std::optional<TaskList> other = remade(list, Copies::for_readers, large);
+  if (!other) other = remade(list, Copies::for_readers_as_maps, large);
+  if (other && (is_forced || workspace(*other) < usual / 2)) list = std::move(*other);
 }
 
 }  // namespace matfuse::plan

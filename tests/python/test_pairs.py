@@ -223,11 +223,15 @@ def _ties_after_a_loop(xp, x, y, v, loop):
 
 
 @pytest.mark.parametrize("program", [follow_the_nearest, _roots_of_gaps, _ties_after_a_loop])
-def test_scores_that_must_match_to_the_bit_are_made_once(program):
-    arrays = blank((40_000, 8), (40_000, 8), (40_000, 16))
-    plan = plan_of(lambda *x: program(*x, mf.iterate), *arrays)
-    assert not passes(plan)
-    assert sum("40000x8 @" in step.detail for step in plan.steps) == 1
+def test_scores_that_must_match_to_the_bit_are_made_once_or_written_out(program):
+    def plan_for(points):
+        arrays = blank((points, 8), (points, 8), (points, 16))
+        return plan_of(lambda *x: program(*x, mf.iterate), *arrays)
+
+    assert not passes(large := plan_for(20_000))
+    assert sum("20000x8 @" in step.detail for step in large.steps) == 1
+    assert passes(enormous := plan_for(40_000))
+    assert not any("scores" in step.detail or "x8 @" in step.detail for step in enormous.steps)
 
 
 def test_few_rows_share_their_columns_among_blocks():
