@@ -15,7 +15,7 @@ from matfuse._python import callees, escapes, rolling, steps, unrolling
 from matfuse._python.kinds import Sort, is_users, sort_of
 from matfuse._python.places import Place
 from matfuse._tracing import current
-from matfuse._trees import leaves, map_leaves, replace_leaves
+from matfuse._trees import leaves, map_leaves
 from matfuse._values import foreign, lifting, spellings
 from matfuse._values.expr import Expr
 from matfuse._values.numbers import Number
@@ -32,13 +32,14 @@ _IDLE_MANAGERS = (np.errstate, contextlib.nullcontext, contextlib.suppress)
 
 JOINERS: dict[int, Any] = {}  # by identity. numpy_composed.py fills it.
 
-Ledger, Loop, pause = unrolling.Ledger, rolling.Loop, unrolling.pause
+Ledger, Loop = unrolling.Ledger, rolling.Loop
+goes_plain, pause = unrolling.goes_plain, unrolling.pause
 
 
 def _see(value: Any) -> Any:
     recording = current.recording
     if recording is None:
-        return replace_leaves(foreign.real, value) if isinstance(value, (Value, tuple)) else value
+        return unrolling.made_real(value) if isinstance(value, (Value, tuple)) else value
     sort = sort_of(type(value))
     if sort is Sort.ARRAY:
         return lifting.lift_or_leave(value, is_volatile=recording.has_unseen_generator)

@@ -3,10 +3,12 @@
     w -= rate * self.grad(x)      becomes, with `h` for the hooks,
     w = h.see(w); w -= h.see(rate) * h.see(h.callee(h.attribute(self, "grad"))(h.see(x)))
 
-Its globals and closure stay its own, and with no recording every hook does nothing.
+Its globals and closure stay its own, and with no recording every hook does nothing. A loop also
+keeps its body as written, for the steps that are left when it is handed back to the arrays' library.
 """
 
 import ast
+import copy
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +17,8 @@ from matfuse._python.source import Definition
 
 _HOOKS = "<the hooks of matfuse>"  # a constant, which `with_hooks` replaces
 _YIELDS = (ast.Yield, ast.YieldFrom)
+# A copy of these would pass for rewritten code after its loop, or would not compile.
+_UNCOPIED = (Definition, ast.AsyncFunctionDef, ast.ClassDef, ast.GeneratorExp, ast.Global, ast.Nonlocal)
 _STEPPABLE = ("enumerate", "zip", "reversed")
 
 
@@ -62,25 +66,39 @@ def _names_in(*roots: ast.AST) -> set[str]:
     return {part.id for root in roots for part in ast.walk(root) if isinstance(part, ast.Name)}
 
 
+def _variables(at: ast.AST, *roots: ast.AST) -> Any:
+    """A function through whose closure and globals a loop finds every variable of its body."""
+    inside = [part for root in roots for part in ast.walk(root)]
+    names = _names_in(*roots) | {part.name for part in inside if isinstance(part, ast.FunctionDef)}
+    return _at(at, f"lambda: ({''.join(f'{name}, ' for name in sorted(names))})")[0].value
+
+
+def _holds(node: ast.AST, kinds: Any) -> bool:
+    return any(isinstance(part, kinds) for part in ast.walk(node))
+
+
 def _exits(loop: ast.For) -> Iterator[tuple[ast.AST, bool]]:
-    """Its `break`, `return` and `yield`, each with whether a test of its variable comes first."""
+    """Its `break` and `return`, each with whether a test of its variable comes first."""
     counters = _names_in(loop.target)
     pending: list[tuple[ast.AST, bool, bool]] = [(line, False, False) for line in loop.body]
     while pending:
         node, is_inner, is_tested = pending.pop()
         if isinstance(node, ast.Return) or (isinstance(node, ast.Break) and not is_inner):
             yield node, is_tested
-        if isinstance(node, _YIELDS):
-            yield node, False
         if not isinstance(node, Definition):
             body = node.body if isinstance(node, (ast.For, ast.While)) else []
             is_tested |= isinstance(node, ast.If) and not counters.isdisjoint(_names_in(node.test))
             pending += [(x, is_inner or x in body, is_tested) for x in ast.iter_child_nodes(node)]
 
 
+def _yields(node: ast.AST) -> bool:
+    inside = (x for x in ast.iter_child_nodes(node) if not isinstance(x, Definition))
+    return isinstance(node, _YIELDS) or any(map(_yields, inside))
+
+
 def _is_loop(node: ast.AST) -> bool:
     if isinstance(node, (ast.Assign, ast.AugAssign, ast.Return, ast.Expr)):
-        return any(isinstance(part, ast.comprehension) for part in ast.walk(node))
+        return _holds(node, ast.comprehension)
     return isinstance(node, (ast.For, ast.While))
 
 
@@ -95,7 +113,7 @@ class _Rewriter(ast.NodeTransformer):
         if not (is_loop or isinstance(node, ast.FunctionDef)):
             return super().visit(node)
         # A generator's loop would end, or not, in the midst of other code.
-        is_counted = is_loop and not any(isinstance(x, _YIELDS) for x in ast.walk(node))
+        is_counted = is_loop and not _holds(node, _YIELDS)
         was_in_loop = self._is_in_loop
         self._is_in_loop = is_loop and (was_in_loop or is_counted)
         rewritten = super().visit(node)
@@ -193,7 +211,13 @@ class _Rewriter(ast.NodeTransformer):
         return loop
 
     def visit_While(self, node: ast.While) -> ast.stmt:
-        return self._paused(node)
+        if _holds(node, (*_UNCOPIED, *_YIELDS)):
+            return self._paused(node)
+        is_plain = _hook("goes_plain", node, _variables(node, *node.body))
+        plain = copy.deepcopy(node.body)
+        self._paused(node)
+        node.body[1:] = [ast.copy_location(ast.If(is_plain, plain, node.body[1:]), node)]
+        return node
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
         self.generic_visit(node)
@@ -215,34 +239,34 @@ class _Rewriter(ast.NodeTransformer):
     visit_Break = visit_Return
 
     def visit_For(self, node: ast.For) -> Any:
-        exits = dict(_exits(node))
-        if not all(exits.values()):  # then every step may be the last
+        if any(map(_yields, node.body)):
             return self._paused(node)
+        exits = dict(_exits(node))
+        may_roll = all(exits.values())  # or every step may be the last
         self._loops += 1
         loop = f"_matfuse_loop_{self._loops}"
-        for line in exits:
+        for line in exits if may_roll else ():
             self._left.setdefault(line, []).append(loop)
-        # Through this function's closure and globals, the loop finds every variable of its body.
-        inside = [part for root in (node.target, *node.body) for part in ast.walk(root)]
-        names = _names_in(node.target, *node.body)
-        names |= {part.name for part in inside if isinstance(part, ast.FunctionDef)}
-        variables = _at(node, f"lambda: ({''.join(f'{name}, ' for name in sorted(names))})")[0]
-        made = _hook("Loop", node, self._steps(node.iter), variables.value)
+        plain = None
+        if not _holds(node, _UNCOPIED):
+            rest = _at(node, f"{loop}.rest()")[0].value
+            plain = ast.For(copy.deepcopy(node.target), rest, copy.deepcopy(node.body), [])
+        variables = _variables(node, node.target, *node.body)
+        flags = ast.Constant(may_roll), ast.Constant(plain is not None)
+        made = _hook("Loop", node, self._steps(node.iter), variables, *flags)
         take = _at(node, f"_ = {loop}.take()")[0]
         take.targets = [self.visit(node.target)]
         node.iter, node.target = ast.Constant(None), ast.Constant(None)
         self.generic_visit(node)
-        template = f"""
-{loop} = MADE
-for {loop} in {loop}:
-    try:
-        BODY
-    except:
-        if not {loop}.absorbs():
-            raise
-del {loop}"""
-        lines = _at(node, template, MADE=made, BODY=[take, *node.body])
+        body = [take, *node.body]
+        if may_roll:
+            body = _at(node, f"try: BODY\nexcept:\n if not {loop}.absorbs(): raise", BODY=body)
+        template = f"{loop} = MADE\nfor {loop} in {loop}: BODY\ndel {loop}"
+        lines = _at(node, template, MADE=made, BODY=body)
+        last = lines[1]
+        if plain:
+            last.orelse, last = [ast.copy_location(plain, node)], plain
         if not exits:
             return lines + node.orelse
-        lines[1].orelse = node.orelse
+        last.orelse = node.orelse
         return lines

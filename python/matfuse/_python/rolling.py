@@ -9,9 +9,10 @@ Where a condition on the counter changes, as in `if t % 100 == 0`, one such loop
 begins.
 """
 
+import itertools
 import sys
 import types
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 from matfuse import _core
@@ -58,9 +59,16 @@ class _Run(Trial):
 
 
 class Loop:
-    """It gives itself for each run of the body, which calls `take` and tells of any exception."""
+    """It gives itself for each run of the body, which calls `take` and tells of any exception.
 
-    def __init__(self, iterable: Any, variables: types.FunctionType) -> None:
+    If the body `has_plain_copy`, that takes over the `rest` once nothing is being traced.
+    """
+
+    def __init__(
+        self, iterable: Any, variables: types.FunctionType, may_roll: bool, has_plain_copy: bool
+    ) -> None:
+        self._may_roll, self._has_plain_copy = may_roll, has_plain_copy
+        self._rest: Iterable[Any] = ()
         self._iterable = iterable
         self._variables = variables
         self._item: Any = None
@@ -71,6 +79,12 @@ class Loop:
     def take(self) -> Any:
         item, self._item = self._item, None
         return item()
+
+    def rest(self) -> Iterable[Any]:
+        return self._rest
+
+    def _goes_plain(self) -> bool:
+        return self._has_plain_copy and unrolling.goes_plain(self._variables)
 
     def leave(self) -> None:
         """Before `break` or `return`, which one step cannot do for the others."""
@@ -91,23 +105,32 @@ class Loop:
         return False
 
     def __iter__(self) -> Iterator["Loop"]:
-        recording = current.recording
-        may_roll = recording is not None and Rule not in map(type, recording.trials)
-        steps = steps_of(self._iterable) if may_roll else None
+        steps = steps_of(self._iterable)
         if steps is None:
-            for item in self._iterable:
-                self._item = lambda item=item: item
-                del item
-                yield self
-                unrolling.pause()
+            yield from self._items(iter(self._iterable))
             return
 
-        t = yield from self._stretches(steps)
+        recording = current.recording
+        may_roll = self._may_roll and recording and Rule not in map(type, recording.trials)
+        t = (yield from self._stretches(steps)) if may_roll else 0
         before = unrolling.operations()
         for done, rest in enumerate(range(t, steps.length), 1):
+            if self._goes_plain():
+                self._rest = itertools.islice(steps.real(), rest, None)
+                return
             yield from self._plain_step(steps, rest)
-            sample = unrolling.operations() - before if done == _SAMPLE else 0
+            sample = unrolling.operations() - before if may_roll and done == _SAMPLE else 0
             unrolling.pause(sample * (steps.length - rest - 1) // _SAMPLE)
+
+    def _items(self, items: Iterator[Any]) -> Iterator["Loop"]:
+        for item in items:
+            self._item = lambda item=item: item
+            del item
+            yield self
+            unrolling.pause()
+            if self._goes_plain():
+                self._rest = map(unrolling.made_real, items)
+                return
 
     def _stretches(self, steps: Steps) -> Generator["Loop", None, int]:
         """Rolls one stretch of like steps after another. Returns the step at which it gives up."""
@@ -207,6 +230,8 @@ class Loop:
             self._undo()
             if any(trial.failure for trial in current.recording.trials):
                 raise Unroll from None
+            if ledger := current.recording.ledger:
+                ledger.note_vain_trial()
             return 0
 
     def _close(self, run: _Run, states: list[Any], cells: dict[Cell, "_Carriage"]) -> None:

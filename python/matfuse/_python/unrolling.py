@@ -6,14 +6,19 @@ depends on counts alone, so the same call always goes the same way.
 """
 
 import sys
+import types
 from typing import Any
 
 from matfuse import _core
 from matfuse._libraries import HOST
 from matfuse._python import escapes
+from matfuse._python.places import variables_of
 from matfuse._tracing import current, is_own
+from matfuse._trees import leaves, replace_leaves
+from matfuse._values import foreign
 from matfuse._values.cells import Cell, alive
 from matfuse._values.recording import PIECE, Recording
+from matfuse._values.value import Value
 
 _MOST_WAITS = 32  # like a piece, so many computations are reason to take stock
 _OPERATIONS_PER_WAIT = 8  # in what they cost
@@ -40,6 +45,7 @@ class Ledger:
 
     def _start_afresh(self) -> None:
         self._first, self._waits, self._work = self.operations, 0, 0.0
+        self._vain_trials = 0
         self._graphs: set[Any] = set()
 
     @property
@@ -55,13 +61,17 @@ class Ledger:
         if self._recording.device == HOST:
             self._computed += _OPERATIONS_PER_TRIAL + objects // _OBJECTS_PER_OPERATION
 
+    def note_vain_trial(self) -> None:
+        """It costs as much as a wait. But until there has been one, a replay may save all."""
+        self._vain_trials += self._waits > 0
+
     def note_graph(self, cells: list[Cell], sketch: _core.Sketch) -> None:
         self._work += _work_in(cells)
         self._graphs.add(sketch)
 
     def take_stock(self, foreseen: int) -> None:
         recording, operations = self._recording, self.operations - self._first
-        if operations + foreseen <= PIECE and self._waits < _MOST_WAITS:
+        if operations + foreseen <= PIECE and self._waits + self._vain_trials < _MOST_WAITS:
             return
         work = self._work + _work_in(alive(recording.cells))
         cost = (operations + self._waits * _OPERATIONS_PER_WAIT) * _ELEMENTS_PER_OPERATION
@@ -87,6 +97,24 @@ def _hand_back(recording: Recording) -> None:
         if not is_own(frame):
             roots += frame.f_locals.values()
     escapes.replace_stand_ins(recording, roots, list(recording.computed.values()))
+
+
+def goes_plain(variables: types.FunctionType) -> bool:
+    """Whether a loop's body may run with no hooks. If so, its variables are made real."""
+    if current.recording is not None:
+        return False
+    for place in variables_of(variables):
+        value = place.get()
+        if isinstance(value, (Value, tuple)):
+            if any(isinstance(x, Value) and x._recording.is_tracing for x in leaves(value)):
+                return False  # a library has called back, and the run will go on with these
+            if (real := made_real(value)) is not value:
+                place.set(real)
+    return True
+
+
+def made_real(value: Any) -> Any:
+    return replace_leaves(foreign.real, value) if isinstance(value, (Value, tuple)) else value
 
 
 def pause(foreseen: int = 0) -> None:

@@ -29,11 +29,14 @@ class Bounds(NamedTuple):
         return bool(self.low == self.high)
 
     def span(self) -> "Bounds":
-        return self._without(lambda _: True)
+        return self._without(lambda _: True) if self.terms else self
 
     def at_present(self) -> "Bounds":
         """Without the symbols of loops that have ended."""
-        return self._without(lambda symbol: symbol.has_ended)
+        for symbol, _ in self.terms:
+            if symbol.has_ended:
+                return self._without(lambda symbol: symbol.has_ended)
+        return self
 
     def _without(self, goes: Callable[[Symbol], bool]) -> "Bounds":
         low, high = self.low, self.high
