@@ -134,7 +134,7 @@ def _asarray(dialect: Dialect, a: Any, dtype: DTypeLike = None) -> Array:
 @_creates
 def _ascontiguousarray(dialect: Dialect, a: Any, dtype: DTypeLike = None) -> Array:
     a = _asarray(dialect, a, dtype)
-    return (a if a._is_contiguous else a._copy()) if a.ndim else a.reshape(1)
+    return a._packed() if a.ndim else a.reshape(1)
 
 
 CREATORS |= {"empty": _zeros, "empty_like": _zeros_like, "asanyarray": _asarray}

@@ -15,7 +15,7 @@ from matfuse._arguments import Array, Ints, integer, integers
 from matfuse._python.handlers import refuse_if_awaited
 from matfuse._registry import TRACED
 from matfuse._tracing import current
-from matfuse._values import operations, spellings
+from matfuse._values import operations, selections, spellings
 from matfuse._values.bounds import Bounds
 from matfuse._values.expr import Expr, mf
 from matfuse._values.numbers import Number
@@ -27,9 +27,7 @@ Function = Callable[..., Any]
 
 _MOST_DECIMALS = 37  # whose power of ten is a normal float32
 
-FUNCTIONS |= {
-    name: getattr(mf, name)._function for name in ("astype", "broadcast_arrays", "ravel", "take")
-}
+FUNCTIONS |= {name: getattr(mf, name)._function for name in ("astype", "broadcast_arrays", "take")}
 FUNCTIONS |= {
     "shape": lambda a: as_expr(a).shape,
     "ndim": lambda a: as_expr(a).ndim,
@@ -88,11 +86,22 @@ def _size(a: Array, axis: int | None = None) -> int:
     return int(as_expr(a).size if axis is None else as_expr(a).shape[axis])
 
 
+def _in_order(a: Array, order: str) -> Array:
+    """An array whose row-major order is that order of `a`'s elements."""
+    if order not in ("C", "F"):
+        raise TypeError(f"the order is {order!r}")
+    return a if order == "C" else mf.permute_dims(a)
+
+
 @spells
 def _reshape(a: Array, /, shape: Ints, order: str = "C") -> Array:
-    if order != "C":
-        raise TypeError(f"the order is {order!r}")
-    return mf.reshape(a, shape)
+    sizes = shape if order == "C" else integers("reshape: shape", shape)[::-1]
+    return _in_order(mf.reshape(_in_order(a, order), sizes), order)
+
+
+@spells
+def _ravel(a: Array, order: str = "C") -> Array:
+    return mf.ravel(_in_order(a, order))
 
 
 @spells
@@ -156,6 +165,18 @@ def _allclose(*args: Any, **kwargs: Any) -> Array:
     if is_numpy():
         prefer_library("NumPy gives a Python bool")
     return mf.allclose(*args, **kwargs)
+
+
+def _total(name: str, a: Array, axis: Any = None, *args: Any, **kwargs: Any) -> Array:
+    """Of `x[mask]` it makes no break in a loop, which that would unroll."""
+    if type(a) is selections.Selection and a._is_put_off and current.recording.trials:
+        is_usual = not (args or kwargs or a._dialect.keeps_float32) and a.dtype != np.float16
+        if is_usual and (axis is None or (type(axis) is int and axis == a._axis)):
+            return selections.reduced(name, a, axis)
+    return TRACED[name](a, axis, *args, **kwargs)
+
+
+FUNCTIONS |= {name: functools.partial(_total, name) for name in ("sum", "mean")}
 
 
 def _is_jax() -> bool:
@@ -249,8 +270,10 @@ _METHODS |= {
     "conjugate": _conjugate,
     "copy": _copy,
     "fill": _fill,
-    "flatten": lambda x: x._copy().reshape(-1),
-    "reshape": lambda x, *shape: mf.reshape(x, shape[0] if len(shape) == 1 else shape),
+    "flatten": lambda x, order="C": _in_order(x, order)._copy().reshape(-1),
+    "reshape": lambda x, *shape, order="C": _reshape(
+        x, shape[0] if len(shape) == 1 else shape, order
+    ),
     "transpose": lambda x, *axes: FUNCTIONS["transpose"](
         x, axes[0] if len(axes) == 1 else axes or None
     ),

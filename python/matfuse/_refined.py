@@ -66,8 +66,7 @@ def _reshaped(shape: tuple[int, ...], to: Ints) -> _core.Node:
 @Operation
 def ravel(x: Array, /) -> Array:
     """The elements in row-major order, as a vector: a view, if they lie in that order."""
-    x = as_expr(x)
-    return reshape(x if x._is_contiguous else x._copy(), -1)
+    return reshape(as_expr(x)._packed(), -1)
 
 
 @Operation

@@ -210,3 +210,9 @@ def test_identity_in_a_chain_of_comparisons(x):
     for t in range(9):
         x = x * (1 + (1 < t is not three in (3, 4))) + (t is three is not None)
     return x, x is None is looks.append(1), x is x is not looks.append(2), looks
+
+
+@whole(counting(2), gpu=False)
+def test_the_counter_has_no_attribute_of_an_arrays(x):
+    for t in range(9):
+        x += getattr(t, "dtype", None) is None

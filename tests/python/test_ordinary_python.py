@@ -197,3 +197,20 @@ def test_a_loop_leaves_no_variable_of_its_own(x):
     for _ in range(6):
         x = x + 1
     return sorted(locals())
+
+
+@whole(np.array([1, np.nan, 3, -0.0, 0]), counting(9000, dtype="uint8"), mixed(4, 3), gpu=False)
+def test_sum_min_and_max_of_an_array_are_reductions(x, bytes_, rows):
+    extremes = max(x), max(x[1:]), np.signbit(min(x)), min([x[2], x[0]])
+    with np.errstate(over="ignore"):
+        return extremes, sum(bytes_), sum(bytes_ > 9), sum(rows, 0.5)
+
+
+@same(mixed(9000), counting(2, dtype="uint8"), gpu=False)
+def test_other_builtins_over_an_array(x, bytes_):
+    return any(x > 8), all(x > -9), sorted(x[:9], reverse=True), max(bytes_[0], -1)
+
+
+@whole(counting(2, dtype="float32"), gpu=False)
+def test_a_number_in_a_list_of_elements_has_the_widest_type(x):
+    return np.abs([x[0], 2.0]), x + (x[1], 1)  # noqa: RUF005

@@ -1,5 +1,7 @@
 """A `for` loop becomes a loop in the plan, with the meaning that it has in Python."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -14,7 +16,7 @@ from plain_oracle import (
 from support import without_portable
 
 
-def rolled(*arguments):
+def rolled(*arguments, gpu=True):
     """The function takes these and then n, which may be up to 40."""
 
     def check(backend, function):
@@ -22,7 +24,7 @@ def rolled(*arguments):
             assert_same_as_plain(backend, function, *arguments, n, whole=True)
         assert_plan_does_not_grow(backend, function, (*arguments, 16), (*arguments, 40))
 
-    return lambda function: as_test(lambda backend: check(backend, function))
+    return lambda function: as_test(lambda backend: check(backend, function), gpu)
 
 
 @rolled(counting(3), np)
@@ -287,3 +289,35 @@ def test_iterate_collects_each_steps_output(backend, n):
         expected = states[-1], states[:-1], (states[:-1] * over).sum(axis=1)
         for result, wanted in zip(found, expected, strict=True):
             np.testing.assert_array_equal(result, wanted, strict=True)
+
+
+@rolled(counting(3), np.float64(0.1), gpu=False)
+def test_a_clock_of_numpys_floats_keeps_numpys_rules(x, dt, n):
+    clock = dt * 0
+    for t in range(n):
+        x = x + ~(t * dt > 0.35) + ((clock > 0.15) + (clock > 0.25)) * 4
+        clock += dt
+    return x, clock, clock > 1
+
+
+@rolled(counting(3, dtype="int8"), gpu=False)
+def test_numpys_functions_of_the_counter_give_its_widest_int(x, n):
+    clipped = largest = x.astype(int)
+    for t in range(n):
+        clipped, largest = np.clip(t, 2, 50) * x * 50, np.fmax(2, t) * x * 50
+    return clipped, largest
+
+
+@rolled(counting(40) ** 2, counting(3, dtype="float32"), gpu=False)
+def test_math_takes_an_element(squares, x, n):
+    for t in range(max(n, 5)):
+        root = math.sqrt(squares[t])
+        x = x + root
+    return x, root
+
+
+@rolled(mixed(8, 2), counting(8, dtype="int8") % 4, np.zeros((40, 2)))
+def test_a_sum_or_mean_under_a_mask(points, labels, out, n):
+    for t in range(max(n, 5)):
+        chosen = labels == t % 4
+        out[t] = points[chosen].mean(axis=0) + points[points > t].sum() + labels[chosen].mean()

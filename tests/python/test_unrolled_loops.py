@@ -1,5 +1,9 @@
 """A long loop that cannot be rolled runs in pieces or, if its steps are small, as it is written."""
 
+import cProfile
+import functools
+import operator
+
 import numpy as np
 import pytest
 
@@ -124,3 +128,58 @@ def test_a_capture_keeps_a_loop_traced():
     _, replay = captured(cupy, lambda: count(x))
     replay()
     assert x.tolist() == [10_000] * 4
+
+
+@same(mixed(200), counting(3), gpu=False)
+def test_the_steps_that_are_left_keep_their_order_and_exits(x, y):
+    total, count = y * 2, 0
+    for i, (a, b) in enumerate(zip(x, reversed(x), strict=True), 3):
+        if a > b:
+            total += a
+            x[-i] += 1
+            continue
+        for part in total, y:
+            while part[0] > 3:
+                part /= 2
+            count += isinstance(part, np.ndarray)
+        if i > 190:
+            break
+    else:
+        count = -1
+    for a in x:
+        if a > 99:
+            break
+    else:
+        count += 1000
+    return total * 2, count, i, a
+
+
+def test_the_steps_that_are_left_call_nothing_of_ours():
+    def calls_in(n):
+        def count(x):
+            for v in x:
+                if v > 0:
+                    x[0] += 1
+
+        fused, profile = mf.fuse(count), cProfile.Profile()
+        fused(counting(n))
+        profile.runcall(fused, counting(n))
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls_in(20_000) < calls_in(10_000) + 1000
+
+
+@pytest.mark.parametrize(
+    "drain",
+    [
+        lambda x: sorted(set(x % 7)),
+        lambda x: dict(enumerate(x + 1))[9000],
+        lambda x: max(range(len(x)), key=lambda i: x[i]),
+        lambda x: ",".join(map(str, x * 2)),
+        lambda x: functools.reduce(operator.add, x),
+    ],
+)
+def test_a_builtin_that_runs_through_an_array_is_such_a_loop(drain):
+    fused, x = mf.fuse(drain), counting(10_000)
+    assert fused(x) == drain(x)
+    assert len(fused._programs._planned) < 40

@@ -314,3 +314,30 @@ def test_a_fused_function_updates_its_callers_array(fuse, xp):
     x = xp.arange(3.0)
     for _ in range(2):
         yield outer(x), x
+
+
+@whole(counting(3, 4), np.array(1), gpu=False)
+def test_an_index_array_with_no_axes_gives_a_copy(a, i):
+    copy, view = a[i], a[i[()]]
+    copy += 1
+    a[i] *= 2
+    return copy, view
+
+
+@whole(counting(4, 6), gpu=False)
+def test_column_major_reshapes_are_views_where_numpys_are(a):
+    copy, view = a.reshape(3, 8, order="F"), np.ravel(a.T, "F")
+    view[1] = copy[0] = 0
+    return copy, view, a.T.flatten("F"), np.reshape(a.T, (2, -1), order="F")
+
+
+@pytest.mark.parametrize("packed", [np.ravel, np.ascontiguousarray])
+@pytest.mark.parametrize("turn", [lambda y: y, lambda y: y.T, lambda y: y[0]])
+def test_a_write_is_refused_if_numpys_layout_decides_where_it_goes(packed, turn):
+    def f(a):
+        y = a.T + 1
+        packed(turn(y))[0] = 0
+        return y
+
+    with pytest.raises(ValueError, match="transposed operand"):
+        mf.fuse(f)(counting(3, 4))

@@ -5,13 +5,14 @@ import copy
 import functools
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from matfuse import _core
 from matfuse._python import callees, hooks, sourceless
+from matfuse._python.handlers import awaits_error
 from matfuse._tracing import current
 from matfuse._trees import leaves
 from matfuse._values import foreign, numbers, operations
@@ -24,7 +25,7 @@ Function = Callable[..., Any]
 TABLE: dict[int, Function] = {}  # by the identity of what it replaces
 
 
-def _replaces(*originals: Any) -> Callable[[Function], Function]:
+def replaces(*originals: Any) -> Callable[[Function], Function]:
     """The replacement is also given the original."""
 
     def register(function: Function) -> Function:
@@ -36,7 +37,7 @@ def _replaces(*originals: Any) -> Callable[[Function], Function]:
 
 def _real_type(value: Any) -> type:
     if type(value) is Number:
-        return numbers.kind_of(value)
+        return numbers.type_of(value)  # type: ignore[no-any-return]
     if not isinstance(value, Value):
         return type(value)
     if value._is_scalar and value._dialect.has_scalars:
@@ -45,14 +46,14 @@ def _real_type(value: Any) -> type:
     return value._dialect.array_type if array is None else type(array)
 
 
-@_replaces(isinstance)
+@replaces(isinstance)
 def _isinstance(plain: Function, value: Any, kinds: Any, /) -> bool:
     if not isinstance(value, Value) or Expr in leaves(getattr(kinds, "__args__", kinds)):
         return plain(value, kinds)  # type: ignore[no-any-return]
     return issubclass(_real_type(value), kinds)
 
 
-@_replaces(hasattr)
+@replaces(hasattr)
 def _hasattr(plain: Function, owner: Any, name: str, /) -> bool:
     if isinstance(owner, Value):
         return plain(_real_type(owner), name)  # type: ignore[no-any-return]
@@ -60,61 +61,32 @@ def _hasattr(plain: Function, owner: Any, name: str, /) -> bool:
     return _getattr(getattr, owner, name, missing) is not missing
 
 
-@_replaces(type)
+@replaces(type)
 def _type(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
     return _real_type(*args) if len(args) == 1 else plain(*args, **kwargs)
 
 
-@_replaces(np.isscalar)
+@replaces(np.isscalar)
 def _isscalar(plain: Function, value: Any) -> bool:
     return issubclass(_real_type(value), (np.generic, int, float)) or plain(value)
 
 
-@_replaces(getattr)
+@replaces(getattr)
 def _getattr(plain: Function, owner: Any, name: str, /, *default: Any) -> Any:
+    if type(owner) is Number and not hasattr(numbers.type_of(owner), name):
+        return plain(numbers.type_of(owner)(), name, *default)
     try:
         return hooks.attribute(owner, name)
     except AttributeError:
         return plain(owner, name, *default)
 
 
-@_replaces(setattr, delattr)
+@replaces(setattr, delattr)
 def _setattr(plain: Function, owner: Any, /, *args: Any) -> None:
     plain(hooks.attributes(owner), *args)
 
 
-def _seen(items: Iterable[Any]) -> Iterable[Any]:
-    return map(hooks.see, items)
-
-
-@_replaces(sum, any, all, math.prod)
-def _over_items(plain: Function, items: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return plain(_seen(items), *args, **kwargs)
-
-
-def _followed(function: Any) -> Any:
-    return function and (lambda *args: hooks.callee(function)(*_seen(args)))
-
-
-@_replaces(map, filter, functools.reduce)
-def _with_function(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return plain(_followed(function), *args, **kwargs)
-
-
-@_replaces(sorted)
-def _sorted(plain: Function, items: Any, /, *, key: Any = None, **kwargs: Any) -> Any:
-    return plain(_seen(items), key=_followed(key), **kwargs)
-
-
-@_replaces(min, max)
-def _extreme(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
-    if len(args) < 2 or kwargs:
-        args = args if len(args) != 1 else (_seen(args[0]),)
-        return plain(*args, **kwargs | {"key": _followed(kwargs.get("key"))})
-    return functools.reduce(functools.partial(_of_two, plain), map(numbers.simplified, args))
-
-
-def _of_two(plain: Function, x: Any, y: Any) -> Any:
+def extreme_of_two(plain: Function, x: Any, y: Any) -> Any:
     """Which of two is chosen needs no value, if the result has one type either way."""
     values = [z for z in (x, y) if isinstance(z, Value)]
     if not values:
@@ -127,9 +99,7 @@ def _of_two(plain: Function, x: Any, y: Any) -> Any:
     if any(z.ndim or z.dtype != arrays[0].dtype for z in arrays):
         return plain(x, y)
     for number in (z for z in (x, y) if not any(z is array for array in arrays)):
-        if not numbers.is_number(number) or (
-            numbers.kind_of(number) is float and arrays[0].dtype.kind != "f"
-        ):
+        if not (numbers.is_number(number) and _fits(number, arrays[0].dtype)):
             return plain(x, y)
 
     def traced(x: Any, y: Any) -> Any:
@@ -139,24 +109,39 @@ def _of_two(plain: Function, x: Any, y: Any) -> Any:
     return operations.attempt(traced, plain, (x, y), {})
 
 
-@_replaces(float, math.sqrt, math.exp, math.log, math.sin, math.cos, math.tanh)
-def _of_counter(plain: Function, /, *args: Any) -> Any:
+def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
+    if dtype.kind not in "iu":
+        return numbers.kind_of(number) is not float or dtype.kind == "f"
+    limits = np.iinfo(dtype)
+    is_inside = numbers.bounds_of(number).within(limits.min, limits.max)
+    return is_inside and numbers.kind_of(number) is not float
+
+
+@replaces(float, math.sqrt, math.exp, math.log, math.sin, math.cos, math.tanh)
+def _of_number(plain: Function, /, *args: Any) -> Any:
     args = tuple(map(numbers.simplified, args))
     if not any(isinstance(x, Value) for x in args):
         return plain(*args)
-    if len(args) == 1 and type(args[0]) is Number:
+    if len(args) == 1 and (type(args[0]) is Number or (plain is not float and _may_roll(*args))):
         return operations.attempt(lambda x: numbers.from_math(plain.__name__, x), plain, args, {})
     return plain(*args) if plain is float else foreign.call(plain, args, {})
 
 
-@_replaces(copy.copy, copy.deepcopy)
+def _may_roll(x: Any) -> bool:
+    """Whether `math` may work on this element in the plan, since a break would unroll a loop."""
+    recording = current.recording
+    is_element = type(x) is Expr and x._is_scalar and x.dtype.kind in "iuf"
+    return bool(is_element and recording.trials and not (recording.tapes or awaits_error()))
+
+
+@replaces(copy.copy, copy.deepcopy)
 def _copy(plain: Function, value: Any, /, *args: Any) -> Any:
     if isinstance(value, Value) or (plain is copy.copy and type(value) in (list, dict, tuple)):
         return plain(value)
     return foreign.call(plain, (value, *args), {})
 
 
-@_replaces(eval)
+@replaces(eval)
 def _eval(plain: Function, code: Any, /, *scopes: Any) -> Any:
     current.recording.effect("it calls `eval`")
     frame = sys._getframe(1)
@@ -168,7 +153,7 @@ def _eval(plain: Function, code: Any, /, *scopes: Any) -> Any:
     return plain(code, sourceless.Namespace(*given or (frame.f_locals, frame.f_globals)))
 
 
-@_replaces(np.errstate, np.seterr)
+@replaces(np.errstate, np.seterr)
 def _errstate(plain: Function, /, **kwargs: Any) -> Any:
     if {"raise", "call"} & set(map(str, kwargs.values())):
         raise TypeError(

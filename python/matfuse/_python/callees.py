@@ -32,11 +32,11 @@ DIRECT_TYPES: set[type] = set()  # matfuse's own callables
 # These only move values about, or reach them through operators.
 _TRANSPARENT_MODULES = {"collections", "itertools", "operator", "_operator", "typing", "matfuse"}
 _TRANSPARENT_OWNERS = (list, dict, tuple, set, frozenset, str, int, float, range, collections.deque)
+_DRAINING = ("extend", "join", "update")  # their methods that run through an iterable
 _TRANSPARENT = {
     id(getattr(builtins, name))
-    for name in "abs bool callable complex dict divmod enumerate frozenset hash id int "
-    "issubclass iter len list next object pow range reversed round set slice super tuple "
-    "zip".split()
+    for name in "abs bool callable complex divmod enumerate hash id int issubclass iter len next "
+    "object pow range reversed round slice super zip".split()
 } | {id(functools.partial), id(dataclasses.replace), id(types.SimpleNamespace)}
 # And these look at their caller's frame, from which they can reach anything.
 _INTROSPECTIVE = {id(f) for f in (breakpoint, dir, exec, globals, locals, vars)}
@@ -174,6 +174,8 @@ def _of_library(function: Any) -> Function:
         or not callable(function)
     ):
         hooks.see(owner)
+        if isinstance(owner, _TRANSPARENT_OWNERS) and function.__name__ in _DRAINING:
+            return functools.partial(iterables.as_loop, function)
         return function  # type: ignore[no-any-return]
     return spellings.find(function) or (
         lambda *args, **kwargs: foreign.call(function, args, kwargs)
@@ -181,4 +183,4 @@ def _of_library(function: Any) -> Function:
 
 
 # They call this module in turn.
-from matfuse._python import builtin_forms, hooks, sourceless  # noqa: E402
+from matfuse._python import builtin_forms, hooks, iterables, sourceless  # noqa: E402

@@ -15,7 +15,7 @@ from matfuse._values import lifting, numbers
 from matfuse._values.bounds import ANY_FLOAT, Bounds, Symbol
 from matfuse._values.cells import Cell
 from matfuse._values.expr import Expr
-from matfuse._values.numbers import Number, bounds_of, kind_of
+from matfuse._values.numbers import Number, bounds_of, kind_of, type_of
 from matfuse._values.trials import Trial
 from matfuse._values.value import as_node
 
@@ -178,12 +178,13 @@ class _Scalar(_Varying):
     def start(self, run: Trial, step: Any) -> Any:
         number = Number._of(self._new_cell(run))
         number._bounds, number._course = self._bounds, None
+        number._is_numpys = numbers.is_numpys(self.before)
         return number
 
     def finish(self, after: Any, written: set[Cell]) -> State | None:
         if not (self.is_read or self._bounds.terms):
             return None
-        if not numbers.is_number(after) or kind_of(after) is not kind_of(self.before):
+        if not numbers.is_number(after) or type_of(after) is not type_of(self.before):
             raise Mismatch("a number changes its type")
         if self._bounds.terms:
             bounds, symbol = bounds_of(after), self._symbol

@@ -4,7 +4,7 @@
     w = h.see(w); w -= h.see(rate) * h.see(h.callee(h.attribute(self, "grad"))(h.see(x)))
 
 Its globals and closure stay its own, and with no recording every hook does nothing. A loop also
-keeps its body as written, for the steps that are left when it is handed back to the arrays' library.
+keeps its body as written, for the steps that are left if it is handed back: see unrolling.py.
 """
 
 import ast
@@ -18,7 +18,14 @@ from matfuse._python.source import Definition
 _HOOKS = "<the hooks of matfuse>"  # a constant, which `with_hooks` replaces
 _YIELDS = (ast.Yield, ast.YieldFrom)
 # A copy of these would pass for rewritten code after its loop, or would not compile.
-_UNCOPIED = (Definition, ast.AsyncFunctionDef, ast.ClassDef, ast.GeneratorExp, ast.Global, ast.Nonlocal)
+_UNCOPIED = (
+    Definition,
+    ast.AsyncFunctionDef,
+    ast.ClassDef,
+    ast.GeneratorExp,
+    ast.Global,
+    ast.Nonlocal,
+)
 _STEPPABLE = ("enumerate", "zip", "reversed")
 
 

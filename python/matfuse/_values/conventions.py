@@ -19,6 +19,8 @@ _OF_ARRAYS = frozenset(
 )
 # So it does of these, in which no int is an axis or a count.
 _OF_ARRAYS_ALONE = frozenset(("atleast_1d", "atleast_2d", "broadcast_arrays", "einsum", "meshgrid"))
+# These look at a number as it is.
+_OF_NUMBERS = frozenset(("imag", "real", "result_type", *_core.dtypes))
 # These are given lists of operands, among which a number adapts to the arrays.
 _OF_LISTS = frozenset(("concat", "concatenate", "select"))
 # Their errors may be about memory that the library would write to without complaint.
@@ -49,9 +51,17 @@ def _argument(name: str, value: Any) -> Any:
     return as_in_array(value) if is_operand or is_list else value
 
 
+def _is_made_an_array(name: str, args: Any) -> bool:
+    """Whether a first argument that may be Python's int does not adapt to other operands."""
+    is_alone = all(map(numbers.is_number, args)) and name not in _OF_NUMBERS
+    return numbers.kind_of(args[0]) is int and (is_alone or name == "clip")
+
+
 def _typed(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     if name in _OF_ARRAYS_ALONE:
         return map(as_in_array, args), kwargs
+    if args and type(args[0]) is not Expr and _is_made_an_array(name, args):
+        args = as_in_array(args[0]), *args[1:]
     return [_argument(name, x) for x in args], {k: _argument(name, x) for k, x in kwargs.items()}
 
 

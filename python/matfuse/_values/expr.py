@@ -24,6 +24,8 @@ mf: Any = sys.modules["matfuse"]
 
 Method = Callable[..., Any]
 
+_SAMPLE = 8  # of elements, before a loop over them all is judged
+
 
 def _multiply(x: Any, y: Any) -> Any:
     for items, count in (x, y), (y, x):
@@ -166,7 +168,21 @@ class Expr(Value):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[row] for row in range(len(self)))
+        return self._rows(len(self))
+
+    def _rows(self, count: int) -> Iterator[Any]:
+        array = None
+        for row in range(count):
+            recording = current.recording
+            if recording is None:  # a library runs through it, or the loop has been handed back
+                if array is None or self._cell.node:
+                    array = lifting.real(self)
+                yield array[row]
+                continue
+            if recording.ledger and not recording.is_building:
+                looks_ahead = self.ndim == 1 and row >= _SAMPLE and row.bit_count() == 1
+                recording.pause(count - row if looks_ahead else 0)
+            yield self[row]
 
     # _numpy_functions.py adds the methods that the graph can hold.
     def __getitem__(self, key: Any) -> Any:

@@ -161,7 +161,8 @@ def _call_on_known(
             return NotImplemented
         array = array.view()
         array.flags.writeable = False
-        given[id(value)] = array.item() if is_number else array[()] if value._is_scalar else array
+        is_pythons = is_number and not numbers.is_numpys(value)
+        given[id(value)] = array.item() if is_pythons else array[()] if value._is_scalar else array
     if values:
         args, kwargs = map_leaves(lambda leaf: given.get(id(leaf), leaf), (args, kwargs))
     try:

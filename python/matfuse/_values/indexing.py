@@ -170,11 +170,22 @@ def _gathered(key: _Key) -> tuple[Any, _core.Node, bool]:
     return expr.Expr._of(key.view._cell, region, key.view._shift), as_node(shift), repeats
 
 
+def _has_array(subscripts: Any) -> bool:
+    """One with no axes picks as an int does, but gives a copy."""
+    items = subscripts if isinstance(subscripts, tuple) else (subscripts,)
+    return any(
+        isinstance(x, np.ndarray) or (type(x) is expr.Expr and not x._is_scalar) for x in items
+    )
+
+
 def get(x: Any, subscripts: Any) -> Any:
     key = parse(x._own(), subscripts)
     view = key.view
     if not key.picks:
-        is_copy = key.is_element and (view._dialect.has_scalars or view._cell.is_on_host)
+        is_numpys = view._dialect.has_scalars or view._cell.is_on_host
+        if is_numpys and view._shift is not None and view.shape and _has_array(subscripts):
+            return view._copy()
+        is_copy = key.is_element and is_numpys
         return expr.Expr(view._read()) if is_copy else view
     if mask := _mask_in(key):
         return selections.select(view, mask.indices, mask.axis)

@@ -151,7 +151,7 @@ def real(value: Any, cause: str = "", *, goes_unseen: bool = False) -> Any:
     cell = value._cell
     recording = cell.recording
     if type(value) is numbers.Number:
-        return elements(value, cause or "a number is needed").item()
+        return numbers.type_of(value)(elements(value, cause or "a number is needed").item())
     if recording.tapes:
         recording.tapes.require_constant(cell, cause)
     if recording is not current.recording:

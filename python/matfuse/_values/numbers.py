@@ -1,11 +1,13 @@
 """Python's own ints, floats and bools, where they change with the step of a rolled loop.
 
 They keep Python's rules. Whatever their bounds cannot show to be the same, such as an int that may
-pass 64 bits, raises TypeError, which ends with the loop being unrolled.
+pass 64 bits, raises TypeError, which ends with the loop being unrolled. A float may also be NumPy's
+`float64`, whose comparisons give NumPy's bool.
 """
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -20,8 +22,10 @@ from matfuse._values.value import as_node
 from matfuse._values.windows import Window
 
 _INT64 = -(2**63), 2**63 - 1
+_LARGEST_EXPONENT = math.log(sys.float_info.max)
 _ORDERINGS = {"less", "less_equal", "greater", "greater_equal"}
 _DIVISIONS = {"divide", "floor_divide", "remainder"}
+_LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor"}
 _PLAIN = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul,
     "divide": operator.truediv, "floor_divide": operator.floordiv, "remainder": operator.mod,
@@ -41,6 +45,28 @@ def kind_of(value: Any) -> type:
     if type(value) is not Number:
         return float if isinstance(value, float) else type(value)
     return {"bool": bool, "int64": int, "float64": float}[value._cell.dtype]
+
+
+def is_numpys(value: Any) -> bool:
+    return value._is_numpys if type(value) is Number else type(value) is np.float64
+
+
+def type_of(value: Any) -> Any:
+    """What the plain function has in its place."""
+    return np.dtype(kind_of(value)).type if is_numpys(value) else kind_of(value)
+
+
+def _as_array(x: Any) -> Any:
+    return expr.Expr(x._read()) if type(x) is Number else x
+
+
+def _has_other_rules(name: str, x: Any, y: Any) -> bool:
+    """Whether NumPy's numbers differ from Python's here."""
+    if any(is_numpys(z) and kind_of(z) is bool for z in (x, y)):
+        return not (name in _LOGICAL and kind_of(x) is kind_of(y) is bool)
+    if name == "pow":
+        return not bounds_of(x).span().low > 0
+    return name in _DIVISIONS and bounds_of(y).may_be_zero()
 
 
 def bounds_of(value: Any) -> Bounds:
@@ -66,7 +92,12 @@ def _operator(name: str, word: str, reflected: bool = False) -> Callable[..., An
             return plain(x, y)
         if not (is_number(x) and is_number(y)):
             return of_arrays(x, y)
+        has_numpys = is_numpys(x) or is_numpys(y)
+        if has_numpys and _has_other_rules(name, x, y):
+            return of_arrays(_as_array(x), _as_array(y))
         result = operations.attempt(traced, plain, (x, y), {})
+        if has_numpys and type(result) is Number:
+            result._is_numpys = True
         # NumPy neither raises on a zero divisor, nor rounds a power as Python does.
         is_exact = name != "pow" and not (name in _DIVISIONS and type(y) is Number)
         return _following(result, plain, x, y) if is_exact else result
@@ -91,12 +122,13 @@ def _arithmetic(name: str, word: str) -> tuple[Callable[..., Any], ...]:
 
 
 class Number(expr.Expr):
-    __slots__ = ("_bounds", "_course")
+    __slots__ = ("_bounds", "_course", "_is_numpys")
 
     def __init__(self, node: _core.Node, bounds: Bounds) -> None:
         super().__init__(node)
         self._bounds, self._cell.is_number = bounds, True
         self._course: courses.Course | None = None
+        self._is_numpys = False
 
     @property
     def _is_scalar(self) -> bool:
@@ -108,7 +140,7 @@ class Number(expr.Expr):
         if cell.dtype == "int64" and bounds.is_affine and not bounds.terms:
             return bounds.low
         is_at_hand = not cell.is_dirty and isinstance(cell.array, np.ndarray)
-        return cell.array.item() if is_at_hand else self
+        return type_of(self)(cell.array.item()) if is_at_hand else self
 
     def _require_fit(self, dtype: np.dtype[Any]) -> None:
         if dtype.kind in "iu" and kind_of(self) is int:
@@ -143,7 +175,7 @@ class Number(expr.Expr):
         return self * 1
 
     def __invert__(self) -> Any:
-        return -1 ^ self
+        return (True if self._is_numpys else -1) ^ self
 
     def __abs__(self) -> Any:
         span = bounds_of(self).span()
@@ -151,6 +183,8 @@ class Number(expr.Expr):
             return +self
         bounds = Bounds(max(span.low, -span.high, 0), max(-span.low, span.high))
         result = operations.attempt(lambda x: _applied("abs", bounds, +x), abs, (self,), {})
+        if type(result) is Number:
+            result._is_numpys = self._is_numpys
         return _following(result, abs, self)
 
     def __bool__(self) -> bool:
@@ -255,15 +289,21 @@ def _required(x: Any, holds: Any, message: str, check: Callable[..., Any] = _cor
 
 
 def from_math(name: str, x: Any) -> Any:
-    """`math`'s function of that name, or `float`."""
+    """`math`'s function of that name, or `float`, of a number or an array's element."""
     if type(x) is not Number:
-        raise TypeError("it needs a value")
+        wide = build(_core.astype, as_node(x), "float64")
+        x = Number(build(_core.weakened, wide, "float64"), ANY_FLOAT)
     span = bounds_of(x).span()
+    if x._is_numpys:
+        course, x = x._course, Number(_widened(x), x._bounds)
+        x._course = course
     x = x * 1.0
     if name == "float":
         return x
     if name in ("sqrt", "log") and not (span.low > 0 or (span.low == 0 and name == "sqrt")):
         x = _required(x, (x != x) | (x >= 0 if name == "sqrt" else x > 0), "math domain error")
+    if name == "exp" and span.high > _LARGEST_EXPONENT:
+        x = _required(x, (x != x) | (x <= _LARGEST_EXPONENT) | (x == math.inf), "math range error")
     bounds = Bounds(-1, 1) if name in ("sin", "cos") else over_corners(getattr(math, name), span)
     return _applied(name, bounds, x)
 
@@ -275,7 +315,9 @@ def extreme(plain: Callable[..., Any], x: Any, y: Any) -> Any:
         return y if takes_y else x
     node = build(_core.where, as_node(takes_y), as_node(y), as_node(x))
     node = build(_core.weakened, node, node.dtype)
-    return Number(node, over_corners(plain, bounds_of(x), bounds_of(y)))
+    result = Number(node, over_corners(plain, bounds_of(x), bounds_of(y)))
+    result._is_numpys = is_numpys(x) or is_numpys(y)
+    return result
 
 
 def position_in(index: Any, axis: int, size: int) -> Any:

@@ -112,7 +112,11 @@ def elementwise(name: str, x: Any, y: Any = ...) -> Any:
 def in_dialect(name: str, *operands: Any) -> Any:
     """`elementwise`, with the promotion of the call's library."""
     dialect = current.recording.dialect
-    if dialect.keeps_float32 and all(type(x) is not selections.Selection for x in operands):
+    if not dialect.keeps_float32:
+        operands = tuple(
+            conventions.as_in_array(x) if type(x) in (list, tuple) else x for x in operands
+        )
+    elif all(type(x) is not selections.Selection for x in operands):
         types = {node.dtype for node in map(as_node, operands) if not node.weak}
         if not types.isdisjoint(narrow_types.NAMES):
             return narrow_types.elementwise(dialect, name, operands)
@@ -183,4 +187,4 @@ def fitted(target: Any, values: Any, shape: tuple[int, ...]) -> _core.Node:
     return node
 
 
-from matfuse._values import expr, foreign, narrow_types, numbers, selections  # noqa: E402
+from matfuse._values import conventions, expr, foreign, narrow_types, numbers, selections  # noqa: E402

@@ -1,5 +1,6 @@
 """`x[mask]`, whose shape depends on values. It is put off, in case it goes back under that mask."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -131,11 +132,26 @@ def _are_ints(operands: list[Any]) -> bool:
     return all(as_node(x).dtype.startswith(("bool", "int", "uint")) for x in operands)
 
 
+def reduced(name: str, x: Selection, axis: int | None = None) -> Any:
+    """Its sum or mean, of all its elements or along the axis that the mask makes."""
+    values, mask, mf = x._all, x._mask, expr.mf
+    axes = None if axis is None else tuple(range(x._axis, x._axis + mask.ndim))
+    dtype = "float64" if name == "mean" and values.dtype.kind in "biu" else None
+    total = mf.sum(mf.where(_aligned(mask, values, x._axis), values, False), axes, dtype)
+    if name == "sum":
+        return total
+    repeats = math.prod(values.shape) // max(math.prod(mask.shape), 1) if axis is None else 1
+    return total / mf.astype(mf.sum(mask) * repeats, total.real.dtype)
+
+
+def _aligned(mask: Any, x: Any, axis: int) -> Any:
+    trailing = (1,) * (x.ndim - axis - mask.ndim)
+    return expr.Expr(build(_core.reshape, as_node(mask), (*mask.shape, *trailing)))
+
+
 def assign(x: Any, mask: Any, axis: int, values: Any) -> None:
     """`x[mask] = values`"""
     full = spread(values, select(x, mask, axis))
     if full is None:
         raise TypeError("the number of values under a mask is known only from the mask")
-    trailing = (1,) * (x.ndim - axis - mask.ndim)
-    where = expr.Expr(build(_core.reshape, as_node(mask), (*mask.shape, *trailing)))
-    operations.write(x, full, where=where)
+    operations.write(x, full, where=_aligned(mask, x, axis))

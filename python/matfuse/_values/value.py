@@ -95,7 +95,9 @@ class Value:
     def _is_in_doubt(self) -> bool:
         """Whether NumPy, which lays a result out as its operands are, may not be row-major here."""
         cell = self._cell
-        if cell.dialect or not cell.node or len(cell.shape) < 2:
+        if sum(size > 1 for size in cell.shape) < 2:
+            return False
+        if cell.dialect or not cell.node:
             return cell.is_in_doubt
         return bool(cell.recording.has_transposed_input or build(_may_be_transposed, cell.node)[0])
 
@@ -199,16 +201,26 @@ class Value:
     def _reshaped(self, shape: Sizes) -> Any:
         """A view where NumPy would give one, and otherwise a copy."""
         base = self._own()
-        cell, window = base._cell, base._extent()
+        window = base._extent()
         is_view = windows.reshapes_in_place(window.shape, window.laid_out, shape)
         is_doubtful = is_view and not windows.reshapes_in_place(window.shape, window.strides, shape)
         is_doubtful |= _merges_axes(window.shape, shape) and base._is_in_doubt
         if is_view and not is_doubtful:
             return base._view(windows.reshaped, shape)
         copy = expr.Expr(build(_core.reshape, base._read(), shape))._buffer(base._dialect)
-        if is_doubtful:
-            cell.twins = (*(twin for twin in cell.twins if twin()), weakref.ref(copy._cell))
-            copy._cell.twins = (weakref.ref(cell),)
+        return base._twinned(copy) if is_doubtful else copy
+
+    def _packed(self) -> Any:
+        """Itself if it is row-major, and otherwise a copy."""
+        if self._is_in_doubt and math.prod(self.shape) > 1:
+            return self._twinned(self._copy())
+        return self if self._is_contiguous else self._copy()
+
+    def _twinned(self, copy: Any) -> Any:
+        """A copy where NumPy may have a view."""
+        cell = self._cell
+        cell.twins = (*(twin for twin in cell.twins if twin()), weakref.ref(copy._cell))
+        copy._cell.twins = (weakref.ref(cell),)
         return copy
 
 

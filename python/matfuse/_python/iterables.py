@@ -1,0 +1,107 @@
+"""Python's functions that run through an iterable, such as `sum`, `max` and `list`.
+
+Over an array, some are one reduction. All others are loops, which may be handed back as any other.
+"""
+
+import collections
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from matfuse._python import hooks, unrolling
+from matfuse._python.builtin_forms import Function, extreme_of_two, replaces
+from matfuse._values import numbers, spellings
+from matfuse._values.expr import Expr
+from matfuse._values.value import Value
+
+_AT_HAND = (list, tuple, dict, set, str)
+
+
+def _seen(items: Iterable[Any]) -> Iterable[Any]:
+    return map(hooks.see, items)
+
+
+def _followed(function: Any) -> Any:
+    def step(*args: Any) -> Any:
+        unrolling.pause()
+        return hooks.callee(function)(*_seen(args))
+
+    return function and step
+
+
+def _has_rows(x: Any) -> bool:
+    """Whether it is an array of NumPy's kind, and there is something to run through."""
+    is_like = isinstance(x, Expr) and x._dialect.is_mutable and not x._dialect.keeps_float32
+    return is_like and x.ndim > 0 and len(x) > 0
+
+
+def _is_vector(x: Any) -> bool:
+    return _has_rows(x) and x.ndim == 1
+
+
+@replaces(list, tuple, set, frozenset, dict, collections.Counter, collections.deque)
+def as_loop(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
+    if not args or type(args[0]) in _AT_HAND:
+        return plain(*args, **kwargs)
+    with unrolling.Ledger():
+        return plain(*args, **kwargs)
+
+
+@replaces(math.prod)
+def _over_items(plain: Function, items: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if type(items) in _AT_HAND:
+        return plain(_seen(items), *args, **kwargs)
+    return as_loop(plain, _seen(items), *args, **kwargs)
+
+
+@replaces(sum)
+def _sum(plain: Function, items: Any, /, start: Any = 0) -> Any:
+    if _has_rows(items) and type(start) in (int, float):
+        return start + items.sum(0, (start + items[0]).dtype)
+    return _over_items(plain, items, start)
+
+
+@replaces(any, all)
+def _truth(plain: Function, items: Any, /) -> Any:
+    if _is_vector(items):
+        return bool(getattr(items, plain.__name__)())
+    return _over_items(plain, items)
+
+
+@replaces(map, filter)
+def _with_function(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return plain(_followed(function), *args, **kwargs)
+
+
+@replaces(functools.reduce)
+def _reduce(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return as_loop(plain, _followed(function), *args, **kwargs)
+
+
+@replaces(sorted)
+def _sorted(plain: Function, items: Any, /, *, key: Any = None, **kwargs: Any) -> Any:
+    if key is None and _is_vector(items) and len(items) > 1:
+        items = as_loop(list, items)
+        values = hooks.shown(items, "`sorted`")
+        return [items[i] for i in plain(range(len(items)), key=values.__getitem__, **kwargs)]
+    return as_loop(plain, _seen(items), key=_followed(key), **kwargs)
+
+
+@replaces(min, max)
+def _extreme(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
+    if len(args) == 1 and not kwargs:
+        (items,) = args
+        if _is_vector(items) and items.dtype.kind != "c":
+            # Python passes over a NaN unless it comes first, and keeps the first of equals.
+            ordered = spellings.call(np.where, (items != items, items[0], items), {})
+            return items[ordered.argmin() if plain is min else ordered.argmax()]
+        if type(items) in (list, tuple) and any(isinstance(x, Value) for x in items):
+            args = args if len(items) == 1 else tuple(_seen(items))
+    if len(args) > 1 and not kwargs:
+        of_two = functools.partial(extreme_of_two, plain)
+        return functools.reduce(of_two, map(numbers.simplified, args))
+    args = args if len(args) != 1 else (_seen(args[0]),)
+    return as_loop(plain, *args, **kwargs | {"key": _followed(kwargs.get("key"))})
