@@ -3,7 +3,10 @@
 import collections.abc
 import contextlib
 import dataclasses
+import enum
+import itertools
 import math
+import operator
 import os
 
 import numpy as np
@@ -214,3 +217,75 @@ def test_other_builtins_over_an_array(x, bytes_):
 @whole(counting(2, dtype="float32"), gpu=False)
 def test_a_number_in_a_list_of_elements_has_the_widest_type(x):
     return np.abs([x[0], 2.0]), x + (x[1], 1)  # noqa: RUF005
+
+
+@scenario(gpu=False)
+def test_code_that_pythons_own_functions_call_is_current(fuse, xp):
+    sign, weights = 1, xp.ones(2)
+    pair = [weights, xp.ones(2)]
+
+    def signed(value, other=1):
+        return value * other * sign
+
+    def least(items):
+        items.sort(key=signed)
+        return items[0]
+
+    class Signing(type):
+        def __call__(cls):
+            return sign
+
+    @dataclasses.dataclass
+    class Made:
+        factor: int = dataclasses.field(default_factory=lambda: sign)
+
+    @dataclasses.dataclass
+    class Derived:
+        factor: int
+
+        def __post_init__(self):
+            self.factor *= sign
+
+        def __str__(self):
+            return str(weights[0])
+
+    derived, of_metaclass = Derived(1), Signing("Sign", (), {})
+    readers = [
+        lambda: least([1, 2]),
+        lambda: next(itertools.starmap(signed, [(1, 2)])),
+        lambda: list(itertools.accumulate([1, 2], signed))[1],
+        lambda: list(itertools.accumulate(pair))[1],
+        lambda: next(iter(lambda: signed(2), 0)),
+        lambda: operator.call(signed, 2),
+        lambda: operator.add(*pair),
+        lambda: Made().factor,
+        lambda: of_metaclass() * 2,
+        lambda: dataclasses.replace(derived, factor=2).factor,
+        lambda: float(f"{derived}"),
+        lambda: float("{}".format(derived)),  # noqa: UP032
+    ]
+    for read in readers:
+        scaled = fuse(lambda x, read=read: x * read())
+        stepped = fuse(lambda x, read=read: (weights.__iadd__(1), x * read())[1])
+        for sign in 1, 1, -1:
+            weights[:] += sign
+            yield scaled(counting(2)), stepped(counting(2))
+
+
+@scenario(gpu=False)
+def test_the_attributes_of_an_enums_member_and_of_a_fused_function_are_current(fuse, xp):
+    unit = enum.Enum("Unit", "METRE").METRE
+    scaled = fuse(lambda x: x * unit.factor + scaled.offset)
+    for unit.factor, scaled.offset in (1, 0), (1, 0), (2, 0), (2, 5):
+        yield scaled(counting(2))
+
+
+def test_a_subclass_of_arrays_keeps_its_attributes(tmp_path):
+    @mf.fuse
+    def save(mapped):
+        mapped += 1
+        mapped.flush()
+        return mapped.mode
+
+    assert save(np.memmap(tmp_path / "x", float, "w+", shape=2)) == "w+"
+    assert np.fromfile(tmp_path / "x").tolist() == [1, 1]

@@ -2,8 +2,10 @@
 
 import builtins
 import copy
+import dataclasses
 import functools
 import math
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -139,6 +141,28 @@ def _copy(plain: Function, value: Any, /, *args: Any) -> Any:
     if isinstance(value, Value) or (plain is copy.copy and type(value) in (list, dict, tuple)):
         return plain(value)
     return foreign.call(plain, (value, *args), {})
+
+
+@replaces(dataclasses.replace)
+def _replace(plain: Function, record: Any, /, **changes: Any) -> Any:
+    if callees.only_stores(type(record)):
+        return plain(record, **changes)
+    return foreign.call(plain, (record,), changes)
+
+
+@replaces(operator.call)
+def _call(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return hooks.callee(function)(*args, **kwargs)
+
+
+def of_operands(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Arrays that `*` has taken out of a list have passed no hook."""
+    return plain(*map(hooks.see, args), **kwargs)
+
+
+def of_shown(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = hooks.shown((args, kwargs), "formatting")
+    return plain(*args, **kwargs)
 
 
 @replaces(eval)

@@ -8,6 +8,7 @@ import builtins
 import collections
 import dataclasses
 import dis
+import enum
 import functools
 import inspect
 import sys
@@ -32,14 +33,15 @@ DIRECT_TYPES: set[type] = set()  # matfuse's own callables
 # These only move values about, or reach them through operators.
 _TRANSPARENT_MODULES = {"collections", "itertools", "operator", "_operator", "typing", "matfuse"}
 _TRANSPARENT_OWNERS = (list, dict, tuple, set, frozenset, str, int, float, range, collections.deque)
-_DRAINING = ("extend", "join", "update")  # their methods that run through an iterable
 _TRANSPARENT = {
     id(getattr(builtins, name))
-    for name in "abs bool callable complex divmod enumerate hash id int issubclass iter len next "
+    for name in "abs bool callable complex divmod enumerate hash id int issubclass len next "
     "object pow range reversed round slice super zip".split()
-} | {id(functools.partial), id(dataclasses.replace), id(types.SimpleNamespace)}
+} | {id(functools.partial), id(types.SimpleNamespace)}
 # And these look at their caller's frame, from which they can reach anything.
 _INTROSPECTIVE = {id(f) for f in (breakpoint, dir, exec, globals, locals, vars)}
+
+_EMPTY_DEFAULTS = (dataclasses.MISSING, list, dict, set)
 
 
 class _Code(NamedTuple):
@@ -107,13 +109,20 @@ def _followed(function: types.FunctionType, known: _Code | None = None) -> Funct
     return made
 
 
+def only_stores(kind: Any) -> bool:
+    """Whether it is a dataclass that runs none of the user's code when an instance is made."""
+    code = getattr(kind.__init__, "__code__", None)
+    return (
+        dataclasses.is_dataclass(kind)
+        and not hasattr(kind, "__post_init__")
+        and getattr(code, "co_filename", None) == "<string>"
+        and all(field.default_factory in _EMPTY_DEFAULTS for field in dataclasses.fields(kind))
+    )
+
+
 def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
-    is_dataclass = dataclasses.is_dataclass(kind) and not hasattr(kind, "__post_init__")
-    if (
-        is_dataclass
-        and getattr(kind.__init__, "__code__", _construct.__code__).co_filename == "<string>"
-    ):
-        return kind(*args, **kwargs)  # it only stores its arguments
+    if only_stores(kind):
+        return kind(*args, **kwargs)
     is_plain = not inspect.isfunction(kind.__new__) or issubclass(kind, tuple)
     made = (kind.__new__ if is_plain else hooks.callee(kind.__new__))(kind, *args, **kwargs)
     if isinstance(made, kind):
@@ -148,8 +157,10 @@ def resolve(function: Any) -> Function:
     elif kind is functools.partial:
         return functools.partial(resolve(function.func), *function.args, **function.keywords)
     elif isinstance(function, type) and is_users(function.__module__):
-        is_usual = type(function).__call__ is type.__call__
-        return functools.partial(_construct, function) if is_usual else function
+        if type(function).__call__ is type.__call__:
+            return functools.partial(_construct, function)
+        if issubclass(function, enum.Enum):
+            return function
     elif sort_of(kind) in (Sort.RECORD, Sort.ACTIVE):
         method = getattr(kind, "__call__", None)  # noqa: B004
         if type(method) is types.FunctionType and is_users_function(method):
@@ -174,8 +185,10 @@ def _of_library(function: Any) -> Function:
         or not callable(function)
     ):
         hooks.see(owner)
-        if isinstance(owner, _TRANSPARENT_OWNERS) and function.__name__ in _DRAINING:
-            return functools.partial(iterables.as_loop, function)
+        if isinstance(owner, _TRANSPARENT_OWNERS) and function.__name__ in _METHOD_FORMS:
+            return functools.partial(_METHOD_FORMS[function.__name__], function)
+        if package == "_operator":
+            return functools.partial(builtin_forms.of_operands, function)
         return function  # type: ignore[no-any-return]
     return spellings.find(function) or (
         lambda *args, **kwargs: foreign.call(function, args, kwargs)
@@ -184,3 +197,10 @@ def _of_library(function: Any) -> Function:
 
 # They call this module in turn.
 from matfuse._python import builtin_forms, hooks, iterables, sourceless  # noqa: E402
+
+# For the methods of `_TRANSPARENT_OWNERS` that run through an iterable, or may run a user's code.
+_METHOD_FORMS: dict[str, Function] = {
+    **dict.fromkeys(("extend", "join", "update"), iterables.as_loop),
+    "format": builtin_forms.of_shown,
+    "sort": iterables.sort_in_place,
+}

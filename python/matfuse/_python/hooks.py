@@ -69,9 +69,10 @@ def _attribute(owner: Any, name: str) -> Any:
         recording = current.recording
         if owner.__name__.partition(".")[0] in _STEADY:
             _steady_modules.add(owner)
+        elif name == "__dict__":
+            _unwatched(owner)
         elif recording:
-            for watch in recording.watches():
-                watch.note(Place(vars(owner), name))
+            _note(recording, owner, name)
     elif current.recording is None:
         owner = see(owner)
     elif kind not in _PLAIN:
@@ -86,10 +87,23 @@ def _attribute(owner: Any, name: str) -> Any:
                 return see(callee(missing)(owner, name))
         if kind is types.FunctionType and not name.startswith("__"):
             _unwatched(owner)
+        elif (current.recording.watch or current.recording.trials) and _is_not_looked_into(owner):
+            _note(current.recording, owner, name)
     return see(getattr(owner, name))
 
 
 attribute = _core.reading(_steady_modules, _attribute)
+
+
+def _is_not_looked_into(owner: Any) -> bool:
+    """Such as a fused function, or a member of an enum."""
+    is_passed_over = sort_of(type(owner)) in (Sort.CODE, Sort.CONSTANT)
+    return is_passed_over and type(getattr(owner, "__dict__", None)) is dict
+
+
+def _note(recording: Recording, owner: Any, name: str) -> None:
+    for watch in recording.watches():
+        watch.note(Place(vars(owner), name))
 
 
 def _unwatched(owner: Any) -> None:
@@ -184,7 +198,14 @@ def managed(manager: Any) -> Any:
 
 def shown(value: Any, to: str) -> Any:
     """A value whose type Python looks at."""
-    if not any(sort_of(type(leaf)) in (Sort.VALUE, Sort.ARRAY) for leaf in leaves(value)):
+    sorts = {sort_of(type(leaf)) for leaf in leaves(value)}
+    if (
+        to == "formatting"
+        and current.recording
+        and not sorts.isdisjoint((Sort.RECORD, Sort.ACTIVE))
+    ):
+        current.recording.catch_up("an object's own code formats it")
+    if sorts.isdisjoint((Sort.VALUE, Sort.ARRAY)):
         return value
     if to == "formatting" and current.recording and current.recording.tapes:
         value = map_leaves(current.recording.tapes.detached, value)

@@ -5,7 +5,9 @@ Over an array, some are one reduction. All others are loops, which may be handed
 
 import collections
 import functools
+import itertools
 import math
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,7 +31,7 @@ def _followed(function: Any) -> Any:
         unrolling.pause()
         return hooks.callee(function)(*_seen(args))
 
-    return function and step
+    return None if function is None else step
 
 
 def _has_rows(x: Any) -> bool:
@@ -71,9 +73,30 @@ def _truth(plain: Function, items: Any, /) -> Any:
     return _over_items(plain, items)
 
 
-@replaces(map, filter)
+@replaces(map, filter, itertools.starmap)
+@replaces(itertools.dropwhile, itertools.filterfalse, itertools.takewhile)
 def _with_function(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return plain(_followed(function), *args, **kwargs)
+
+
+@replaces(itertools.accumulate)
+def _accumulate(plain: Function, iterable: Any, func: Any = None, **kwargs: Any) -> Any:
+    return plain(iterable, _followed(operator.add if func is None else func), **kwargs)
+
+
+@replaces(itertools.groupby)
+def _groupby(plain: Function, iterable: Any, key: Any = None) -> Any:
+    return plain(iterable, _followed(key))
+
+
+@replaces(iter)
+def _iter(plain: Function, source: Any, /, *sentinel: Any) -> Any:
+    return plain(_followed(source) if sentinel else source, *sentinel)
+
+
+def sort_in_place(plain: Function, /, *, key: Any = None, **kwargs: Any) -> None:
+    with unrolling.Ledger():
+        plain(key=_followed(key), **kwargs)
 
 
 @replaces(functools.reduce)

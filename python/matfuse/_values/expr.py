@@ -251,8 +251,13 @@ class Expr(Value):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and name not in _EXPORTS:
             raise AttributeError(f"an array has no attribute {name!r}.")
-        kind = self.dtype.type if self._is_scalar and self._dialect.has_scalars else None
-        attribute = getattr(kind or self._dialect.array_type, name)
+        real = None if self._is_put_off else self._cell.array
+        if self._is_scalar and self._dialect.has_scalars:
+            attribute = getattr(self.dtype.type, name)
+        elif isinstance(real, np.ndarray):  # a subclass may have more
+            attribute = None if name in getattr(real, "__dict__", ()) else getattr(type(real), name)
+        else:
+            attribute = getattr(self._dialect.array_type, name)
         if callable(attribute):
             return types.MethodType(_by_library(foreign.method(name)), self)
         return foreign.call(getattr, (self, name), {}, f"`{name}` needs the real array")

@@ -157,7 +157,7 @@ def _call_on_known(
         array = lifting.known(value) if on_host else None
         if is_number and (number := value._simplified()) is not value:  # type: ignore[attr-defined]
             array = np.array(number)
-        if array is None:
+        if type(array) is not np.ndarray:  # a view of a subclass may lose its attributes
             return NotImplemented
         array = array.view()
         array.flags.writeable = False
