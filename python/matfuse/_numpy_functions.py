@@ -88,7 +88,8 @@ def _size(a: Array, axis: int | None = None) -> int:
 
 def _in_order(a: Array, order: str) -> Array:
     """An array whose row-major order is that order of `a`'s elements."""
-    if order not in ("C", "F"):
+    # No window shows the view that NumPy may give of an array that is column-major in memory.
+    if order != "C" and (order != "F" or as_expr(a)._cell.strides):
         raise TypeError(f"the order is {order!r}")
     return a if order == "C" else mf.permute_dims(a)
 

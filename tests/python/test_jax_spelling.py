@@ -142,3 +142,7 @@ def test_a_closed_over_array_is_current():
     assert f(jnp.ones(3)).tolist() == f(jnp.ones(3)).tolist() == [2, 2, 2]
     w = w.at[0].set(5)
     assert f(jnp.ones(3)).tolist() == [10, 2, 2]
+
+
+def test_a_method_that_only_real_arrays_have():
+    assert mf.fuse(lambda x: (x * 2).block_until_ready().tolist())(jnp.arange(2)) == [0, 2]

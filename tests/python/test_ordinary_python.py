@@ -8,6 +8,8 @@ import itertools
 import math
 import operator
 import os
+import types
+import typing
 
 import numpy as np
 import pytest
@@ -289,3 +291,82 @@ def test_a_subclass_of_arrays_keeps_its_attributes(tmp_path):
 
     assert save(np.memmap(tmp_path / "x", float, "w+", shape=2)) == "w+"
     assert np.fromfile(tmp_path / "x").tolist() == [1, 1]
+
+
+@scenario(gpu=False)
+def test_a_subclass_of_lists_has_attributes_too(fuse, xp):
+    class Layers(list):
+        is_training = True
+
+        def __call__(self, x):
+            for _ in range(6):
+                x = x * self[0] + self.is_training
+            return x
+
+    def count(x, layers):
+        for _ in range(6):
+            layers.steps += 1
+        layers.last = x * layers.steps
+
+    layers = Layers([2])
+    given, closed, counted = fuse(lambda x, f: f(x)), fuse(lambda x: layers(x)), fuse(count)
+    for change in {}, {}, {"is_training": False}, {"steps": 0}:
+        vars(layers).update(change)
+        yield given(counting(2), layers), closed(counting(2))
+    for _ in range(3):
+        counted(counting(2), layers)
+        yield layers.steps, layers.last
+
+
+class Pair(typing.NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+
+    @property
+    def total(self):
+        return self.first + self.second
+
+
+@scenario
+def test_a_property_of_a_named_tuple_sees_updates(fuse, xp):
+    @fuse
+    def advance(pair):
+        pair.first[:] += 1
+        return pair.total
+
+    pair = Pair(xp.ones(2), xp.ones(2))
+    for _ in range(3):
+        yield advance(pair)
+
+
+@scenario(gpu=False)
+def test_a_dict_whose_items_are_its_attributes(fuse, xp):
+    class Readable(dict):
+        def __getattr__(self, name):
+            return self[name]
+
+    class Writable(dict):
+        __getattr__, __setattr__ = dict.__getitem__, dict.__setitem__
+
+    for kind in Readable, Writable:
+        settings = kind(rate=1, w=xp.ones(2))
+        scaled = fuse(lambda x, given: x * given.rate + given.w)
+        for settings["rate"] in 1, 1, 2:
+            yield scaled(counting(2), settings)
+
+
+@same(counting(2), gpu=False)
+def test_an_array_keeps_its_class_and_text_inside_other_objects(x):
+    y = x * 2
+    return y.__class__ is np.ndarray, y[0].__class__(3), repr(types.SimpleNamespace(y=y))
+
+
+@same(counting(2), gpu=False)
+def test_a_subclass_of_arrays_takes_attributes(x):
+    class Parameter(np.ndarray):
+        pass
+
+    w = (x * 2).view(Parameter)
+    w.grad = x + 1
+    w -= w.grad
+    return np.asarray(w) + w.grad

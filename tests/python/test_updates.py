@@ -341,3 +341,10 @@ def test_a_write_is_refused_if_numpys_layout_decides_where_it_goes(packed, turn)
 
     with pytest.raises(ValueError, match="transposed operand"):
         mf.fuse(f)(counting(3, 4))
+
+
+@same(counting(3, 4), gpu=False)
+def test_a_column_major_array_is_flattened_in_place(a):
+    b = np.asfortranarray(a)
+    b.ravel("F")[1] = 0
+    return b

@@ -161,9 +161,11 @@ def resolve(function: Any) -> Function:
             return functools.partial(_construct, function)
         if issubclass(function, enum.Enum):
             return function
-    elif sort_of(kind) in (Sort.RECORD, Sort.ACTIVE):
+    elif sort_of(kind) in (Sort.RECORD, Sort.ACTIVE, Sort.CONTAINER):
         method = getattr(kind, "__call__", None)  # noqa: B004
         if type(method) is types.FunctionType and is_users_function(method):
+            for watch in current.recording.watches():
+                watch.add(kind)
             return types.MethodType(_followed(method), hooks.see(function))
     return _of_library(function)
 

@@ -43,13 +43,17 @@ def _see(value: Any) -> Any:
     sort = sort_of(type(value))
     if sort is Sort.ARRAY:
         return lifting.lift_or_leave(value, is_volatile=recording.has_unseen_generator)
-    if sort is Sort.ACTIVE and not callees.is_rewritten(getattr(value, "gi_code", None)):
+    if sort is Sort.ACTIVE and not _is_followed_generator(value):
         recording.effect(f"a {type(value).__name__} runs code of its own")
         escapes.expose(recording, value)
         recording.has_unseen_generator |= type(value) is types.GeneratorType
     elif recording.watch or recording.trials:
         _note_if_opaque(recording, value)
     return value
+
+
+def _is_followed_generator(value: Any) -> bool:
+    return type(value) is types.GeneratorType and callees.is_rewritten(value.gi_code)
 
 
 see = _core.passing(_PLAIN, _see)  # every value that the function loads
@@ -78,7 +82,10 @@ def _attribute(owner: Any, name: str) -> Any:
     elif kind not in _PLAIN:
         owner = see(owner)
         member = getattr(kind, name, None)
-        if type(member) is property and sort_of(kind) is Sort.RECORD:
+        sort = sort_of(kind)
+        if sort is Sort.CONTAINER and is_users(kind.__module__):
+            _note_subclass(owner, name, member)
+        if type(member) is property and sort in (Sort.RECORD, Sort.CONTAINER):
             return see(callee(member.fget)(owner))
         if member is None and inspect.isfunction(missing := getattr(kind, "__getattr__", None)):
             try:
@@ -93,6 +100,16 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 attribute = _core.reading(_steady_modules, _attribute)
+
+
+def _note_subclass(container: Any, name: str, member: Any) -> None:
+    """Only the items of a list, dict or tuple are watched, or make a call's key."""
+    for watch in current.recording.watches():
+        watch.add(type(container))
+    own = vars(container) if type(container).__dictoffset__ else container
+    is_data = member is not None and not hasattr(member, "__get__")
+    if own is not container and (is_data or name in own):
+        _unwatched(container)
 
 
 def _is_not_looked_into(owner: Any) -> bool:
@@ -117,10 +134,17 @@ class _Attributes:
     __slots__ = ("owner",)
 
     def __getattribute__(self, name: str) -> Any:
-        return attribute(object.__getattribute__(self, "owner"), name)
+        owner = object.__getattribute__(self, "owner")
+        if name == "__class__" and isinstance(owner, Value):
+            return callee(type)(owner)
+        return attribute(owner, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        setattr(_changing(self), name, value)
+        owner = _changing(self)
+        if type(owner) is Expr and not hasattr(Expr, name):  # a subclass may take it
+            foreign.call(setattr, (owner, name, value), {})
+        else:
+            setattr(owner, name, value)
 
     def __delattr__(self, name: str) -> None:
         delattr(_changing(self), name)
@@ -128,7 +152,7 @@ class _Attributes:
 
 def _changing(through: _Attributes) -> Any:
     owner = see(object.__getattribute__(through, "owner"))
-    if sort_of(type(owner)) is Sort.CODE:
+    if sort_of(type(owner)) in (Sort.CODE, Sort.CONTAINER):
         _unwatched(owner)
     return owner
 

@@ -93,6 +93,9 @@ def wrapped_by(code: Any) -> tuple[Any, ...]:
 
 def places_in(value: Any) -> Iterator[Place]:
     """All that a user's code may have stored something in, the latest first."""
+    is_subclass = isinstance(value, (list, dict)) and type(value).__dictoffset__
+    if is_subclass and vars(value) is not value:
+        yield from places_in(vars(value))
     if isinstance(value, (list, collections.deque)):
         yield from (Place(value, index) for index in reversed(range(len(value))))
     elif isinstance(value, dict):

@@ -4,6 +4,7 @@ If it is the same afterwards, the code only read it, and would do the same again
 stays so. That lets a call be replayed, and one step stand for a whole loop.
 """
 
+import collections
 import itertools
 import types
 import weakref
@@ -60,7 +61,7 @@ class Watch:
 
     def _look_into(self, value: Any, sort: Sort, depth: int) -> bool:
         if sort is Sort.CONTAINER:
-            if len(value) > _MOST_ITEMS or getattr(value, "default_factory", None):
+            if len(value) > _MOST_ITEMS or _may_grow(value):
                 return False
             items = _items(value)
             if not isinstance(value, tuple):
@@ -144,6 +145,10 @@ class Watch:
             else:
                 owner.clear()
                 owner.update(zip(before[::2], before[1::2], strict=True))
+
+
+def _may_grow(container: Any) -> bool:
+    return isinstance(container, collections.defaultdict) and container.default_factory is not None
 
 
 def _items(container: Any) -> tuple[Any, ...]:

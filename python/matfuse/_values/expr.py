@@ -155,7 +155,10 @@ class Expr(Value):
 
     def __repr__(self) -> str:
         is_at_hand = not self._cell.is_dirty or self._cell.recording is current.recording
-        if is_at_hand and not is_own(sys._getframe(1)):  # its error messages compute nothing
+        is_ours = current.recording and is_own(
+            sys._getframe(1)
+        )  # a message, which computes nothing
+        if is_at_hand and not is_ours:
             return foreign.call(repr, (self,), {})  # type: ignore[no-any-return]
         return f"Expr(shape={self.shape}, dtype={self.dtype})"
 
@@ -256,6 +259,8 @@ class Expr(Value):
             attribute = getattr(self.dtype.type, name)
         elif isinstance(real, np.ndarray):  # a subclass may have more
             attribute = None if name in getattr(real, "__dict__", ()) else getattr(type(real), name)
+        elif self._dialect.has_own_types:  # `jax.Array` is abstract, and its arrays have more
+            attribute = getattr(self._dialect.array_type, name, None)
         else:
             attribute = getattr(self._dialect.array_type, name)
         if callable(attribute):

@@ -13,6 +13,8 @@ from matfuse._values import expr, lifting, numbers, operations, selections, wind
 from matfuse._values.dialects import NUMPY
 from matfuse._values.value import Value, as_expr, as_node
 
+_STATIC_BOUNDS = {int, type(None)}
+
 
 class _Picked(NamedTuple):
     """An array among the subscripts."""
@@ -31,8 +33,7 @@ class _Key(NamedTuple):
 
 def _is_static(item: Any) -> bool:
     if type(item) is slice:
-        parts = item.start, item.stop, item.step
-        return all(part is None or type(part) is int for part in parts)
+        return {type(item.start), type(item.stop), type(item.step)} <= _STATIC_BOUNDS
     return type(item) is int or item is None or item is ...
 
 
@@ -182,11 +183,12 @@ def get(x: Any, subscripts: Any) -> Any:
     key = parse(x._own(), subscripts)
     view = key.view
     if not key.picks:
+        if not key.is_element and view._shift is None:
+            return view
         is_numpys = view._dialect.has_scalars or view._cell.is_on_host
-        if is_numpys and view._shift is not None and view.shape and _has_array(subscripts):
+        if is_numpys and not key.is_element and _has_array(subscripts):
             return view._copy()
-        is_copy = key.is_element and is_numpys
-        return expr.Expr(view._read()) if is_copy else view
+        return expr.Expr(view._read()) if key.is_element and is_numpys else view
     if mask := _mask_in(key):
         return selections.select(view, mask.indices, mask.axis)
     if len(key.picks) == 1 and key.are_adjacent:

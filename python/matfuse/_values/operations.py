@@ -18,6 +18,7 @@ from matfuse._values.value import Value, as_expr, as_node
 Function = Callable[..., Any]
 
 _MOST_RESTARTS = 64
+_SEQUENCES = (list, tuple)
 _HIGHEST_CHEAP_POWER = 16  # the core may multiply it out, if it is a constant
 
 
@@ -113,9 +114,10 @@ def in_dialect(name: str, *operands: Any) -> Any:
     """`elementwise`, with the promotion of the call's library."""
     dialect = current.recording.dialect
     if not dialect.keeps_float32:
-        operands = tuple(
-            conventions.as_in_array(x) if type(x) in (list, tuple) else x for x in operands
-        )
+        if type(operands[0]) in _SEQUENCES or type(operands[-1]) in _SEQUENCES:
+            operands = tuple(
+                conventions.as_in_array(x) if type(x) in _SEQUENCES else x for x in operands
+            )
     elif all(type(x) is not selections.Selection for x in operands):
         types = {node.dtype for node in map(as_node, operands) if not node.weak}
         if not types.isdisjoint(narrow_types.NAMES):
