@@ -1,8 +1,11 @@
 """Loops that are hard or impossible to roll keep the meaning that they have in Python."""
 
+import collections
+import functools
+
 import numpy as np
 
-from plain_oracle import counting, same, whole
+from plain_oracle import counting, same, scenario, whole
 
 
 @whole(counting(7, 7), np)
@@ -216,3 +219,25 @@ def test_identity_in_a_chain_of_comparisons(x):
 def test_the_counter_has_no_attribute_of_an_arrays(x):
     for t in range(9):
         x += getattr(t, "dtype", None) is None
+
+
+@scenario
+def test_a_failed_attempt_leaves_what_only_a_helper_reaches_as_it_was(fuse, xp):
+    weights, order = [1, 2, 7], collections.OrderedDict(a=1, b=5)
+    draw = functools.partial(next, iter(range(99)))
+
+    def turned():
+        weights.reverse()
+        return weights[0]
+
+    def oldest():
+        order.move_to_end(next(iter(order)))
+        return next(iter(order.values()))
+
+    def run(x, step):
+        for _ in range(8):
+            x = x * 0.5 + step()
+        return x
+
+    for step in turned, oldest, draw:
+        yield fuse(run)(xp.ones(1), step), weights

@@ -316,3 +316,18 @@ def test_an_operation_of_ours_may_need_the_value_of_an_argument(backend):
     assert [fused(backend.array(n)).tolist() for n in (3, 4)] == [[5, 3, 4], [6, 7, 4, 5]]
     with pytest.raises(TypeError, match="arange: start needs a value"):
         mf.fuse(build, whole=True)(backend.array(3))
+
+
+@scenario(gpu=False)
+def test_lapack_overwrites_an_array_once(fuse, xp):
+    linalg = pytest.importorskip("scipy.linalg")
+    bands, b = np.array([[0, 1.0], [2, 4], [0, 0]]), np.ones(2)
+
+    @fuse
+    def f(x):
+        linalg.solve_banded((1, 1), bands, b, overwrite_b=True)
+        linalg.blas.daxpy(np.ones(2), b)
+        return x * b
+
+    for _ in range(3):
+        yield f(counting(2)), b

@@ -155,7 +155,8 @@ def resolve(function: Any) -> Function:
         ):
             return types.MethodType(resolve(inner), function.__self__)
     elif kind is functools.partial:
-        return functools.partial(resolve(function.func), *function.args, **function.keywords)
+        args = map(hooks.see, function.args)
+        return functools.partial(resolve(function.func), *args, **function.keywords)
     elif isinstance(function, type) and is_users(function.__module__):
         if type(function).__call__ is type.__call__:
             return functools.partial(_construct, function)
@@ -187,6 +188,8 @@ def _of_library(function: Any) -> Function:
         or not callable(function)
     ):
         hooks.see(owner)
+        if isinstance(owner, collections.OrderedDict) and function.__name__ == "move_to_end":
+            current.recording.effect("it changes an order that cannot be watched")
         if isinstance(owner, _TRANSPARENT_OWNERS) and function.__name__ in _METHOD_FORMS:
             return functools.partial(_METHOD_FORMS[function.__name__], function)
         if package == "_operator":

@@ -44,6 +44,7 @@ class _Run(Trial):
         self.step = Number(self.parameter(literal(0)), Bounds(0, 0, ((self.symbol, 1),)))
         self.step._course = Course(self.symbol, lambda steps: steps)
         self.turn: Turn | None = None  # for which it has given up
+        self.survey: _Run | None = None  # the run before it
         self._is_later = is_later  # than another loop of the same statement
         if is_later and self.recording.ledger:
             self.recording.ledger.note_trial(len(watch.seen))
@@ -51,6 +52,12 @@ class _Run(Trial):
     def plus(self, x: Any, first: Any) -> Any:
         """The loops of one statement share their kernels, wherever they start."""
         return moved(x, first) if self._is_later else x + first
+
+    def undo(self) -> None:
+        super().undo()
+        # What only a helper reaches was made a parameter before this run's own watch came to it.
+        if self.survey is not None:
+            self.survey.watch.restore()
 
     def end(self) -> None:
         super().end()
@@ -216,6 +223,7 @@ class Loop:
             self._undo()
 
             self._run = run = _Run(self._variables, count, self._has_rolled)
+            run.survey = survey
             carried.start(run, run.step)
             cells = {cell: _Carriage(run, cell) for cell in survey.written}
             changes = yield from self._try(steps, first, period)

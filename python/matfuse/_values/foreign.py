@@ -146,11 +146,17 @@ def unrecorded(recording: Recording, function: Function, /, *args: Any, **kwargs
         current.recording = recording
 
 
+def _may_ignore_read_only(function: Function) -> bool:
+    """As LAPACK and the BLAS do, which SciPy calls and exports."""
+    return type(function).__name__ == "fortran" or module_of(function).startswith("scipy.linalg")
+
+
 def _call_on_known(
     recording: Recording, function: Function, args: Any, kwargs: Any, values: list[Value]
 ) -> Any:
     """A pure function of values that need no break. NotImplemented if it writes or views them."""
-    given = {}
+    given, copies = {}, []
+    is_trusted = not (values and _may_ignore_read_only(function))
     for value in values:
         is_number = type(value) is numbers.Number
         on_host = is_number or value._cell.is_on_host or value._dialect is NUMPY
@@ -159,6 +165,8 @@ def _call_on_known(
             array = np.array(number)
         if type(array) is not np.ndarray:  # a view of a subclass may lose its attributes
             return NotImplemented
+        if not is_trusted:
+            copies.append((array, array := array.copy("K")))
         array = array.view()
         array.flags.writeable = False
         is_pythons = is_number and not numbers.is_numpys(value)
@@ -171,6 +179,8 @@ def _call_on_known(
         if values and "read-only" in str(error):
             return NotImplemented
         raise
+    if not all(np.array_equal(*pair, equal_nan=True) for pair in copies):
+        return NotImplemented
     is_view = any(isinstance(x, np.ndarray) and not x.flags.writeable for x in leaves(result))
     return NotImplemented if values and (is_view or _may_hold_arrays(result)) else result
 
