@@ -241,3 +241,11 @@ def test_a_failed_attempt_leaves_what_only_a_helper_reaches_as_it_was(fuse, xp):
 
     for step in turned, oldest, draw:
         yield fuse(run)(xp.ones(1), step), weights
+
+
+@whole([counting(3), counting(3) * 2], counting(3))
+def test_an_array_that_a_lists_method_hands_on_stays_itself(pair, x):
+    for _ in range(7):
+        pair.reverse()
+        pair[1] = x
+    x += 1

@@ -59,9 +59,9 @@ def period_of(changes: list[Change]) -> int:
 def steps_to_leave(changes: list[Change], survey: Trial) -> int:
     """A view that is handed from variable to variable, as in `last, row = row, x[t]`, is carried as
     a copy. This many steps after the loop make each of them a view again."""
-    ends = [x for change in changes for x in leaves(change.after)]
+    ends = [_seen(x) for change in changes for x in leaves(change.after)]
     older = {id(x): x for x in ends if type(x) is Expr and x._cell.born < survey.born}
-    starts = {id(x) for change in changes for x in leaves(change.before)}
+    starts = {id(_seen(x)) for change in changes for x in leaves(change.before)}
     for change in changes:
         for before, after in () if _is_new_variable(change) else _pairs(*change[1:]):
             if type(before) is not Expr or id(after) not in older or id(after) in starts:
