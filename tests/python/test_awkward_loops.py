@@ -249,3 +249,15 @@ def test_an_array_that_a_lists_method_hands_on_stays_itself(pair, x):
         pair.reverse()
         pair[1] = x
     x += 1
+
+
+@whole(counting(3), counting(3), counting(3))
+def test_arrays_that_are_handed_on_end_as_one_where_python_has_one(a, b, c):
+    for _ in range(12):
+        c, a = a, c
+        b, c = c, a
+    first, second, left, right = a + 1, a + 2, a + 3, a + 4
+    for _ in range(12):
+        left, right = first, second
+        first = second = left + right
+    return a, b, c, left, right

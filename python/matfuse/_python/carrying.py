@@ -71,6 +71,23 @@ def steps_to_leave(changes: list[Change], survey: Trial) -> int:
     return 0
 
 
+def _steps_in_transit(sources: dict[Cell, Any], held: list[Cell], run: Trial) -> int:
+    """For how many steps an array is handed on as a copy, though it may share memory with another.
+
+    `sources` has the cell that follows each parameter's, and `held` all that variables end with.
+    """
+    followers = [sources[cell] for cell in set(held) if cell in sources]
+    most = 0
+    for cell in held:
+        steps, is_shared = 0, False
+        while cell in sources:
+            cell, steps = sources[cell], steps + 1
+            is_shared |= followers.count(cell) > 1
+        if is_shared or steps > run.count or (cell and cell.born < run.born):
+            most = max(most, steps)
+    return most
+
+
 def _cycles_in(moves: dict[int, int]) -> Iterator[int]:
     """Their lengths."""
     for start in moves:
@@ -221,6 +238,17 @@ class _Array(_Varying):
         return self._state(after)
 
 
+def _require_no_copy_is_left(
+    arrays: list[tuple[Any, Any]], changes: list[Change], run: Trial, left: int
+) -> None:
+    sources = {leaf._cell: getattr(after, "_cell", None) for leaf, after in arrays}
+    if any(_cycles_in({id(cell): id(source) for cell, source in sources.items()})):
+        raise Mismatch("a variable stays a view of the array that it starts as")
+    ends = [after for _, after in arrays] + leaves([change.after for change in changes])
+    if _steps_in_transit(sources, [x._cell for x in ends if type(x) is Expr], run) > left:
+        raise Mismatch("an array is handed from variable to variable")
+
+
 def _leaf(before: Any, after: Any, survey: Trial, first_born: int) -> _Leaf:
     if _is_same(before, after):
         return _Leaf(before)
@@ -257,7 +285,10 @@ class Carried:
             values = iter([leaf.start(run, step) for leaf in carried])
             place.set(map_leaves(lambda _: next(values), before))  # noqa: B023
 
-    def finish(self, changes: list[Change], written: set[Cell]) -> list[State]:
+    def finish(
+        self, run: Trial, changes: list[Change], written: set[Cell], left: int
+    ) -> list[State]:
+        """So many steps are `left` to run after the loop."""
         known = {(id(place.owner), place.key) for place, _, _ in self._places}
         for place, _, _ in changes:
             if (id(place.owner), place.key) not in known and id(place.owner) not in self._new:
@@ -269,8 +300,7 @@ class Carried:
         ]
         cells = [after._cell for _, after in ends if type(after) is Expr]
         arrays = [(leaf, after) for leaf, after in ends if type(leaf) is _Array]
-        if any(_cycles_in({id(x._cell): id(getattr(y, "_cell", None)) for x, y in arrays})):
-            raise Mismatch("a variable stays a view of the array that it starts as")
+        _require_no_copy_is_left(arrays, changes, run, left)
         for leaf, after in ends:
             leaf.note_use()
             if (

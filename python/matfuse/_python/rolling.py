@@ -217,7 +217,8 @@ class Loop:
             period, changes = yield from self._survey(steps, first)
             survey: Any = self._run
             carried = Carried(changes, survey, first_born)
-            count: int = survey.count - steps_to_leave(changes, survey)
+            left = steps_to_leave(changes, survey)
+            count: int = survey.count - left
             if count < 2:
                 raise Mismatch("its views are handed on for most of its steps")
             self._undo()
@@ -229,7 +230,8 @@ class Loop:
             changes = yield from self._try(steps, first, period)
             if not run.written.keys() <= cells.keys():
                 raise Mismatch("it writes to other arrays")
-            states = carried.finish(changes, {c for c in cells if c.node is not cells[c].parameter})
+            written = {cell for cell in cells if cell.node is not cells[cell].parameter}
+            states = carried.finish(run, changes, written, left)
             self._close(run, states, cells)
             carried.settle(changes)
             self._has_rolled = True
