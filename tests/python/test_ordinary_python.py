@@ -264,6 +264,7 @@ def test_code_that_pythons_own_functions_call_is_current(fuse, xp):
         lambda: of_metaclass() * 2,
         lambda: dataclasses.replace(derived, factor=2).factor,
         lambda: float(f"{derived}"),
+        lambda: float("%s" % derived),  # noqa: UP031
         lambda: float("{}".format(derived)),  # noqa: UP032
     ]
     for read in readers:

@@ -182,6 +182,12 @@ class _Rewriter(ast.NodeTransformer):
         node.value = _hook("shown", node, node.value, ast.Constant("formatting"))
         return node
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Mod) and type(getattr(node.left, "value", None)) is str:
+            node.right = _hook("shown", node, node.right, ast.Constant("formatting"))
+        return node
+
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         self.generic_visit(node)
         target = node.target

@@ -155,9 +155,8 @@ class Expr(Value):
 
     def __repr__(self) -> str:
         is_at_hand = not self._cell.is_dirty or self._cell.recording is current.recording
-        is_ours = current.recording and is_own(
-            sys._getframe(1)
-        )  # a message, which computes nothing
+        # Our own error messages compute nothing.
+        is_ours = current.recording and is_own(sys._getframe(1))
         if is_at_hand and not is_ours:
             return foreign.call(repr, (self,), {})  # type: ignore[no-any-return]
         return f"Expr(shape={self.shape}, dtype={self.dtype})"
