@@ -1,8 +1,11 @@
 """Loops that are hard or impossible to roll keep the meaning that they have in Python."""
 
+import collections
+import functools
+
 import numpy as np
 
-from plain_oracle import counting, same, whole
+from plain_oracle import counting, same, scenario, whole
 
 
 @whole(counting(7, 7), np)
@@ -210,3 +213,51 @@ def test_identity_in_a_chain_of_comparisons(x):
     for t in range(9):
         x = x * (1 + (1 < t is not three in (3, 4))) + (t is three is not None)
     return x, x is None is looks.append(1), x is x is not looks.append(2), looks
+
+
+@whole(counting(2), gpu=False)
+def test_the_counter_has_no_attribute_of_an_arrays(x):
+    for t in range(9):
+        x += getattr(t, "dtype", None) is None
+
+
+@scenario
+def test_a_failed_attempt_leaves_what_only_a_helper_reaches_as_it_was(fuse, xp):
+    weights, order = [1, 2, 7], collections.OrderedDict(a=1, b=5)
+    draw = functools.partial(next, iter(range(99)))
+
+    def turned():
+        weights.reverse()
+        return weights[0]
+
+    def oldest():
+        order.move_to_end(next(iter(order)))
+        return next(iter(order.values()))
+
+    def run(x, step):
+        for _ in range(8):
+            x = x * 0.5 + step()
+        return x
+
+    for step in turned, oldest, draw:
+        yield fuse(run)(xp.ones(1), step), weights
+
+
+@whole([counting(3), counting(3) * 2], counting(3))
+def test_an_array_that_a_lists_method_hands_on_stays_itself(pair, x):
+    for _ in range(7):
+        pair.reverse()
+        pair[1] = x
+    x += 1
+
+
+@whole(counting(3), counting(3), counting(3))
+def test_arrays_that_are_handed_on_end_as_one_where_python_has_one(a, b, c):
+    for _ in range(12):
+        c, a = a, c
+        b, c = c, a
+    first, second, left, right = a + 1, a + 2, a + 3, a + 4
+    for _ in range(12):
+        left, right = first, second
+        first = second = left + right
+    return a, b, c, left, right

@@ -3,8 +3,13 @@
 import collections.abc
 import contextlib
 import dataclasses
+import enum
+import itertools
 import math
+import operator
 import os
+import types
+import typing
 
 import numpy as np
 import pytest
@@ -197,3 +202,172 @@ def test_a_loop_leaves_no_variable_of_its_own(x):
     for _ in range(6):
         x = x + 1
     return sorted(locals())
+
+
+@whole(np.array([1, np.nan, 3, -0.0, 0]), counting(9000, dtype="uint8"), mixed(4, 3), gpu=False)
+def test_sum_min_and_max_of_an_array_are_reductions(x, bytes_, rows):
+    extremes = max(x), max(x[1:]), np.signbit(min(x)), min([x[2], x[0]])
+    with np.errstate(over="ignore"):
+        return extremes, sum(bytes_), sum(bytes_ > 9), sum(rows, 0.5)
+
+
+@same(mixed(9000), counting(2, dtype="uint8"), gpu=False)
+def test_other_builtins_over_an_array(x, bytes_):
+    return any(x > 8), all(x > -9), sorted(x[:9], reverse=True), max(bytes_[0], -1)
+
+
+@whole(counting(2, dtype="float32"), gpu=False)
+def test_a_number_in_a_list_of_elements_has_the_widest_type(x):
+    return np.abs([x[0], 2.0]), x + (x[1], 1)  # noqa: RUF005
+
+
+@scenario(gpu=False)
+def test_code_that_pythons_own_functions_call_is_current(fuse, xp):
+    sign, weights = 1, xp.ones(2)
+    pair = [weights, xp.ones(2)]
+
+    def signed(value, other=1):
+        return value * other * sign
+
+    def least(items):
+        items.sort(key=signed)
+        return items[0]
+
+    class Signing(type):
+        def __call__(cls):
+            return sign
+
+    @dataclasses.dataclass
+    class Made:
+        factor: int = dataclasses.field(default_factory=lambda: sign)
+
+    @dataclasses.dataclass
+    class Derived:
+        factor: int
+
+        def __post_init__(self):
+            self.factor *= sign
+
+        def __str__(self):
+            return str(weights[0])
+
+    derived, of_metaclass = Derived(1), Signing("Sign", (), {})
+    readers = [
+        lambda: least([1, 2]),
+        lambda: next(itertools.starmap(signed, [(1, 2)])),
+        lambda: list(itertools.accumulate([1, 2], signed))[1],
+        lambda: list(itertools.accumulate(pair))[1],
+        lambda: next(iter(lambda: signed(2), 0)),
+        lambda: operator.call(signed, 2),
+        lambda: operator.add(*pair),
+        lambda: Made().factor,
+        lambda: of_metaclass() * 2,
+        lambda: dataclasses.replace(derived, factor=2).factor,
+        lambda: float(f"{derived}"),
+        lambda: float("%s" % derived),  # noqa: UP031
+        lambda: float("{}".format(derived)),  # noqa: UP032
+    ]
+    for read in readers:
+        scaled = fuse(lambda x, read=read: x * read())
+        stepped = fuse(lambda x, read=read: (weights.__iadd__(1), x * read())[1])
+        for sign in 1, 1, -1:
+            weights[:] += sign
+            yield scaled(counting(2)), stepped(counting(2))
+
+
+@scenario(gpu=False)
+def test_the_attributes_of_an_enums_member_and_of_a_fused_function_are_current(fuse, xp):
+    unit = enum.Enum("Unit", "METRE").METRE
+    scaled = fuse(lambda x: x * unit.factor + scaled.offset)
+    for unit.factor, scaled.offset in (1, 0), (1, 0), (2, 0), (2, 5):
+        yield scaled(counting(2))
+
+
+def test_a_subclass_of_arrays_keeps_its_attributes(tmp_path):
+    @mf.fuse
+    def save(mapped):
+        mapped += 1
+        mapped.flush()
+        return mapped.mode
+
+    assert save(np.memmap(tmp_path / "x", float, "w+", shape=2)) == "w+"
+    assert np.fromfile(tmp_path / "x").tolist() == [1, 1]
+
+
+@scenario(gpu=False)
+def test_a_subclass_of_lists_has_attributes_too(fuse, xp):
+    class Layers(list):
+        is_training = True
+
+        def __call__(self, x):
+            for _ in range(6):
+                x = x * self[0] + self.is_training
+            return x
+
+    def count(x, layers):
+        for _ in range(6):
+            layers.steps += 1
+        layers.last = x * layers.steps
+
+    layers = Layers([2])
+    given, closed, counted = fuse(lambda x, f: f(x)), fuse(lambda x: layers(x)), fuse(count)
+    for change in {}, {}, {"is_training": False}, {"steps": 0}:
+        vars(layers).update(change)
+        yield given(counting(2), layers), closed(counting(2))
+    for _ in range(3):
+        counted(counting(2), layers)
+        yield layers.steps, layers.last
+
+
+class Pair(typing.NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+
+    @property
+    def total(self):
+        return self.first + self.second
+
+
+@scenario
+def test_a_property_of_a_named_tuple_sees_updates(fuse, xp):
+    @fuse
+    def advance(pair):
+        pair.first[:] += 1
+        return pair.total
+
+    pair = Pair(xp.ones(2), xp.ones(2))
+    for _ in range(3):
+        yield advance(pair)
+
+
+@scenario(gpu=False)
+def test_a_dict_whose_items_are_its_attributes(fuse, xp):
+    class Readable(dict):
+        def __getattr__(self, name):
+            return self[name]
+
+    class Writable(dict):
+        __getattr__, __setattr__ = dict.__getitem__, dict.__setitem__
+
+    for kind in Readable, Writable:
+        settings = kind(rate=1, w=xp.ones(2))
+        scaled = fuse(lambda x, given: x * given.rate + given.w)
+        for settings["rate"] in 1, 1, 2:
+            yield scaled(counting(2), settings)
+
+
+@same(counting(2), gpu=False)
+def test_an_array_keeps_its_class_and_text_inside_other_objects(x):
+    y = x * 2
+    return y.__class__ is np.ndarray, y[0].__class__(3), repr(types.SimpleNamespace(y=y))
+
+
+@same(counting(2), gpu=False)
+def test_a_subclass_of_arrays_takes_attributes(x):
+    class Parameter(np.ndarray):
+        pass
+
+    w = (x * 2).view(Parameter)
+    w.grad = x + 1
+    w -= w.grad
+    return np.asarray(w) + w.grad

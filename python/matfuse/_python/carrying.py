@@ -15,7 +15,7 @@ from matfuse._values import lifting, numbers
 from matfuse._values.bounds import ANY_FLOAT, Bounds, Symbol
 from matfuse._values.cells import Cell
 from matfuse._values.expr import Expr
-from matfuse._values.numbers import Number, bounds_of, kind_of
+from matfuse._values.numbers import Number, bounds_of, kind_of, type_of
 from matfuse._values.trials import Trial
 from matfuse._values.value import as_node
 
@@ -59,9 +59,9 @@ def period_of(changes: list[Change]) -> int:
 def steps_to_leave(changes: list[Change], survey: Trial) -> int:
     """A view that is handed from variable to variable, as in `last, row = row, x[t]`, is carried as
     a copy. This many steps after the loop make each of them a view again."""
-    ends = [x for change in changes for x in leaves(change.after)]
+    ends = [_seen(x) for change in changes for x in leaves(change.after)]
     older = {id(x): x for x in ends if type(x) is Expr and x._cell.born < survey.born}
-    starts = {id(x) for change in changes for x in leaves(change.before)}
+    starts = {id(_seen(x)) for change in changes for x in leaves(change.before)}
     for change in changes:
         for before, after in () if _is_new_variable(change) else _pairs(*change[1:]):
             if type(before) is not Expr or id(after) not in older or id(after) in starts:
@@ -69,6 +69,23 @@ def steps_to_leave(changes: list[Change], survey: Trial) -> int:
             if any(x._cell is before._cell and x is not after for x in older.values()):
                 return sum(id(x) in older for x in ends) - 1
     return 0
+
+
+def _steps_in_transit(sources: dict[Cell, Any], held: list[Cell], run: Trial) -> int:
+    """For how many steps an array is handed on as a copy, though it may share memory with another.
+
+    `sources` has the cell that follows each parameter's, and `held` all that variables end with.
+    """
+    followers = [sources[cell] for cell in set(held) if cell in sources]
+    most = 0
+    for cell in held:
+        steps, is_shared = 0, False
+        while cell in sources:
+            cell, steps = sources[cell], steps + 1
+            is_shared |= followers.count(cell) > 1
+        if is_shared or steps > run.count or (cell and cell.born < run.born):
+            most = max(most, steps)
+    return most
 
 
 def _cycles_in(moves: dict[int, int]) -> Iterator[int]:
@@ -178,12 +195,13 @@ class _Scalar(_Varying):
     def start(self, run: Trial, step: Any) -> Any:
         number = Number._of(self._new_cell(run))
         number._bounds, number._course = self._bounds, None
+        number._is_numpys = numbers.is_numpys(self.before)
         return number
 
     def finish(self, after: Any, written: set[Cell]) -> State | None:
         if not (self.is_read or self._bounds.terms):
             return None
-        if not numbers.is_number(after) or kind_of(after) is not kind_of(self.before):
+        if not numbers.is_number(after) or type_of(after) is not type_of(self.before):
             raise Mismatch("a number changes its type")
         if self._bounds.terms:
             bounds, symbol = bounds_of(after), self._symbol
@@ -218,6 +236,17 @@ class _Array(_Varying):
         if self.is_written and not (self._is_alone and after._cell.born >= self._run.born):
             raise Mismatch("an array changes in place and is then replaced")
         return self._state(after)
+
+
+def _require_no_copy_is_left(
+    arrays: list[tuple[Any, Any]], changes: list[Change], run: Trial, left: int
+) -> None:
+    sources = {leaf._cell: getattr(after, "_cell", None) for leaf, after in arrays}
+    if any(_cycles_in({id(cell): id(source) for cell, source in sources.items()})):
+        raise Mismatch("a variable stays a view of the array that it starts as")
+    ends = [after for _, after in arrays] + leaves([change.after for change in changes])
+    if _steps_in_transit(sources, [x._cell for x in ends if type(x) is Expr], run) > left:
+        raise Mismatch("an array is handed from variable to variable")
 
 
 def _leaf(before: Any, after: Any, survey: Trial, first_born: int) -> _Leaf:
@@ -256,7 +285,10 @@ class Carried:
             values = iter([leaf.start(run, step) for leaf in carried])
             place.set(map_leaves(lambda _: next(values), before))  # noqa: B023
 
-    def finish(self, changes: list[Change], written: set[Cell]) -> list[State]:
+    def finish(
+        self, run: Trial, changes: list[Change], written: set[Cell], left: int
+    ) -> list[State]:
+        """So many steps are `left` to run after the loop."""
         known = {(id(place.owner), place.key) for place, _, _ in self._places}
         for place, _, _ in changes:
             if (id(place.owner), place.key) not in known and id(place.owner) not in self._new:
@@ -268,8 +300,7 @@ class Carried:
         ]
         cells = [after._cell for _, after in ends if type(after) is Expr]
         arrays = [(leaf, after) for leaf, after in ends if type(leaf) is _Array]
-        if any(_cycles_in({id(x._cell): id(getattr(y, "_cell", None)) for x, y in arrays})):
-            raise Mismatch("a variable stays a view of the array that it starts as")
+        _require_no_copy_is_left(arrays, changes, run, left)
         for leaf, after in ends:
             leaf.note_use()
             if (

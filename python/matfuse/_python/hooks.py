@@ -15,7 +15,7 @@ from matfuse._python import callees, escapes, rolling, steps, unrolling
 from matfuse._python.kinds import Sort, is_users, sort_of
 from matfuse._python.places import Place
 from matfuse._tracing import current
-from matfuse._trees import leaves, map_leaves, replace_leaves
+from matfuse._trees import leaves, map_leaves
 from matfuse._values import foreign, lifting, spellings
 from matfuse._values.expr import Expr
 from matfuse._values.numbers import Number
@@ -32,23 +32,28 @@ _IDLE_MANAGERS = (np.errstate, contextlib.nullcontext, contextlib.suppress)
 
 JOINERS: dict[int, Any] = {}  # by identity. numpy_composed.py fills it.
 
-Ledger, Loop, pause = unrolling.Ledger, rolling.Loop, unrolling.pause
+Ledger, Loop = unrolling.Ledger, rolling.Loop
+goes_plain, pause = unrolling.goes_plain, unrolling.pause
 
 
 def _see(value: Any) -> Any:
     recording = current.recording
     if recording is None:
-        return replace_leaves(foreign.real, value) if isinstance(value, (Value, tuple)) else value
+        return unrolling.made_real(value) if isinstance(value, (Value, tuple)) else value
     sort = sort_of(type(value))
     if sort is Sort.ARRAY:
         return lifting.lift_or_leave(value, is_volatile=recording.has_unseen_generator)
-    if sort is Sort.ACTIVE and not callees.is_rewritten(getattr(value, "gi_code", None)):
+    if sort is Sort.ACTIVE and not _is_followed_generator(value):
         recording.effect(f"a {type(value).__name__} runs code of its own")
         escapes.expose(recording, value)
         recording.has_unseen_generator |= type(value) is types.GeneratorType
     elif recording.watch or recording.trials:
         _note_if_opaque(recording, value)
     return value
+
+
+def _is_followed_generator(value: Any) -> bool:
+    return type(value) is types.GeneratorType and callees.is_rewritten(value.gi_code)
 
 
 see = _core.passing(_PLAIN, _see)  # every value that the function loads
@@ -68,15 +73,19 @@ def _attribute(owner: Any, name: str) -> Any:
         recording = current.recording
         if owner.__name__.partition(".")[0] in _STEADY:
             _steady_modules.add(owner)
+        elif name == "__dict__":
+            _unwatched(owner)
         elif recording:
-            for watch in recording.watches():
-                watch.note(Place(vars(owner), name))
+            _note(recording, owner, name)
     elif current.recording is None:
         owner = see(owner)
     elif kind not in _PLAIN:
         owner = see(owner)
         member = getattr(kind, name, None)
-        if type(member) is property and sort_of(kind) is Sort.RECORD:
+        sort = sort_of(kind)
+        if sort is Sort.CONTAINER and is_users(kind.__module__):
+            _note_subclass(owner, name, member)
+        if type(member) is property and sort in (Sort.RECORD, Sort.CONTAINER):
             return see(callee(member.fget)(owner))
         if member is None and inspect.isfunction(missing := getattr(kind, "__getattr__", None)):
             try:
@@ -85,10 +94,33 @@ def _attribute(owner: Any, name: str) -> Any:
                 return see(callee(missing)(owner, name))
         if kind is types.FunctionType and not name.startswith("__"):
             _unwatched(owner)
+        elif (current.recording.watch or current.recording.trials) and _is_not_looked_into(owner):
+            _note(current.recording, owner, name)
     return see(getattr(owner, name))
 
 
 attribute = _core.reading(_steady_modules, _attribute)
+
+
+def _note_subclass(container: Any, name: str, member: Any) -> None:
+    """Only the items of a list, dict or tuple are watched, or make a call's key."""
+    for watch in current.recording.watches():
+        watch.add(type(container))
+    own = vars(container) if type(container).__dictoffset__ else container
+    is_data = member is not None and not hasattr(member, "__get__")
+    if own is not container and (is_data or name in own):
+        _unwatched(container)
+
+
+def _is_not_looked_into(owner: Any) -> bool:
+    """Such as a fused function, or a member of an enum."""
+    is_passed_over = sort_of(type(owner)) in (Sort.CODE, Sort.CONSTANT)
+    return is_passed_over and type(getattr(owner, "__dict__", None)) is dict
+
+
+def _note(recording: Recording, owner: Any, name: str) -> None:
+    for watch in recording.watches():
+        watch.note(Place(vars(owner), name))
 
 
 def _unwatched(owner: Any) -> None:
@@ -102,10 +134,17 @@ class _Attributes:
     __slots__ = ("owner",)
 
     def __getattribute__(self, name: str) -> Any:
-        return attribute(object.__getattribute__(self, "owner"), name)
+        owner = object.__getattribute__(self, "owner")
+        if name == "__class__" and isinstance(owner, Value):
+            return callee(type)(owner)
+        return attribute(owner, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        setattr(_changing(self), name, value)
+        owner = _changing(self)
+        if type(owner) is Expr and not hasattr(Expr, name):  # a subclass may take it
+            foreign.call(setattr, (owner, name, value), {})
+        else:
+            setattr(owner, name, value)
 
     def __delattr__(self, name: str) -> None:
         delattr(_changing(self), name)
@@ -113,7 +152,7 @@ class _Attributes:
 
 def _changing(through: _Attributes) -> Any:
     owner = see(object.__getattribute__(through, "owner"))
-    if sort_of(type(owner)) is Sort.CODE:
+    if sort_of(type(owner)) in (Sort.CODE, Sort.CONTAINER):
         _unwatched(owner)
     return owner
 
@@ -183,7 +222,14 @@ def managed(manager: Any) -> Any:
 
 def shown(value: Any, to: str) -> Any:
     """A value whose type Python looks at."""
-    if not any(sort_of(type(leaf)) in (Sort.VALUE, Sort.ARRAY) for leaf in leaves(value)):
+    sorts = {sort_of(type(leaf)) for leaf in leaves(value)}
+    if (
+        to == "formatting"
+        and current.recording
+        and not sorts.isdisjoint((Sort.RECORD, Sort.ACTIVE))
+    ):
+        current.recording.catch_up("an object's own code formats it")
+    if sorts.isdisjoint((Sort.VALUE, Sort.ARRAY)):
         return value
     if to == "formatting" and current.recording and current.recording.tapes:
         value = map_leaves(current.recording.tapes.detached, value)

@@ -9,9 +9,10 @@ Where a condition on the counter changes, as in `if t % 100 == 0`, one such loop
 begins.
 """
 
+import itertools
 import sys
 import types
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 from matfuse import _core
@@ -43,6 +44,7 @@ class _Run(Trial):
         self.step = Number(self.parameter(literal(0)), Bounds(0, 0, ((self.symbol, 1),)))
         self.step._course = Course(self.symbol, lambda steps: steps)
         self.turn: Turn | None = None  # for which it has given up
+        self.survey: _Run | None = None  # the run before it
         self._is_later = is_later  # than another loop of the same statement
         if is_later and self.recording.ledger:
             self.recording.ledger.note_trial(len(watch.seen))
@@ -51,6 +53,12 @@ class _Run(Trial):
         """The loops of one statement share their kernels, wherever they start."""
         return moved(x, first) if self._is_later else x + first
 
+    def undo(self) -> None:
+        super().undo()
+        # What only a helper reaches was made a parameter before this run's own watch came to it.
+        if self.survey is not None:
+            self.survey.watch.restore()
+
     def end(self) -> None:
         super().end()
         self.symbol.low, self.symbol.loop, self.symbol.has_ended = self.count - 1, None, True
@@ -58,9 +66,16 @@ class _Run(Trial):
 
 
 class Loop:
-    """It gives itself for each run of the body, which calls `take` and tells of any exception."""
+    """It gives itself for each run of the body, which calls `take` and tells of any exception.
 
-    def __init__(self, iterable: Any, variables: types.FunctionType) -> None:
+    If the body `has_plain_copy`, that takes over the `rest` once nothing is being traced.
+    """
+
+    def __init__(
+        self, iterable: Any, variables: types.FunctionType, may_roll: bool, has_plain_copy: bool
+    ) -> None:
+        self._may_roll, self._has_plain_copy = may_roll, has_plain_copy
+        self._rest: Iterable[Any] = ()
         self._iterable = iterable
         self._variables = variables
         self._item: Any = None
@@ -71,6 +86,12 @@ class Loop:
     def take(self) -> Any:
         item, self._item = self._item, None
         return item()
+
+    def rest(self) -> Iterable[Any]:
+        return self._rest
+
+    def _goes_plain(self) -> bool:
+        return self._has_plain_copy and unrolling.goes_plain(self._variables)
 
     def leave(self) -> None:
         """Before `break` or `return`, which one step cannot do for the others."""
@@ -91,23 +112,32 @@ class Loop:
         return False
 
     def __iter__(self) -> Iterator["Loop"]:
-        recording = current.recording
-        may_roll = recording is not None and Rule not in map(type, recording.trials)
-        steps = steps_of(self._iterable) if may_roll else None
+        steps = steps_of(self._iterable)
         if steps is None:
-            for item in self._iterable:
-                self._item = lambda item=item: item
-                del item
-                yield self
-                unrolling.pause()
+            yield from self._items(iter(self._iterable))
             return
 
-        t = yield from self._stretches(steps)
+        recording = current.recording
+        may_roll = self._may_roll and recording and Rule not in map(type, recording.trials)
+        t = (yield from self._stretches(steps)) if may_roll else 0
         before = unrolling.operations()
         for done, rest in enumerate(range(t, steps.length), 1):
+            if self._goes_plain():
+                self._rest = itertools.islice(steps.real(), rest, None)
+                return
             yield from self._plain_step(steps, rest)
-            sample = unrolling.operations() - before if done == _SAMPLE else 0
+            sample = unrolling.operations() - before if may_roll and done == _SAMPLE else 0
             unrolling.pause(sample * (steps.length - rest - 1) // _SAMPLE)
+
+    def _items(self, items: Iterator[Any]) -> Iterator["Loop"]:
+        for item in items:
+            self._item = lambda item=item: item
+            del item
+            yield self
+            unrolling.pause()
+            if self._goes_plain():
+                self._rest = map(unrolling.made_real, items)
+                return
 
     def _stretches(self, steps: Steps) -> Generator["Loop", None, int]:
         """Rolls one stretch of like steps after another. Returns the step at which it gives up."""
@@ -187,18 +217,21 @@ class Loop:
             period, changes = yield from self._survey(steps, first)
             survey: Any = self._run
             carried = Carried(changes, survey, first_born)
-            count: int = survey.count - steps_to_leave(changes, survey)
+            left = steps_to_leave(changes, survey)
+            count: int = survey.count - left
             if count < 2:
                 raise Mismatch("its views are handed on for most of its steps")
             self._undo()
 
             self._run = run = _Run(self._variables, count, self._has_rolled)
+            run.survey = survey
             carried.start(run, run.step)
             cells = {cell: _Carriage(run, cell) for cell in survey.written}
             changes = yield from self._try(steps, first, period)
             if not run.written.keys() <= cells.keys():
                 raise Mismatch("it writes to other arrays")
-            states = carried.finish(changes, {c for c in cells if c.node is not cells[c].parameter})
+            written = {cell for cell in cells if cell.node is not cells[cell].parameter}
+            states = carried.finish(run, changes, written, left)
             self._close(run, states, cells)
             carried.settle(changes)
             self._has_rolled = True
@@ -207,6 +240,8 @@ class Loop:
             self._undo()
             if any(trial.failure for trial in current.recording.trials):
                 raise Unroll from None
+            if ledger := current.recording.ledger:
+                ledger.note_vain_trial()
             return 0
 
     def _close(self, run: _Run, states: list[Any], cells: dict[Cell, "_Carriage"]) -> None:

@@ -24,6 +24,8 @@ mf: Any = sys.modules["matfuse"]
 
 Method = Callable[..., Any]
 
+_SAMPLE = 8  # of elements, before a loop over them all is judged
+
 
 def _multiply(x: Any, y: Any) -> Any:
     for items, count in (x, y), (y, x):
@@ -153,7 +155,9 @@ class Expr(Value):
 
     def __repr__(self) -> str:
         is_at_hand = not self._cell.is_dirty or self._cell.recording is current.recording
-        if is_at_hand and not is_own(sys._getframe(1)):  # its error messages compute nothing
+        # Our own error messages compute nothing.
+        is_ours = current.recording and is_own(sys._getframe(1))
+        if is_at_hand and not is_ours:
             return foreign.call(repr, (self,), {})  # type: ignore[no-any-return]
         return f"Expr(shape={self.shape}, dtype={self.dtype})"
 
@@ -166,7 +170,21 @@ class Expr(Value):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[row] for row in range(len(self)))
+        return self._rows(len(self))
+
+    def _rows(self, count: int) -> Iterator[Any]:
+        array = None
+        for row in range(count):
+            recording = current.recording
+            if recording is None:  # a library runs through it, or the loop has been handed back
+                if array is None or self._cell.node:
+                    array = lifting.real(self)
+                yield array[row]
+                continue
+            if recording.ledger and not recording.is_building:
+                looks_ahead = self.ndim == 1 and row >= _SAMPLE and row.bit_count() == 1
+                recording.pause(count - row if looks_ahead else 0)
+            yield self[row]
 
     # _numpy_functions.py adds the methods that the graph can hold.
     def __getitem__(self, key: Any) -> Any:
@@ -235,8 +253,15 @@ class Expr(Value):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and name not in _EXPORTS:
             raise AttributeError(f"an array has no attribute {name!r}.")
-        kind = self.dtype.type if self._is_scalar and self._dialect.has_scalars else None
-        attribute = getattr(kind or self._dialect.array_type, name)
+        real = None if self._is_put_off else self._cell.array
+        if self._is_scalar and self._dialect.has_scalars:
+            attribute = getattr(self.dtype.type, name)
+        elif isinstance(real, np.ndarray):  # a subclass may have more
+            attribute = None if name in getattr(real, "__dict__", ()) else getattr(type(real), name)
+        elif self._dialect.has_own_types:  # `jax.Array` is abstract, and its arrays have more
+            attribute = getattr(self._dialect.array_type, name, None)
+        else:
+            attribute = getattr(self._dialect.array_type, name)
         if callable(attribute):
             return types.MethodType(_by_library(foreign.method(name)), self)
         return foreign.call(getattr, (self, name), {}, f"`{name}` needs the real array")

@@ -13,6 +13,8 @@ from matfuse._values import expr, lifting, numbers, operations, selections, wind
 from matfuse._values.dialects import NUMPY
 from matfuse._values.value import Value, as_expr, as_node
 
+_STATIC_BOUNDS = {int, type(None)}
+
 
 class _Picked(NamedTuple):
     """An array among the subscripts."""
@@ -31,8 +33,7 @@ class _Key(NamedTuple):
 
 def _is_static(item: Any) -> bool:
     if type(item) is slice:
-        parts = item.start, item.stop, item.step
-        return all(part is None or type(part) is int for part in parts)
+        return {type(item.start), type(item.stop), type(item.step)} <= _STATIC_BOUNDS
     return type(item) is int or item is None or item is ...
 
 
@@ -170,12 +171,24 @@ def _gathered(key: _Key) -> tuple[Any, _core.Node, bool]:
     return expr.Expr._of(key.view._cell, region, key.view._shift), as_node(shift), repeats
 
 
+def _has_array(subscripts: Any) -> bool:
+    """One with no axes picks as an int does, but gives a copy."""
+    items = subscripts if isinstance(subscripts, tuple) else (subscripts,)
+    return any(
+        isinstance(x, np.ndarray) or (type(x) is expr.Expr and not x._is_scalar) for x in items
+    )
+
+
 def get(x: Any, subscripts: Any) -> Any:
     key = parse(x._own(), subscripts)
     view = key.view
     if not key.picks:
-        is_copy = key.is_element and (view._dialect.has_scalars or view._cell.is_on_host)
-        return expr.Expr(view._read()) if is_copy else view
+        if not key.is_element and view._shift is None:
+            return view
+        is_numpys = view._dialect.has_scalars or view._cell.is_on_host
+        if is_numpys and not key.is_element and _has_array(subscripts):
+            return view._copy()
+        return expr.Expr(view._read()) if key.is_element and is_numpys else view
     if mask := _mask_in(key):
         return selections.select(view, mask.indices, mask.axis)
     if len(key.picks) == 1 and key.are_adjacent:

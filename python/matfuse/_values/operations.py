@@ -18,6 +18,7 @@ from matfuse._values.value import Value, as_expr, as_node
 Function = Callable[..., Any]
 
 _MOST_RESTARTS = 64
+_SEQUENCES = (list, tuple)
 _HIGHEST_CHEAP_POWER = 16  # the core may multiply it out, if it is a constant
 
 
@@ -112,7 +113,12 @@ def elementwise(name: str, x: Any, y: Any = ...) -> Any:
 def in_dialect(name: str, *operands: Any) -> Any:
     """`elementwise`, with the promotion of the call's library."""
     dialect = current.recording.dialect
-    if dialect.keeps_float32 and all(type(x) is not selections.Selection for x in operands):
+    if not dialect.keeps_float32:
+        if type(operands[0]) in _SEQUENCES or type(operands[-1]) in _SEQUENCES:
+            operands = tuple(
+                conventions.as_in_array(x) if type(x) in _SEQUENCES else x for x in operands
+            )
+    elif all(type(x) is not selections.Selection for x in operands):
         types = {node.dtype for node in map(as_node, operands) if not node.weak}
         if not types.isdisjoint(narrow_types.NAMES):
             return narrow_types.elementwise(dialect, name, operands)
@@ -183,4 +189,4 @@ def fitted(target: Any, values: Any, shape: tuple[int, ...]) -> _core.Node:
     return node
 
 
-from matfuse._values import expr, foreign, narrow_types, numbers, selections  # noqa: E402
+from matfuse._values import conventions, expr, foreign, narrow_types, numbers, selections  # noqa: E402
