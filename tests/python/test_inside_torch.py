@@ -6,7 +6,6 @@ import pytest
 import matfuse as mf
 
 torch = pytest.importorskip("torch", minversion="2.4")
-pytest.importorskip("matfuse._frameworks.torch_spellings")
 assert_close = torch.testing.assert_close
 
 

@@ -1,6 +1,7 @@
 """What differs between the array libraries in the meaning of the same code."""
 
 import functools
+import importlib
 import math
 import operator
 import sys
@@ -54,7 +55,6 @@ class Dialect:
     divides_narrowly = False  # a quotient of integers of up to 32 bits is float32
     takes_host_arrays = False  # as operands of its arrays on a GPU
     has_own_types = False  # for each function: see jax_types.py
-    clips_by_choice = False  # so that a value at a bound has the whole derivative
     default_float = "float64"  # for a quotient of integers, and the like
 
     def __init__(self, array_type: type, module: Any = np) -> None:
@@ -131,8 +131,12 @@ class _CuPy(Dialect):
 
 
 class _PyTorch(Dialect):
-    keeps_float32 = clips_by_choice = True
+    keeps_float32 = True
     default_float = "float32"
+
+    def __init__(self, array_type: type, module: Any) -> None:
+        super().__init__(array_type, module)
+        importlib.import_module("matfuse._frameworks.torch_spellings")
 
     def describe(self, array: Array) -> Description:
         device = array.get_device() if array.is_cuda else HOST

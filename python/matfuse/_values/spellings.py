@@ -203,10 +203,7 @@ def method(name: str, traced: Function) -> Function:
         if x._dialect.means_otherwise(name, args, kwargs):
             return foreign.call(plain, (x, *args), kwargs)
         chosen = as_in_jax if x._dialect.has_own_types else traced
-        result = operations.attempt(chosen, plain, (x, *args), kwargs)
-        if name == "clip" and x._dialect.clips_by_choice and "out" not in kwargs:
-            return _function("where")(result == x, x, result)
-        return result
+        return operations.attempt(chosen, plain, (x, *args), kwargs)
 
     function.__name__ = name
     return function
