@@ -170,6 +170,18 @@ def test_autocast_chooses_the_types_even_after_a_replay(normal):
             mf.fuse(function, whole=True)(w, x)
 
 
+def test_types_are_pytorchs_beside_a_tensor_with_no_axes_and_in_an_autocast_block(normal):
+    def function(x, scale):
+        with torch.autocast(x.device.type):
+            y = x @ x
+        return y, x * scale, scale - x, x.int() + scale.long(), x.sum() * scale
+
+    x, scale = (tensor.detach() for tensor in normal((3, 3), ()))
+    fused = mf.fuse(function)
+    for _ in range(3):
+        assert_close(fused(x.float(), scale), function(x.float(), scale))
+
+
 def test_double_backward(normal):
     assert torch.autograd.gradgradcheck(mf.fuse(layers), normal((2, 2), (1, 2)), fast_mode=True)
 

@@ -45,8 +45,15 @@ def require_same_as_library(
         is_same = not (dialect.keeps_float32 and _is_widened(arrays, node.dtype, dialect))
     if not is_same:
         _give_up(recording, node, "the library promotes these types by rules of its own")
-    is_product = node.dtype in HALVES and getattr(plain, "__name__", "") in _PRODUCTS
-    is_slow = is_product and dialect is not NUMPY and _is_dense_work(arrays, result)
+    is_product = getattr(plain, "__name__", "") in _PRODUCTS
+    if is_product and _is_torch(dialect) and dialect.module._C._is_any_autocast_enabled():
+        _give_up(recording, node, "autocast chooses its type")
+    is_slow = (
+        is_product
+        and node.dtype in HALVES
+        and dialect is not NUMPY
+        and _is_dense_work(arrays, result)
+    )
     if is_slow and not (
         recording.runs_on_gpu() or recording.options.whole or recording.is_captured()
     ):

@@ -119,6 +119,8 @@ def in_dialect(name: str, *operands: Any) -> Any:
                 conventions.as_in_array(x) if type(x) in _SEQUENCES else x for x in operands
             )
     elif all(type(x) is not selections.Selection for x in operands):
+        if dialect.module.__name__ == "torch" and len(operands) == 2:
+            operands = _yielding(*operands), _yielding(*operands[::-1])
         types = {node.dtype for node in map(as_node, operands) if not node.weak}
         if not types.isdisjoint(narrow_types.NAMES):
             return narrow_types.elementwise(dialect, name, operands)
@@ -133,6 +135,20 @@ def in_dialect(name: str, *operands: Any) -> Any:
                 for x in operands
             )
     return elementwise(name, *operands)
+
+
+def _yielding(x: Any, other: Any) -> Any:
+    """A tensor with no axes takes the type of one of its kind that has some."""
+    own, model = as_node(x), as_node(other)
+    if own.shape or own.weak or model.weak or not model.shape or own.dtype == model.dtype:
+        return x
+    kinds = ("float", "int", "complex")
+    is_same_kind = any(kind in own.dtype and kind in model.dtype for kind in kinds)
+    return (
+        make(_core.astype, own, model.dtype)
+        if is_same_kind and model.dtype not in narrow_types.HALVES
+        else x
+    )
 
 
 def operand_node(value: Any, other: Any) -> _core.Node:
