@@ -396,11 +396,6 @@ def combine_at(function: str, x: Array, indices: Array, values: Array, /, axis: 
     """`add_at` with "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or" or
     "bitwise_xor"."""
 @Operation
-def histogram(x: Array, /, bins: Array = 10, range: Array | None = None, *, weights: Array | None = None, check: bool = True) -> Array:
-    """The counts, or the sums of weights, and the edges. `bins` is a count, or the edges.
-
-    Without `check`, the range must be finite, ascending, and wide enough for a count of bins."""
-@Operation
 def process_matrices(a: Array, b: Array, c: Array, num_iterations: int) -> Array:
     """`a = (a @ b + c) ** 2`, repeated."""
 @Operation

@@ -8,7 +8,7 @@ from matfuse import _core
 from matfuse._arguments import Array, DTypeLike, Ints, dtype_name, integers, optional_axis
 from matfuse._operation import CallingOperation, Operation
 from matfuse._registry import TRACED
-from matfuse._tracing import build
+from matfuse._tracing import build, current
 from matfuse._values import indexing, lifting, operations
 from matfuse._values.expr import Expr
 from matfuse._values.selections import Selection, keep
@@ -19,6 +19,7 @@ NAMES = (
     "astype",
     "bincount",
     "broadcast_arrays",
+    "histogram",
     "imag",
     "ravel",
     "real",
@@ -104,6 +105,28 @@ def take(x: Array, indices: Array, /, axis: int | None = None, *, mode: str = "r
         size = math.prod(x.shape) if along is None else x.shape[along]
         indices = Expr(indexing.checked(indices, (along or 0) % x.ndim, size, "take")[0])
     return TRACED["take"](x, indices, along, mode=mode)
+
+
+def _is_sound(x: Array, bins: Array, ends: Array) -> bool:
+    """Whether Python's own numbers show that the edges of equal bins are finite and distinct."""
+    if type(bins) is not int or type(ends) not in (tuple, list) or len(ends) != 2:
+        return False
+    dtype = as_expr(x).dtype
+    if any(type(end) not in (int, float) for end in ends) or dtype.kind not in "iuf":
+        return False
+    current.recording.floats_steer = True
+    limits, size = np.finfo(dtype if dtype.kind == "f" else float), max(map(abs, ends))
+    least = 8 * max(float(limits.eps) * size, float(limits.tiny))
+    return bool(size < float(limits.max) / 2 and ends[1] - ends[0] > bins * least)
+
+
+@Operation
+def histogram(
+    x: Array, /, bins: Array = 10, range: Array = None, *, weights: Array = None
+) -> tuple[Array, Array]:
+    """The counts, or the sums of weights, and the edges. `bins` is a count, or the edges."""
+    check = not _is_sound(x, bins, range)  # and so wait for a GPU
+    return TRACED["histogram"](x, bins, range, weights=weights, check=check)  # type: ignore[no-any-return]
 
 
 def _on_host(x: Array, name: str) -> Array:

@@ -167,3 +167,15 @@ def test_a_histograms_error_can_be_caught_inside(x):
         return np.histogram(x)[0]
     except ValueError:
         return x
+
+
+def test_a_histogram_of_a_plain_range_does_not_wait():
+    x = np.linspace(0, 1, 50, dtype=np.float32)
+    counted = mf.fuse(lambda x, high: np.histogram(x, 8, (1, high))[0])
+    assert "waits" not in str(counted.explain(x, 2.5, target="sm_90"))
+    for function in counted, lambda x, high: mf.histogram(x, 8, (1, high))[0]:
+        for high in 2.5, 3.5:
+            assert function(x, high).tolist() == [1, 0, 0, 0, 0, 0, 0, 0]
+        for high in 0.5, np.inf, np.nan, 1 + 1e-7, 1e39:
+            with pytest.raises(ValueError, match="range"):
+                function(x, high)
