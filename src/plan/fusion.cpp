@@ -19,6 +19,7 @@ using ir::NodePtr;
 
 constexpr int kLargestFormula = 1600;  // compile time and register use grow with a formula
 constexpr int kMostReshapes = 64;      // the inliner builds a formula again at each, by recursion
+constexpr double kFewestGathered = 1024;  // that take longer than a step does
 
 enum class Role {
   in_memory,  // before any task of its scope runs, or as part of another node's work
@@ -327,8 +328,13 @@ void Fusion::store_reused_values(const ir::Nodes& results) {
     if (can_store(node)) {
       double computed = 0;
       for (const auto& [key, count] : own) computed += count;
-      if (computed > 1.5 * static_cast<double>(element_count(node.shape))) {
-        const double repeats = repeats_[&node] = std::max(1.0, static_cast<double>(own.size()) - 1);
+      const auto size = static_cast<double>(element_count(node.shape));
+      if (computed > 1.5 * size) {
+        // What one reader repeats along an axis costs it little, unless that is a slow gather.
+        const bool is_slow =
+            rates_.gathers_slowly && node.as<ir::Take>() && computed >= kFewestGathered;
+        const double repeats = repeats_[&node] =
+            std::max(1.0, (is_slow ? computed / size : static_cast<double>(own.size())) - 1);
         if (repays_keeping(node, repeats)) store(node);
       }
     }

@@ -5,7 +5,9 @@
 
 namespace matfuse::plan {
 
-Rates Rates::of_cpu(int threads) { return {6e9 * threads, 18e9 * threads, 0.3e-6, i64{8} << 20}; }
+Rates Rates::of_cpu(int threads) {
+  return {6e9 * threads, 18e9 * threads, 0.3e-6, i64{8} << 20, true};
+}
 
 // A formula's own instructions get about half of the issue slots, and indexing takes the rest.
 Rates Rates::of_gpu(int architecture) {

@@ -11,6 +11,9 @@ struct Rates {
   double step_seconds;  // to start a step, however little it does
   i64 cache_bytes;      // an array of up to this size may never leave the cache
 
+  // Whether it gathers an element at a time, where it loads a vector.
+  bool gathers_slowly = false;
+
   // Whether a value beyond the cache that is made from far smaller arrays, as all pairs of points
   // are, may go to memory because it has several readers.
   bool keeps_pairs = true;

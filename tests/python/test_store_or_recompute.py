@@ -1,5 +1,6 @@
 """What goes to memory, and what is computed again."""
 
+import numpy as np
 import pytest
 
 import matfuse as mf
@@ -99,3 +100,18 @@ def test_a_long_filter_on_rows_of_any_length(backend, length):
         assert plan.steps[0].kind == "stencil"
     if not backend.is_gpu and length % 2:
         assert_compiles_cleanly(plan)
+
+
+def test_the_cpu_gathers_a_repeated_line_once():
+    def shortest_paths(xp, p):
+        for k in range(len(p)):
+            p = xp.minimum(p, p[:, k, None] + p[k])
+        return p
+
+    p, function = (
+        abs(whole_numbers((90, 90))),
+        mf.fuse(lambda p: shortest_paths(mf, p), device="cpu"),
+    )
+    assert (function(p) == shortest_paths(np, p)).all()
+    lines = [step for step in function.explain(p).steps if step.detail.startswith("90 ")]
+    assert lines and all(step.repeats == 90 for step in lines)
