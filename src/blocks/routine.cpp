@@ -36,6 +36,25 @@ std::vector<bool> fixed_in(const plan::Formula& formula) {
   return fixed;
 }
 
+// A slice at a place that is known only at run time is a gather from `index + place`. With the
+// index in its address, the place is the same throughout a block, which can be copied.
+plan::Formula with_slices_in_addresses(const plan::Formula& formula) {
+  const auto is_gather = [](const Instruction& it) { return it.kind == Kind::gather; };
+  if (std::ranges::none_of(formula.code, is_gather)) return formula;
+  plan::FormulaBuilder code(formula.domain);
+  const std::vector<int> results = plan::FormulaBuilder::replay(formula, [&](Instruction it) {
+    if (!is_gather(it)) return code.add(std::move(it));
+    const Instruction& sum = code.at(it.operands[0]);
+    if (sum.kind == Kind::apply && sum.function == ir::Function::add &&
+        code.at(sum.operands[0]).kind == Kind::index) {
+      it.access.element = it.access.element + code.at(sum.operands[0]).index * it.stride;
+      it.operands = {sum.operands[1]};
+    }
+    return code.add(std::move(it));
+  });
+  return code.finish(results, formula.destinations);
+}
+
 // Whether two steps of one item may store to the same element, one through each destination.
 bool may_collide(const plan::Access& a, const plan::Access& b, i64 steps) {
   if (&a == &b || a.buffer != b.buffer) return false;
@@ -58,7 +77,7 @@ double nanoseconds_each(const plan::Formula& formula) {
 }
 
 Routine::Routine(const plan::Formula& formula, i64 capacity, Order order)
-    : formula_(plan::expand_powers(formula)),
+    : formula_(plan::expand_powers(with_slices_in_addresses(formula))),
       capacity_(capacity),
       order_(order),
       slots_(formula_.code.size()) {

@@ -154,8 +154,14 @@ Operand gather(const plan::Instruction& instruction, const plan::Bindings& bindi
   const PerAxis strides = box.dense_strides();
   if (!instruction.guards.empty()) std::memset(block, 0, box.count() * bytes);
   for_each_inside(box, instruction.guards, [&](const Box& part) {
-    read(instruction, bindings.address(instruction.access.buffer), part,
-         offset_in(box, strides, part), strides, indices, block);
+    const plan::Access& access = instruction.access;
+    const std::byte* buffer = bindings.address(access.buffer);
+    const i64 offset = offset_in(box, strides, part);
+    if (!indices.uniform) return read(instruction, buffer, part, offset, strides, indices, block);
+    const i64 first = part.first(access.element) + instruction.stride * *indices.chunk<i64>(0);
+    copy({block + offset * bytes, strides.data()},
+         {buffer + first * bytes, access.element.coefficients.data()}, part.size.data(), part.rank,
+         bytes);
   });
   return {block};
 }
