@@ -145,6 +145,22 @@ def test_each_reader_may_make_the_pairs_again(function, monkeypatch):
     assert_allclose(again(*arrays), expected, rtol=1e-10)
 
 
+def test_strips_of_columns_are_wider_than_a_cache_line():
+    plan = compare(lambda x: (x - x.mean(0)) / x.std(0), [normal(8000, 500)], None, 1e-13)
+    widths = [int(step.detail.split()[1]) for step in plan.steps if step.kind == "rows"]
+    assert min(widths, default=500) > 16, plan
+
+
+def test_slices_at_a_counter_outside_any_group():
+    def waves(h):
+        h = h.copy()
+        for t in range(1, len(h) - 1):
+            h[t + 1, 1:-1] = h[t, :1:-1] - h[t - 1, 1:-1] + np.pad(h[t, 3:], (0, 1)) + h[t].max()
+        return h
+
+    compare(waves, [normal(20, 3001)], "update")
+
+
 @pytest.mark.heavy
 def test_strips_add_up_their_totals_down_the_columns():
     def columns(x, y, v):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "blocks/box.hpp"
 
@@ -53,6 +54,13 @@ Work::Work(const Strips& strips, std::span<const Task> tasks) {
         if (last < 0 || access->element.coefficients[last] == 0) continue;
         const double touched = Formula::loading(formula.domain, *access).bytes();
         bytes[access->buffer] = std::max(bytes[access->buffer], touched);
+        const Strides& strides = access->element.coefficients;
+        const auto is_farther = [&](int axis) {
+          return std::ranges::count(member.axes[i], axis) == 0 &&
+                 std::abs(strides[axis]) > std::abs(strides[last]);
+        };
+        if (std::ranges::any_of(std::views::iota(0, formula.rank()), is_farther))
+          runs += touched / size_of(access->dtype) / items;
       }
       if (last >= 0) moved += formula.bytes();
     }
@@ -68,7 +76,8 @@ Work::Work(const Strips& strips, std::span<const Task> tasks) {
 }
 
 Choice best_strip(const Strips& strips, std::span<const Task> tasks, int threads) {
-  constexpr double kSecondsToStart = 1.5e-6, kRowsInTile = 768, kMostMemory = 256 * kMiB;
+  constexpr double kSecondsToStart = 1.5e-6, kSecondsPerRun = 10e-9, kRowsInTile = 768,
+                   kMostMemory = 256 * kMiB;
   const plan::Rates rates = plan::Rates::of_cpu(1);
   const Work work(strips, tasks);
   const auto items = static_cast<double>(element_count(strips.items()));
@@ -91,6 +100,7 @@ Choice best_strip(const Strips& strips, std::span<const Task> tasks, int threads
     const double moved = work.moved - in_cache * (work.moved - work.needed + work.spared);
     const double each = share * (work.seconds + rates.seconds_to_move(moved)) +
                         rates.seconds_to_move(2 * work.totals) + work.packing +
+                        kSecondsPerRun * work.runs +
                         kSecondsToStart * static_cast<double>(strips.tasks());
     const double gain = limit - each * static_cast<double>(ceil_div(tiling.count(), threads));
     if (gain > best.gain) best = {tiling.tile(), gain};

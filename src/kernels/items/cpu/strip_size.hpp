@@ -18,6 +18,7 @@ struct Work {
   double needed = 0;   // by the items, with each buffer counted once
   double spared = 0;   // of that, what never leaves a strip
   double packing = 0;  // seconds for each strip, on the operands of products that they all share
+  double runs = 0;     // for each strip, if its items are columns: the rows that it has a part of
   double totals = 0;   // bytes for each strip
 };
 
