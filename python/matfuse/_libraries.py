@@ -196,11 +196,17 @@ class _CuPy(Library):
         return pointer
 
 
+_HAS_MODE = "_is_in_torch_dispatch_mode"  # in any thread. It is quicker to read than the stacks.
+
+
 class _PyTorch(Library):
     def __init__(self, torch: Any) -> None:
         self._torch = torch
         # The private names here are several times quicker than the public ones that call them.
         self._c = torch._C
+        self._is_tracing, self._count_modes = self._c._is_tracing, self._c._len_torch_dispatch_stack
+        self._modes = vars(torch.utils._python_dispatch)
+        self._empty = torch.empty
         self._to_dlpack = torch.utils.dlpack.to_dlpack
         self._forward = torch.autograd.forward_ad
         self._options = functools.cache(self._allocation_options)
@@ -245,14 +251,22 @@ class _PyTorch(Library):
         place = array.device if device == HOST else f"cuda:{device}"
         return array.to(place, copy=True, memory_format=self._torch.contiguous_format)
 
-    def _refuse_tracing(self) -> None:
-        if self._c._is_tracing():
+    def _refuse_tracing(self, result: Array) -> None:
+        """What follows PyTorch's operations would see a tensor be made, but not be filled."""
+        if self._is_tracing():
             raise TypeError(
                 "`torch.jit.trace` cannot record what matfuse computes. Call matfuse outside it."
             )
+        has_mode = self._count_modes() or self._torch._ops._len_torch_dispatch_stack_pre_dispatch()
+        if has_mode and not is_fake(type(result)):
+            raise TypeError(
+                "a `TorchDispatchMode`, such as that of `make_fx`, cannot see what matfuse "
+                "computes. Call matfuse outside it, or use the plain function, `fn.__wrapped__`."
+            )
 
     def write(self, array: Array) -> Capsule:
-        self._refuse_tracing()
+        if self._is_tracing() or self._modes.get(_HAS_MODE, True):
+            self._refuse_tracing(array)
         if array.is_neg():
             raise ValueError("out: the tensor is a negated view. Pass `tensor.resolve_neg()`.")
         if array.is_conj():
@@ -263,9 +277,11 @@ class _PyTorch(Library):
         return capsule
 
     def empty(self, layout: Layout, device: int) -> Array:
-        self._refuse_tracing()
         # By position, the shape takes PyTorch over a microsecond longer to parse.
-        return self._torch.empty(size=layout[0], **self._options(layout[1], device))
+        array = self._empty(size=layout[0], **self._options(layout[1], device))
+        if self._is_tracing() or self._modes.get(_HAS_MODE, True):
+            self._refuse_tracing(array)
+        return array
 
     def stream(self, device: int) -> int:
         pointer: int = self._c._cuda_getCurrentRawStream(device)
@@ -302,9 +318,17 @@ class _Jax(Library):
     def read(self, array: Array) -> Capsule:
         if self.tracks(array):
             raise Tracked("jax")
-        if array.__dlpack_device__()[0] in _HOST_DEVICES:
-            return array.block_until_ready().__dlpack__()
-        return array.__dlpack__(stream=_DEFAULT_STREAM)
+        try:
+            if array.__dlpack_device__()[0] in _HOST_DEVICES:
+                return array.block_until_ready().__dlpack__()
+            return array.__dlpack__(stream=_DEFAULT_STREAM)
+        except BufferError:
+            if (count := len(array.sharding.device_set)) == 1:
+                raise
+        raise ValueError(
+            f"a JAX array of shape {array.shape} is sharded over {count} devices, but a call uses "
+            "one. Gather it with `jax.device_put(array, jax.devices()[0])`."
+        )
 
     def tracks(self, array: Array) -> bool:
         return isinstance(array, self._jax.core.Tracer)

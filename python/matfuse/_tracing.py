@@ -67,7 +67,9 @@ def build(function: Callable[..., Any], *arguments: Any) -> Any:
     key = (function, *arguments)
     found = memo.get(key)
     if found is None:
-        found = memo[key] = function(*arguments)
+        found = function(*arguments)
+        if current.recording.dialect.may_remember(current.recording, arguments, found):
+            memo[key] = found
     return found
 
 

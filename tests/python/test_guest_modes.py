@@ -57,8 +57,40 @@ def test_torch_derivatives_are_refused_and_not_dropped():
 @pytest.mark.filterwarnings("ignore:.*deprecated")
 def test_a_torch_trace_is_refused_and_not_left_with_a_hole():
     torch = pytest.importorskip("torch")
+    if not hasattr(getattr(torch, "jit", None), "trace"):
+        pytest.skip("this PyTorch has no `torch.jit.trace`")
     with pytest.raises(TypeError, match=r"jit\.trace"):
         torch.jit.trace(lambda x: square(x) + x, torch.tensor(X))
+
+
+@pytest.mark.parametrize("pre_dispatch", [False, True])
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_dispatch_mode_is_refused_and_not_left_with_a_hole(pre_dispatch, requires_grad):
+    torch = pytest.importorskip("torch")
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x, out = torch.tensor(X, requires_grad=requires_grad), torch.tensor(X)
+    for call in (lambda x: square(x) * 2, lambda x: square(x.detach(), out=out)):
+        call(x)
+        with pytest.raises(TypeError, match="TorchDispatchMode"):
+            make_fx(call, pre_dispatch=pre_dispatch)(x)
+    assert_array_equal(square(x).detach(), X * X)
+
+
+def test_a_sharded_jax_array_is_refused_with_a_remedy():
+    pytest.importorskip("jax")
+    script = """
+        import jax, numpy as np, pytest, matfuse as mf
+        mesh = jax.sharding.Mesh(jax.devices("cpu"), "rows")
+        for axes in ["rows"], []:
+            sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*axes))
+            x = jax.device_put(np.ones(4, np.float32), sharding)
+            for call in mf.negative, mf.fuse(lambda y: -y), lambda _: mf.fuse(lambda: -x)():
+                with pytest.raises(ValueError, match="sharded over 2 devices.*device_put"):
+                    call(x)
+            assert (mf.negative(jax.device_put(x, jax.devices()[0])) == -1).all()
+    """
+    run_python(script, XLA_FLAGS="--xla_force_host_platform_device_count=2")
 
 
 def test_tensors_without_dense_elements_are_refused():

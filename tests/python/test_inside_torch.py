@@ -411,3 +411,36 @@ def test_training_in_cuda_graphs(normal, way):
     for _ in range(4):  # it warms up, records and replays
         torch.compiler.cudagraph_mark_step_begin()
         assert_same(model, layers, *normal(*shapes))
+
+
+def summing_nothing_in_a_loop(w, x):
+    for _ in range(6):
+        w = w[:0].sum(dim=0) + x.detach().sum()[None, None] * torch.ones_like(w)
+    return w
+
+
+WITH_NO_TERMS = {
+    "a slice": lambda w, x: w[:0].sum(dim=0),
+    "a view": lambda w, x: (w * 2)[:0],
+    "element-wise": lambda w, x: w[:0] * 2,
+    "a batch": lambda w, x: (x @ w).tanh().sum(),
+    "a batch of data": lambda w, x: (x.detach() @ w).sum(dim=0),
+    "a product": lambda w, x: x.T @ x,
+    "a join": lambda w, x: torch.cat([x, w]) * 2,
+    "a loop": summing_nothing_in_a_loop,
+    "detached": lambda w, x: x.detach().sum() + w.detach(),
+}
+
+
+@pytest.mark.parametrize("name", WITH_NO_TERMS)
+def test_what_comes_from_an_empty_tensor_keeps_its_history(normal, name):
+    plain, tensors = WITH_NO_TERMS[name], normal((3, 3), (0, 3))
+    fused = mf.fuse(plain)
+
+    def outcome(function):
+        y = function(*tensors)
+        return y, y.requires_grad and torch.autograd.grad(y.sum(), tensors, allow_unused=True)
+
+    for _ in range(2):
+        fused(*(x.detach() for x in tensors))
+        assert_close(outcome(fused), outcome(plain))

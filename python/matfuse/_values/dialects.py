@@ -13,6 +13,7 @@ import numpy as np
 from matfuse import _core
 from matfuse._arguments import Array, by_type, dtype_name, numpy_dtype
 from matfuse._libraries import HOST, Library, library_of
+from matfuse._trees import leaves
 from matfuse._values.windows import Sizes
 
 # An array's shape and dtype, its strides in elements (or none, if it is row-major), and its device.
@@ -89,6 +90,13 @@ class Dialect:
         """Whether this call of a method that NumPy has too gives something else."""
         return False
 
+    def may_remember(self, recording: Any, arguments: Any, made: Any) -> bool:
+        """Whether the nodes that were `made` of these arguments will do for any arrays.
+
+        Raises TypeError if they will not do for the present ones.
+        """
+        return True
+
     def guards(self) -> list[tuple[Any, str, Any]]:
         """The settings that a replay depends on, as in watch.py."""
         return []
@@ -157,6 +165,27 @@ class _PyTorch(Dialect):
         with_arguments = ("max", "min", "repeat", "squeeze", "transpose")
         return method in ("std", "var") or (method in with_arguments and bool(args))
 
+    def may_remember(self, recording: Any, arguments: Any, made: Any) -> bool:
+        """The core makes a constant of what has no terms, but autograd still follows that."""
+        given, results = _nodes_in(arguments), _nodes_in(made)
+        if not (given and results and any(0 in node.shape for node in given + results)):
+            return True
+        followed = {
+            slot
+            for slot, array in enumerate(recording.arrays)
+            if getattr(array, "requires_grad", False) and is_tracked(array)
+        }
+        if followed and any("float" in x.dtype or "complex" in x.dtype for x in results):
+            missing = followed - _core.inputs_of(results).keys()
+            lost = [node for slot, node in _core.inputs_of(given).items() if slot in missing]
+            # A loop's parameters do not show what they are made from.
+            if recording.trials or any(_core.are_active(given, lost)):
+                raise TypeError(
+                    "a result would not require gradients, since it comes from an empty tensor. "
+                    "Use PyTorch's own function, without `whole=True`, or `tensor.detach()`."
+                )
+        return False
+
     def view(self, array: Array, offset: int, shape: Sizes, strides: Sizes) -> Array | None:
         if min(strides, default=0) < 0:
             return None
@@ -196,6 +225,10 @@ class _Dask(Dialect):
 
 
 _name_of = functools.lru_cache(maxsize=64)(dtype_name)
+
+
+def _nodes_in(tree: Any) -> list[_core.Node]:
+    return [leaf for leaf in leaves(tree) if type(leaf) is _core.Node]
 
 
 def _in_elements(array: Array) -> Sizes:
