@@ -10,7 +10,7 @@ from matfuse._arguments import IN_32_BITS, Array, DTypeLike, Ints, dtype_name, i
 from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._trees import map_leaves
-from matfuse._values import numbers, operations, windows
+from matfuse._values import conversions, numbers, operations, windows
 from matfuse._values.dialects import NUMPY, Dialect
 from matfuse._values.expr import Expr, mf
 from matfuse._values.spellings import CREATORS, FUNCTIONS
@@ -112,6 +112,8 @@ def _array(dialect: Dialect, object: Any, dtype: DTypeLike = None, *, copy: Any 
     if not holds_arrays(object):
         raise TypeError("it is made of numbers alone")
     is_list = isinstance(object, (list, tuple))
+    if is_list and dtype is not None:
+        object = conversions.fitting(object, numpy_dtype(dtype_name(dtype)))
     given = as_expr(map_leaves(_typed, object) if is_list and dtype is None else object)
     dtype = given.dtype if dtype is None else numpy_dtype(dtype_name(dtype))
     is_at_home = _following(dialect, given) is given._dialect and not (

@@ -15,7 +15,7 @@ from matfuse._arguments import Array, Ints, integer, integers
 from matfuse._python.handlers import refuse_if_awaited
 from matfuse._registry import TRACED
 from matfuse._tracing import current
-from matfuse._values import operations, selections, spellings
+from matfuse._values import conversions, operations, selections, spellings
 from matfuse._values.bounds import Bounds
 from matfuse._values.expr import Expr, mf
 from matfuse._values.numbers import Number
@@ -246,7 +246,7 @@ def _fill_diagonal(a: Array, val: Array) -> None:
 def _fill(x: Any, value: Any) -> None:
     if as_expr(value).ndim > 0:
         raise TypeError("the value is an array")
-    operations.write(x._own(), value)
+    operations.write(x._own(), conversions.fitting(value, x.dtype))
 
 
 def _copy(x: Any, order: str = "C") -> Any:

@@ -120,9 +120,7 @@ class Run:
         current.recording = None  # type: ignore[assignment]
         if self._witness:
             self._witness.note_end(recording, self._result)
-        result = self._real_result()
-        self._close(result)
-        return result
+        return self._close(self._real_result())
 
     def explain(self, function: Callable[..., Any], args: Any, kwargs: Any) -> _core.Plan:
         try:
@@ -184,15 +182,18 @@ class Run:
 
         return replace_leaves(real, result)
 
-    def _close(self, result: Any) -> None:
+    def _close(self, result: Any) -> Any:
         recording = self._recording
         recording.is_open = False
         recording.exposed.clear()
         if any(map(operator.call, recording.computed.values())):
-            left = list(recording.computed.values())
-            escapes.replace_stand_ins(recording, [*recording.roots.values(), result], left)
+            left, held = list(recording.computed.values()), [result]
+            del result  # it may be replaced, as a frozenset is
+            escapes.replace_stand_ins(recording, [*recording.roots.values(), held], left)
+            (result,) = held
         recording.roots.clear()
         recording.watch = recording.launch = None
+        return result
 
     def _abandon(self, error: BaseException, has_failed: bool = False) -> None:
         """What the plain function would have done before the error is done, if it can be."""

@@ -104,3 +104,53 @@ def test_powers_have_numpys_special_values(backend, p):
 )
 def test_a_negative_power_of_an_integer_raises(backend, power):
     assert_same_as_plain(backend, power, np.array([2, -1]), raises=ValueError)
+
+
+def _assign(key):
+    return lambda ints, value: ints.__setitem__(key, value)
+
+
+STORES = {
+    "element": _assign(0),
+    "slice": _assign(slice(None)),
+    "indices": _assign([0]),
+    "list": lambda ints, value: ints.__setitem__(..., [value, value]),
+    "fill": lambda ints, value: ints.fill(value),
+    "array": lambda ints, value: np.copyto(ints, np.array([value, value], ints.dtype)),
+}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("name", STORES)
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int64"])
+def test_a_number_that_integers_cannot_hold_raises_as_in_numpy(name, dtype):
+    def plain(ints, x):
+        STORES[name](ints, x if type(x) is float else x[0] * 1)
+
+    def fails(function, x):
+        try:
+            function(np.zeros(2, dtype), x)
+        except (ValueError, OverflowError):
+            return True
+        return False
+
+    fused, floats = mf.fuse(plain), [math.nan, -math.inf, 127.9, 128.0, -128.9, -(2.0**63), 2.0**63]
+    others = np.float32([np.nan]), np.int64([-129]), np.int64([127]), np.uint64([2**63])
+    for x in (*floats, *np.array(floats)[:, None], *others):
+        assert fails(fused, x) == fails(plain, x), x
+
+
+def test_a_complex_number_leaves_a_rolled_loop_as_pythons():
+    def spin(x, steps):
+        time = 0.0
+        for t in range(steps):
+            c = 1j * t
+            size, time = abs(c + 1), time + 0.5
+            x = x + c
+        return x, c, size, time * 1j
+
+    fused, x = mf.fuse(spin), np.zeros(2, complex)
+    for found, wanted in zip(fused(x, 20), spin(x, 20), strict=True):
+        assert type(found) is type(wanted)
+        np.testing.assert_array_equal(found, wanted)
+    assert len(fused.explain(x, 2000).steps) <= len(fused.explain(x, 20).steps)

@@ -1,5 +1,6 @@
 """A fused function reads what the plain one reads, and calls what it calls."""
 
+import array
 import collections
 import math
 import random
@@ -289,3 +290,100 @@ def test_a_new_float_or_array_value_gives_the_same_kernels(backend):
         sources.append([source for step in plan.steps for source in step.sources])
     assert sources[0]
     assert sources[0] == sources[1] == sources[2]
+
+
+ORDER_IN_MEMORY = {
+    "ravel": lambda y: y.ravel("K"),
+    "flatten": lambda y: y.flatten(order="A"),
+    "strides": lambda y: y.strides,
+    "flags": lambda y: y.flags.c_contiguous,
+    "after a break": lambda y: (float(y[0, 0]), (y + 1).strides)[1],
+    "through a library": lambda y: np.ravel(np.spacing(y), order="K"),
+}
+
+
+@pytest.mark.parametrize("name", ORDER_IN_MEMORY)
+def test_an_order_in_memory_is_numpys_or_is_refused(name):
+    look, x = ORDER_IN_MEMORY[name], counting(2, 3)
+    for make in (lambda x: x.T * 2, lambda x: x[:, [0, 2]]):
+        with pytest.raises(ValueError, match="order in memory"):
+            mf.fuse(lambda x, make: look(make(x)))(x, make)
+    for make in (lambda x: x * 2, lambda x: np.ascontiguousarray(x.T * 2)):
+        found = mf.fuse(lambda x, make: look(make(x)))(x, make)
+        np.testing.assert_array_equal(found, look(make(x)))
+
+
+def test_sets_and_keys_hold_real_numbers():
+    kept = set()
+
+    def plain(x):
+        kept.add(x[1])
+        return {x[0]}, {1: 2, x.sum(): 3, (x[2], 0): 4, "last": 5}, frozenset([x.max()])
+
+    fused = mf.fuse(plain)
+    for x in (counting(3), counting(3) * 7):
+        found = fused(x)
+        assert {type(number) for number in kept} == {np.float64}
+        assert [type(key) for part in found for key in part] == [
+            type(key) for part in plain(x) for key in part
+        ]
+        assert repr(found) == repr(plain(x))
+
+
+@pytest.mark.parametrize("make", [bytearray, lambda data: array.array("B", data)])
+def test_memory_that_an_array_borrows_is_read_and_written_in_order(make):
+    def plain(x, memory):
+        borrowed = np.frombuffer(memory, np.uint8)
+        early = x + borrowed
+        memory[0] += 9
+        late = x + borrowed
+        borrowed[1] += 5
+        return early, late, x * memory[1]
+
+    fused, ours, theirs = mf.fuse(plain), make(b"12"), make(b"12")
+    for _ in range(3):
+        np.testing.assert_array_equal(fused(counting(2), ours), plain(counting(2), theirs))
+
+
+@scenario
+def test_a_replay_sees_whether_two_lists_are_one(fuse, xp):
+    x, a, b = xp.ones(2), [1], [1]
+    for f in map(
+        fuse,
+        [
+            lambda x, a, b: x + (a is b),
+            lambda x, a, b: x + (id(a) == id(b)),
+            eval("lambda x, a, b: x + (a is b)"),
+        ],
+    ):
+        yield f(x, a, b), f(x, a, a), f(x, a, b)
+
+
+@scenario
+def test_a_replay_sees_a_new_class_or_order(fuse, xp):
+    class Slow:
+        rate = 1
+
+    class Fast:
+        rate = 2
+
+    x, model, rates = xp.ones(2), Slow(), collections.OrderedDict(a=1, b=2)
+    f = fuse(lambda x: x * model.rate + next(iter(rates.values())))
+    yield f(x), f(x)
+    model.__class__ = Fast
+    yield f(x), f(x)
+    rates.move_to_end("a")
+    yield f(x), f(x)
+
+
+@scenario
+def test_what_a_users_equality_reads_is_current(fuse, xp):
+    class Level:
+        def __eq__(self, other):
+            return other == wanted
+
+    x, level, wanted = xp.ones(2), Level(), 1
+    f = fuse(lambda x: x + (level == 1))
+    yield f(x), f(x)
+    wanted = 2
+    yield f(x)

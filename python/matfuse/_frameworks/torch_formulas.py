@@ -234,8 +234,7 @@ def _view(x: Array, *shape: Any) -> Array:
 
 @_in(MOVES)
 def _contiguous(x: Array) -> Array:
-    _require(not x._is_in_doubt)
-    return x if x._is_contiguous else x._copy()
+    return x._packed()
 
 
 @_in(MOVES)

@@ -68,6 +68,12 @@ def _type(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
     return _real_type(*args) if len(args) == 1 else plain(*args, **kwargs)
 
 
+@replaces(id, operator.is_, operator.is_not)
+def _of_identity(plain: Function, /, *args: Any) -> Any:
+    hooks.note_identity(*args)
+    return of_operands(plain, *args)
+
+
 @replaces(np.isscalar)
 def _isscalar(plain: Function, value: Any) -> bool:
     return issubclass(_real_type(value), (np.generic, int, float)) or plain(value)

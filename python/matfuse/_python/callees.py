@@ -35,7 +35,7 @@ _TRANSPARENT_MODULES = {"collections", "itertools", "operator", "_operator", "ty
 _TRANSPARENT_OWNERS = (list, dict, tuple, set, frozenset, str, int, float, range, collections.deque)
 _TRANSPARENT = {
     id(getattr(builtins, name))
-    for name in "abs bool callable complex divmod enumerate hash id int issubclass len next "
+    for name in "abs bool callable complex divmod enumerate hash int issubclass len next "
     "object pow range reversed round slice super zip".split()
 } | {id(functools.partial), id(types.SimpleNamespace)}
 # And these look at their caller's frame, from which they can reach anything.

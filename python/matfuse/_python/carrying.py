@@ -56,10 +56,18 @@ def period_of(changes: list[Change]) -> int:
     return math.lcm(*_cycles_in(moves))
 
 
+def _may_hold_a_number(value: Any) -> bool:
+    if type(value) is Expr:
+        return value._is_scalar
+    return sort_of(type(value)) not in (Sort.VALUE, Sort.CONSTANT)
+
+
 def steps_to_leave(changes: list[Change], survey: Trial) -> int:
     """A view that is handed from variable to variable, as in `last, row = row, x[t]`, is carried as
-    a copy. This many steps after the loop make each of them a view again."""
+    a copy. This many steps after the loop make each of them a view again. One step does the same
+    for Python's complex numbers, and what is made of them."""
     ends = [_seen(x) for change in changes for x in leaves(change.after)]
+    fewest = int(survey.has_complex and any(map(_may_hold_a_number, ends)))
     older = {id(x): x for x in ends if type(x) is Expr and x._cell.born < survey.born}
     starts = {id(_seen(x)) for change in changes for x in leaves(change.before)}
     for change in changes:
@@ -67,8 +75,8 @@ def steps_to_leave(changes: list[Change], survey: Trial) -> int:
             if type(before) is not Expr or id(after) not in older or id(after) in starts:
                 continue
             if any(x._cell is before._cell and x is not after for x in older.values()):
-                return sum(id(x) in older for x in ends) - 1
-    return 0
+                return max(sum(id(x) in older for x in ends) - 1, fewest)
+    return fewest
 
 
 def _steps_in_transit(sources: dict[Cell, Any], held: list[Cell], run: Trial) -> int:

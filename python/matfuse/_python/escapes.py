@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -17,6 +18,19 @@ _MOST_PLACES = 200_000
 _AT_A_TIME = 32
 
 
+def _may_have_traced_keys(value: Any) -> bool:
+    return isinstance(value, (set, dict)) and not {str, int, float}.issuperset(map(type, value))
+
+
+def _replace_keys(container: Any, keys: list[Any]) -> None:
+    values = list(container.values()) if isinstance(container, dict) else []
+    container.clear()
+    if isinstance(container, set):
+        container.update(keys)
+    for key, value in zip(keys, values, strict=False):
+        container[key] = value
+
+
 def _search(roots: Iterable[Any], visit: Callable[[Any], Any]) -> Iterator[None]:
     """Puts `visit(leaf)` in place of each array or stand-in, and yields after each change.
 
@@ -25,16 +39,23 @@ def _search(roots: Iterable[Any], visit: Callable[[Any], Any]) -> Iterator[None]
     seen: dict[int, Any] = {}
     pending: collections.deque[Iterator[Place]] = collections.deque()
 
+    def changed(container: Any) -> list[Any] | None:
+        before = list(container)
+        after = list(map(inside, before))
+        return None if all(map(operator.is_, before, after)) else after
+
     def inside(value: Any) -> Any:
         sort = sort_of(type(value))
         if sort in (Sort.VALUE, Sort.ARRAY):
             return visit(value)
-        if isinstance(value, tuple):
-            items = list(map(inside, value))
-            is_same = all(new is old for new, old in zip(items, value, strict=True))
-            return value if is_same else getattr(value, "_make", tuple)(items)
+        if isinstance(value, (tuple, frozenset)):
+            items = changed(value)
+            kind = tuple if isinstance(value, tuple) else type(value)
+            return value if items is None else getattr(value, "_make", kind)(items)
         if sort is not Sort.CONSTANT and id(value) not in seen:
             seen[id(value)] = value
+            if _may_have_traced_keys(value) and (keys := changed(value)):
+                _replace_keys(value, keys)
             pending.append(places_in(value))
             for part in wrapped_by(value) if sort is Sort.CODE else (type(value),):
                 inside(part)
@@ -58,7 +79,7 @@ def replace_stand_ins(
 ) -> None:
     """Puts real arrays where the call has stored stand-ins, until the cells in `left` are gone.
 
-    One that is out of reach, in a set for instance, goes on standing for its array.
+    One that is out of reach, in a library's object for instance, goes on standing for its array.
     """
     views: dict[int, tuple[weakref.ref[Any], Any]] = {}
 

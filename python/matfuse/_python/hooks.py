@@ -12,7 +12,7 @@ import numpy as np
 
 from matfuse import _core
 from matfuse._python import callees, escapes, rolling, steps, unrolling
-from matfuse._python.kinds import Sort, is_users, sort_of
+from matfuse._python.kinds import Sort, is_users, lends_memory, sort_of
 from matfuse._python.places import Place
 from matfuse._tracing import current
 from matfuse._trees import leaves, map_leaves
@@ -45,6 +45,8 @@ def _see(value: Any) -> Any:
         return lifting.lift_or_leave(value, is_volatile=recording.has_unseen_generator)
     if sort is Sort.ACTIVE and not _is_followed_generator(value):
         recording.effect(f"a {type(value).__name__} runs code of its own")
+        if lends_memory(type(value)) and recording.shared:
+            recording.catch_up(f"a {type(value).__name__} may be the memory of an array")
         escapes.expose(recording, value)
         recording.has_unseen_generator |= type(value) is types.GeneratorType
     elif recording.watch or recording.trials:
@@ -242,7 +244,15 @@ def _identical(x: Any, y: Any) -> bool:
     """`x is y`, which for bools and small ints depends on their values."""
     if x is not y and _may_be_interned(x) and _may_be_interned(y):
         return foreign.real(x, "`is` needs a value") is foreign.real(y, "`is` needs a value")
+    note_identity(x, y)
     return x is y
+
+
+def note_identity(*values: Any) -> None:
+    """A call's key has the items of its lists, tuples and dicts, but not which objects they are."""
+    recording = current.recording
+    if recording and recording.watch and all(isinstance(x, (list, tuple, dict)) for x in values):
+        recording.is_pure = False
 
 
 def _may_be_interned(x: Any) -> bool:

@@ -1,9 +1,12 @@
 """Whose code a function is, and how much of an object's behaviour can be seen."""
 
 import argparse
+import array
 import collections
 import enum
 import functools
+import inspect
+import mmap
 import os
 import sys
 import sysconfig
@@ -82,6 +85,24 @@ def _acts_unasked(name: str, member: Any, is_frozen: bool) -> bool:
     return is_descriptor and str(type(member).__module__).partition(".")[0] != "matfuse"
 
 
+def has_own_equality(kind: type) -> bool:
+    """Whether the user has written its `__eq__` or `__hash__`, which a dataclass's are not."""
+    methods = (inspect.unwrap(x) for x in (kind.__eq__, kind.__hash__) if inspect.isfunction(x))
+    return any(
+        is_users_function(x) and not x.__code__.co_qualname.startswith("__create_fn__")
+        for x in methods
+    )
+
+
+@by_type
+def lends_memory(kind: type) -> bool:
+    """Whether its items may be the elements of an array, as after `np.frombuffer`."""
+    is_of_c = any(base.__module__ == "_ctypes" for base in kind.__mro__) and not any(
+        base.__name__ == "CFuncPtr" for base in kind.__mro__
+    )
+    return is_of_c or issubclass(kind, (bytearray, memoryview, array.array, mmap.mmap))
+
+
 @by_type
 def sort_of(kind: type) -> Sort:
     package = str(kind.__module__).partition(".")[0]
@@ -99,7 +120,7 @@ def sort_of(kind: type) -> Sort:
         return Sort.CONSTANT
     if package == "typing" or issubclass(kind, (types.GenericAlias, types.UnionType)):
         return Sort.CONSTANT  # an inner function's annotations are evaluated at each call
-    if kind is types.GeneratorType:
+    if kind is types.GeneratorType or lends_memory(kind):
         return Sort.ACTIVE
     bases = [b for b in kind.__mro__ if b not in _PLAIN_BASES and b.__module__ not in _EMPTY_BASES]
     own = [base for base in bases if is_users(base.__module__)]

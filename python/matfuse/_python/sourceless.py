@@ -8,6 +8,7 @@ import builtins
 import collections
 import dis
 import functools
+import itertools
 import types
 from collections.abc import Callable
 from typing import Any
@@ -86,9 +87,20 @@ def _rebinds_or_imports(code: types.CodeType) -> bool:
     return False
 
 
+@functools.lru_cache(maxsize=1024)
+def _tests_identity(code: types.CodeType) -> bool:
+    steps = (step for part in codes_in(code) for step in dis.get_instructions(part))
+    return any(
+        b.opname == "IS_OP" and a.opname != "LOAD_CONST" for a, b in itertools.pairwise(steps)
+    )
+
+
 def _run(function: types.FunctionType, /, *args: Any, **kwargs: Any) -> Any:
     if current.recording is None:  # a loop among its arguments was handed back
         return function(*args, **kwargs)
+    if current.recording.watch and _tests_identity(function.__code__):
+        for value in (*args, *kwargs.values()):
+            hooks.note_identity(value)
     real_cells = function.__closure__ or ()
     held = [Place(cell).get() for cell in real_cells]
     cells = tuple(

@@ -5,13 +5,15 @@ stays so. That lets a call be replayed, and one step stand for a whole loop.
 """
 
 import collections
+import functools
 import itertools
+import operator
 import types
 import weakref
 from typing import Any, NamedTuple
 
 from matfuse import _core
-from matfuse._python.kinds import Sort, is_users, sort_of
+from matfuse._python.kinds import Sort, has_own_equality, is_users, sort_of
 from matfuse._python.places import Place, slots_of, variables_of, wrapped_by
 
 _MOST_ITEMS = 4096  # in one container; a larger one counts as opaque
@@ -25,6 +27,22 @@ class Change(NamedTuple):
     after: Any
 
 
+class _Order(NamedTuple):
+    """An `OrderedDict` keeps its order apart from the entries that a guard compares."""
+
+    owner: collections.OrderedDict[Any, Any]
+    keys: list[Any]
+
+    @property
+    def is_kept(self) -> bool:
+        return all(map(operator.is_, self.owner, self.keys))
+
+    @is_kept.setter
+    def is_kept(self, _: bool) -> None:
+        for key in self.keys:
+            self.owner.move_to_end(key)
+
+
 class Watch:
     def __init__(self) -> None:
         # A place, a key or None for all its items, and what was there: see guards.cpp.
@@ -35,6 +53,7 @@ class Watch:
         self.values: list[Any] = []  # each stand-in, once for each place that holds it
         self.lifted: list[Any] = []  # the real arrays that the code has used
         self.is_complete = True
+        self.compares_unseen = False  # `==` or `hash` may run a user's code, which is not followed
         self._places: set[tuple[int, Any]] = set()
         self._entered: set[int] = set()
 
@@ -58,17 +77,28 @@ class Watch:
     def add_shallow(self, containers: list[Any]) -> None:
         self.seen |= {id(container): container for container in containers}
         self.guards += [(container, None, _items(container)) for container in containers]
+        self.compares_unseen |= any(has_own_equality(type(x)) for x in containers)
+
+    def _note_class(self, value: Any) -> None:
+        kind = type(value)
+        if is_users(kind.__module__) and value.__class__ is kind:
+            self.guards.append((_reference(value), "__class__", kind))
+            self.compares_unseen |= has_own_equality(kind)
 
     def _look_into(self, value: Any, sort: Sort, depth: int) -> bool:
         if sort is Sort.CONTAINER:
             if len(value) > _MOST_ITEMS or _may_grow(value):
                 return False
             items = _items(value)
+            self._note_class(value)
+            if isinstance(value, collections.OrderedDict):
+                self.guards.append((functools.partial(_Order, value, list(value)), "is_kept", True))
             if not isinstance(value, tuple):
                 self.guards.append((value, None, items))
             return self._add_each(items, depth)
         if sort is Sort.RECORD:
             self.add(type(value), depth)
+            self._note_class(value)
             for place in [Place(value, "__dict__"), *slots_of(value)]:
                 self.note(place, depth)
             return len(getattr(value, "__dict__", ())) <= _MOST_ITEMS

@@ -56,6 +56,22 @@ class Cell:
         for name, value in zip(self.__match_args__, state, strict=True):
             setattr(self, name, value)
 
+    def may_be_transposed(self) -> bool:
+        """Whether NumPy, which lays a result out as its operands are, may not be row-major here."""
+        node, recording = self.node, self.recording
+        if sum(size > 1 for size in self.shape) < 2:
+            return False
+        if self.dialect or self.is_in_doubt or not node:
+            return self.is_in_doubt
+        if recording.has_transposed_input:
+            return True
+        key = _core.may_be_transposed, node
+        if key not in recording.memo:
+            recording.memo[key] = _core.may_be_transposed(node)
+        doubtful = recording.doubtful_slots
+        is_inherited = bool(doubtful) and not _core.inputs_of([node]).keys().isdisjoint(doubtful)
+        return is_inherited or bool(recording.memo[key])
+
     @property
     def shape(self) -> Sizes:
         return self.node.shape if self.node else self.spec[0]

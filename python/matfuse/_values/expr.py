@@ -245,6 +245,7 @@ class Expr(Value):
     def __hash__(self) -> int:
         if not self._is_scalar:
             raise TypeError("an array is not hashable.")
+        self._recording.is_pure = False  # a replay would not rebuild a set or a dict's keys
         return hash(lifting.elements(self, "`hash` needs a value").item())
 
     def __reduce_ex__(self, protocol: Any) -> Any:

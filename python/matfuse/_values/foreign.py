@@ -114,10 +114,15 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
         value._own()._cell  # noqa: B018 (a selection takes its elements)
         if recording.tapes:
             recording.tapes.require_constant(value._cell, cause)
+    if values:
+        layouts.require_known(function, args, kwargs)
     if not others and _is_pure(function, name):
         result = _call_on_known(recording, function, args, kwargs, values)
         if result is not NotImplemented:
-            return _lifted(recording, result, is_constant=True)
+            result = _lifted(recording, result, is_constant=True)
+            if values:
+                layouts.pass_on_doubt(function, args, kwargs, values, result)
+            return result
 
     if any(value._cell.is_dirty or value._cell.is_argument for value in values):
         recording.stop(cause)
@@ -135,7 +140,10 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
         for value in values:
             if value._cell.is_shared:
                 lifting.make_volatile(value._cell.array)
-    return _lifted(recording, result, is_constant=False)
+    result = _lifted(recording, result, is_constant=False)
+    if values:
+        layouts.pass_on_doubt(function, args, kwargs, values, result)
+    return result
 
 
 def unrecorded(recording: Recording, function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -198,4 +206,4 @@ def _lifted(recording: Recording, result: Any, *, is_constant: bool) -> Any:
         return result
 
 
-from matfuse._values import lifting, numbers  # noqa: E402
+from matfuse._values import layouts, lifting, numbers  # noqa: E402

@@ -194,7 +194,9 @@ def get(x: Any, subscripts: Any) -> Any:
     if len(key.picks) == 1 and key.are_adjacent:
         indices, axis, source = key.picks[0]
         node, _ = checked(indices, source, view.shape[axis])
-        return operations.make(_core.take, view._read(), node, axis, "clip")
+        taken = operations.make(_core.take, view._read(), node, axis, "clip")
+        taken._cell.is_in_doubt = axis > 0 and view._dialect is NUMPY  # it puts that axis outermost
+        return taken
     region, shift, _ = _gathered(key)
     if region._shift is not None:
         shift = as_node(expr.Expr(shift) + region._shift)
@@ -208,6 +210,7 @@ def put(x: Any, subscripts: Any, values: Any) -> None:
         raise TypeError("a number cannot be assigned to")
     key = parse(x._own(), subscripts)
     view = key.view
+    values = conversions.fitting(values, view.dtype, casts_scalars=bool(key.picks))
     if mask := _mask_in(key):
         selections.assign(view, mask.indices, mask.axis, values)
     elif key.picks:
@@ -262,4 +265,4 @@ class At:
 _UPDATES = {name: name for name in ("add", "subtract", "multiply", "divide")}
 _UPDATES |= {"mul": "multiply", "power": "pow", "min": "minimum", "max": "maximum"}
 
-from matfuse._values import accumulating  # noqa: E402
+from matfuse._values import accumulating, conversions  # noqa: E402

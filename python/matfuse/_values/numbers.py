@@ -16,7 +16,7 @@ import numpy as np
 from matfuse import _core
 from matfuse._python import handlers
 from matfuse._tracing import build, current, literal
-from matfuse._values import courses, expr, operations
+from matfuse._values import courses, expr, foreign, operations
 from matfuse._values.bounds import ANY_FLOAT, Bounds, over_corners
 from matfuse._values.value import as_node
 from matfuse._values.windows import Window
@@ -90,6 +90,8 @@ def _operator(name: str, word: str, reflected: bool = False) -> Callable[..., An
         x, y = map(simplified, (y, x) if reflected else (x, y))
         if type(x) is not Number and type(y) is not Number:
             return plain(x, y)
+        if complex in (type(x), type(y)):
+            return _with_complex(of_arrays, plain, x, y)
         if not (is_number(x) and is_number(y)):
             return of_arrays(x, y)
         has_numpys = is_numpys(x) or is_numpys(y)
@@ -103,6 +105,16 @@ def _operator(name: str, word: str, reflected: bool = False) -> Callable[..., An
         return _following(result, plain, x, y) if is_exact else result
 
     return method
+
+
+def _with_complex(of_arrays: Callable[..., Any], plain: Callable[..., Any], x: Any, y: Any) -> Any:
+    """No `Number` is complex. An untyped array does for one, for as long as its loop runs."""
+    recording = current.recording
+    if not (recording and recording.trials):
+        return foreign.call(plain, (x, y), {})
+    for trial in recording.trials:
+        trial.has_complex = True
+    return of_arrays(x, y)
 
 
 def _following(result: Any, function: Callable[..., Any], *operands: Any) -> Any:

@@ -64,6 +64,7 @@ class Recording:
         "dask",
         "device",
         "dialect",
+        "doubtful_slots",
         "epoch",
         "exposed",
         "floats",
@@ -138,6 +139,7 @@ class Recording:
         self.weight = 0  # of the memory that it keeps alive, in operations
         self.arrays: list[Array] = []
         self._known: dict[int, tuple[Array, bool]] = {}  # by slot: see `compute_aside`
+        self.doubtful_slots: tuple[int, ...] = ()  # see layouts.py
         self.floats: list[float] = []
         self._float_nodes: dict[int, _core.Node] = {}
         self.shared: dict[Cell, int] = {}  # that it reads or writes, numbered
@@ -188,6 +190,8 @@ class Recording:
         if (cell.is_constant or is_setting) and is_at_hand and not is_tracked(array):
             self._known[slot] = array, cell.is_constant
         cell.slot = slot
+        if cell.is_in_doubt:
+            self.doubtful_slots += (slot,)
         if cell.is_volatile or cell.is_on_host:
             self.is_pure &= cell.is_constant
             array, cell.slot = copied(array, self.dialect, self.device), -1
@@ -326,6 +330,9 @@ class Recording:
         cells = alive(self.cells)
         resume = self.tapes.cut(cells) if self.tapes else None
         if dirty := list(filter(_is_dirty, cells)):
+            if not is_last:  # the nodes that show it are about to go
+                for cell in dirty:
+                    cell.is_in_doubt = len(cell.shape) > 1 and cell.may_be_transposed()
             self.compute(dirty)
         for cell in cells:
             cell.node, cell.slot = None, -1

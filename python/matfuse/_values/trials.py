@@ -20,6 +20,7 @@ class Trial:
         self.count = count
         self.scope = _core.new_scope()
         self.failure: str | None = None
+        self.has_complex = False  # an array has stood for a complex number of Python's
         self.written: dict[Cell, list[Any]] = {}  # older cells, each with its state before
         self.slices: dict[_core.Node, _core.Node] = {}  # the parameter for each array
         self._parameters = 0

@@ -93,13 +93,7 @@ class Value:
 
     @property
     def _is_in_doubt(self) -> bool:
-        """Whether NumPy, which lays a result out as its operands are, may not be row-major here."""
-        cell = self._cell
-        if sum(size > 1 for size in cell.shape) < 2:
-            return False
-        if cell.dialect or not cell.node:
-            return cell.is_in_doubt
-        return bool(cell.recording.has_transposed_input or build(_may_be_transposed, cell.node)[0])
+        return self._cell.may_be_transposed()
 
     def _own(self) -> Self:
         """Itself, or for one that an earlier call left behind, the stand-in for its array."""
@@ -242,10 +236,6 @@ def _with_part(whole: _core.Node, part: str, values: _core.Node) -> Any:
 def _merges_axes(shape: Sizes, to: Sizes) -> bool:
     apart = windows.dense_strides(tuple(size + 1 for size in shape))
     return not windows.reshapes_in_place(shape, apart, to)
-
-
-def _may_be_transposed(node: _core.Node) -> tuple[bool]:
-    return (_core.may_be_transposed(node),)
 
 
 def as_node(value: Any) -> _core.Node:
