@@ -17,9 +17,9 @@ namespace {
 using ir::Node;
 using ir::NodePtr;
 
-constexpr int kLargestFormula = 1600;  // compile time and register use grow with a formula
-constexpr int kMostReshapes = 64;      // the inliner builds a formula again at each, by recursion
-constexpr double kFewestGathered = 1024;  // that take longer than a step does
+constexpr int kLargestFormula = 1600;    // compile time and register use grow with a formula
+constexpr int kMostReshapes = 64;        // the inliner builds a formula again at each, by recursion
+constexpr double kFewestGathered = 256;  // that take longer than a step does
 
 enum class Role {
   in_memory,  // before any task of its scope runs, or as part of another node's work

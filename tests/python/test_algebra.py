@@ -156,8 +156,11 @@ def test_a_fixed_product_stays_out_of_a_loop():
 
 
 def test_a_very_long_chain():
-    fn = lambda a, b, v: chain(*[a, b] * 2500, v)
-    assert checked_flops(fn, (3, 3), (3, 3), (3,)) == 5000 * 2 * 3**2
+    """As one call, since so long a loop in Python would run in pieces."""
+    fn = lambda a, b, v: mf.linalg.multi_dot([a, b] * 2500 + [v])
+    a, b, v = integers((3, 3), (3, 3), (3,))
+    np.testing.assert_equal(mf.fuse(fn)(a, b, v), chain(*[a, b] * 2500, v))
+    assert product_flops(fn, (3, 3), (3, 3), (3,)) == 5000 * 2 * 3**2
 
 
 # Symmetry

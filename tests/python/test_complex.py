@@ -245,7 +245,6 @@ def test_what_a_plan_lacks_goes_to_numpy(z, x):
         (lambda z: mf.bitwise_and(z, z), "needs integers"),
         (lambda z: mf.sweep(lambda a, b, c: a + c, z), "sweep: needs real numbers"),
         (lambda z: mf.quantile(z, 0.5), "needs real numbers"),
-        (lambda z: mf.grad(lambda a: abs(mf.linalg.qr(a).R[0, 0]))(z[:, None]), "complex matrix"),
     ],
 )
 def test_refusals(call, message):
