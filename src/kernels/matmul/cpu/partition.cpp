@@ -15,7 +15,12 @@ constexpr double kCostToPack = 24;      // an element of an operand, once for ea
 constexpr double kCostOfPartial = 100;  // a partial sum, written by one thread and read by another
 constexpr double kCostOfPiece = 1e5;
 
-i64 side_for(i64 size, i64 tiles) { return std::min(size, round_up(ceil_div(size, tiles), 16)); }
+// Columns go in whole vectors. Rows can be shared more evenly, so that no thread is left waiting.
+constexpr i64 kColumnsTogether = 16, kRowsTogether = 4;
+
+i64 side_for(i64 size, i64 tiles, i64 together = kColumnsTogether) {
+  return std::min(size, round_up(ceil_div(size, tiles), together));
+}
 
 i64 tile_count(const Problem& problem, const Partition& cut) {
   const i64 down = ceil_div(problem.m, cut.rows);
@@ -48,6 +53,7 @@ Partition partition(const Problem& problem, int threads) {
   }
 
   const i64 longest = problem.dtype == DType::float32 ? 1024 : 768;  // for a tile under 5 MB
+  const i64 together = problem.structure.symmetric ? kColumnsTogether : kRowsTogether;
   Partition best;
   double least = std::numeric_limits<double>::infinity();
   const auto consider = [&](Partition cut) {
@@ -55,7 +61,7 @@ Partition partition(const Problem& problem, int threads) {
   };
   for (int more_down = 0; more_down < 2 * threads; ++more_down) {
     for (int more_across = 0; (more_down + 1) * (more_across + 1) <= 16 * threads; ++more_across) {
-      Partition cut = {.rows = side_for(m, ceil_div(m, longest) + more_down),
+      Partition cut = {.rows = side_for(m, ceil_div(m, longest) + more_down, together),
                        .columns = side_for(n, ceil_div(n, longest) + more_across)};
       if (problem.structure.symmetric) cut.columns = cut.rows;
       consider(cut);
