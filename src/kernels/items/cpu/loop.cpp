@@ -38,7 +38,7 @@ double work_in(const Formula& step) {
 bool repays(const Group& group, const plan::Task& loop, double runs) {
   constexpr double kNanosecondsToStart = 500, kForInstruction = 0.25, kToWriteOne = 50;
   if (element_count(group.items) >= kLanes) return true;
-  const double instructions = instructions_in(group, loop_in(group).loop->body);
+  const double instructions = instructions_to_write_out(group, loop_in(group).loop->body);
   const auto tasks = static_cast<double>(loop.body.size() + loop.test.size());
   const double steps = runs * static_cast<double>(loop.as<plan::LoopControl>()->count);
   return steps * (kNanosecondsToStart * tasks - kForInstruction * instructions) >

@@ -268,7 +268,7 @@ class Phase {
 
 }  // namespace
 
-double instructions_in(const Group& group, std::span<const Stage> stages) {
+double instructions_to_write_out(const Group& group, std::span<const Stage> stages) {
   double instructions = 0;
   for (const Stage& stage : stages) {
     if (stage.loop) return std::numeric_limits<double>::infinity();
@@ -293,7 +293,7 @@ std::optional<WrittenOut> write_out(const Group& group, const Shape& items) {
   const Loop& loop = *place->loop;
   for (const std::span<const Stage> stages :
        {first, std::span(loop.test), std::span(loop.body), last}) {
-    if (instructions_in(group, stages) > kMostInstructions) return {};
+    if (instructions_to_write_out(group, stages) > kMostInstructions) return {};
   }
   if (loop.stop && !group.items.empty()) return {};
 

@@ -19,7 +19,7 @@ struct WrittenOut {
 const Stage& loop_in(const Group& group);
 
 // For one item, at most. A loop among the stages has no bound.
-double instructions_in(const Group& group, std::span<const Stage> stages);
+double instructions_to_write_out(const Group& group, std::span<const Stage> stages);
 
 // Nothing if a step would be too long, has a loop in it, or picks an item's element at run time.
 std::optional<WrittenOut> write_out(const Group& group, const Shape& items);
