@@ -34,6 +34,7 @@ PROGRAMS = {
     "two sets of pairs": lambda x, y, v: gaussian(x, y).mean() + gaussian(x, x).mean(),
     "a bandwidth": lambda x, y, v: np.exp(-squares(np, x, y) / (64 + v[0, 0])) @ v,
     "a triangle": lambda x, y, v: np.tril(x @ y.T) @ v,
+    "some rows": lambda *x: attention(np, *x)[::2],
     "a loop": transport_cost,
 }
 

@@ -7,6 +7,7 @@
 
 #include "plan/algebra/matrices.hpp"
 #include "plan/algebra/rules.hpp"
+#include "plan/fusion.hpp"
 
 namespace matfuse::plan::algebra {
 namespace {
@@ -21,6 +22,8 @@ constexpr std::size_t kMostParts = 8;
 
 // A smaller reduction takes about as long as a launch, however little of it is computed.
 constexpr i64 kFewestReduced = 1 << 20;
+
+constexpr i64 kEnormous = 1 << 30;  // elements, which might not fit in memory
 
 // Some elements of a value, arranged as a view would.
 struct Part {
@@ -157,8 +160,23 @@ class Narrower {
   ir::Nodes run() {
     const ir::Nodes order = ir::in_order(results_);
     for (const NodePtr& node : order) values_[node.get()].whole = !can_be_narrowed(*node);
-    for (const NodePtr& result : results_) values_[result.get()].whole = true;
-    for (auto node = order.rbegin(); node != order.rend(); ++node) pass_on_requests(**node);
+    std::unordered_map<const Node*, Value> start = values_;
+    request_all(order);
+
+    // Pairs that are made whole stay out of memory only if their readers take all the same rows.
+    bool is_changed = false;
+    for (const NodePtr& node : order) {
+      const auto is_whole_pairs = [&](const NodePtr& input) {
+        return element_count(input->shape) >= kEnormous && !start[input.get()].whole &&
+               values_[input.get()].whole;
+      };
+      const bool reads_pairs = is_heavy(*node) && std::ranges::any_of(node->inputs, is_whole_pairs);
+      if (reads_pairs && !values_[node.get()].whole) is_changed = start[node.get()].whole = true;
+    }
+    if (is_changed) {
+      values_ = std::move(start);
+      request_all(order);
+    }
     for (const NodePtr& node : order) build(node);
     ir::Nodes narrowed;
     for (const NodePtr& result : results_)
@@ -172,6 +190,11 @@ class Narrower {
     std::vector<Part> parts;
     Exprs built;  // the whole, or else each part
   };
+
+  void request_all(const ir::Nodes& order) {
+    for (const NodePtr& result : results_) values_[result.get()].whole = true;
+    for (auto node = order.rbegin(); node != order.rend(); ++node) pass_on_requests(**node);
+  }
 
   bool can_be_narrowed(const Node& node) {
     if (node.as<ir::Product>()) return true;
