@@ -4,6 +4,15 @@ import numpy as np
 import scipy.special
 
 
+def blank(*shapes, dtype="float32"):
+    return [np.zeros(shape, dtype) for shape in shapes]
+
+
+def normal(*shapes, dtype="float32"):
+    rng = np.random.default_rng(0)
+    return [rng.standard_normal(shape).astype(dtype) for shape in shapes]
+
+
 def softmax(xp, s, axis=-1):
     p = xp.exp(s - xp.max(s, axis=axis, keepdims=True))
     return p / xp.sum(p, axis=axis, keepdims=True)
@@ -33,6 +42,29 @@ def attention(xp, q, k, v):
 def causal_attention(xp, q, k, v):
     s = q @ k.mT / 4
     return softmax(xp, xp.where(diagonals(xp, s) <= 0, s, -np.inf)) @ v
+
+
+def regression(xp, x, y, v):
+    weights = xp.exp(-squares(xp, x, y))
+    return weights / xp.sum(weights, axis=1, keepdims=True) @ v
+
+
+def in_halves(program, half):
+    return lambda xp, *x: xp.astype(program(xp, *(xp.astype(a, half) for a in x)), "float32")
+
+
+def bare_attention(is_causal, xp, q, k, v):
+    """NumPy's `@` would make float32 of bfloat16."""
+    s = xp.matmul(q, k.mT)
+    if is_causal:
+        s = xp.where(diagonals(xp, s) <= 0, s, -np.inf)
+    return xp.matmul(softmax(xp, s), v)
+
+
+def follow_the_nearest(xp, x, y, v, loop):
+    s = x @ y.T
+    links = xp.astype(s == xp.max(s, axis=1, keepdims=True), "float32")
+    return loop(2, lambda v: links @ v, v)
 
 
 def _normalised_last(xp, q, k, v):
