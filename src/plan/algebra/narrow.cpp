@@ -23,7 +23,8 @@ constexpr std::size_t kMostParts = 8;
 // A smaller reduction takes about as long as a launch, however little of it is computed.
 constexpr i64 kFewestReduced = 1 << 20;
 
-constexpr i64 kEnormous = 1 << 30;  // elements, which might not fit in memory
+// It might not fit in memory.
+bool is_enormous(const NodePtr& node) { return element_count(node->shape) >= 1 << 30; }
 
 // Some elements of a value, arranged as a view would.
 struct Part {
@@ -160,23 +161,8 @@ class Narrower {
   ir::Nodes run() {
     const ir::Nodes order = ir::in_order(results_);
     for (const NodePtr& node : order) values_[node.get()].whole = !can_be_narrowed(*node);
-    std::unordered_map<const Node*, Value> start = values_;
+    if (std::ranges::any_of(order, is_enormous)) keep_readers_of_whole_pairs(order);
     request_all(order);
-
-    // Pairs that are made whole stay out of memory only if their readers take all the same rows.
-    bool is_changed = false;
-    for (const NodePtr& node : order) {
-      const auto is_whole_pairs = [&](const NodePtr& input) {
-        return element_count(input->shape) >= kEnormous && !start[input.get()].whole &&
-               values_[input.get()].whole;
-      };
-      const bool reads_pairs = is_heavy(*node) && std::ranges::any_of(node->inputs, is_whole_pairs);
-      if (reads_pairs && !values_[node.get()].whole) is_changed = start[node.get()].whole = true;
-    }
-    if (is_changed) {
-      values_ = std::move(start);
-      request_all(order);
-    }
     for (const NodePtr& node : order) build(node);
     ir::Nodes narrowed;
     for (const NodePtr& result : results_)
@@ -194,6 +180,21 @@ class Narrower {
   void request_all(const ir::Nodes& order) {
     for (const NodePtr& result : results_) values_[result.get()].whole = true;
     for (auto node = order.rbegin(); node != order.rend(); ++node) pass_on_requests(**node);
+  }
+
+  // Pairs that are made whole stay out of memory only if their readers take all the same rows.
+  // A trial of the requests shows which those are.
+  void keep_readers_of_whole_pairs(const ir::Nodes& order) {
+    std::unordered_map<const Node*, Value> start = values_;
+    request_all(order);
+    const auto is_whole_pairs = [&](const NodePtr& input) {
+      return is_enormous(input) && !start[input.get()].whole && values_[input.get()].whole;
+    };
+    for (const NodePtr& node : order) {
+      const bool reads_pairs = is_heavy(*node) && std::ranges::any_of(node->inputs, is_whole_pairs);
+      if (reads_pairs && !values_[node.get()].whole) start[node.get()].whole = true;
+    }
+    values_ = std::move(start);
   }
 
   bool can_be_narrowed(const Node& node) {
