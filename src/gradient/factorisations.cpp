@@ -4,17 +4,19 @@
 #include "matfuse/library.hpp"
 #include "matfuse/sorting.hpp"
 #include "ops/checks.hpp"
+#include "ops/composing.hpp"
 #include "routines/matrices.hpp"
 
 namespace matfuse::gradient {
 namespace {
+
+using ops::adjoint;
 
 i64 rows_in(const Expr& x) { return x.shape().end()[-2]; }
 i64 columns_in(const Expr& x) { return x.shape().back(); }
 Expr as_row(const Expr& v) { return v[{Ellipsis{}, NewAxis{}, Slice{}}]; }
 Expr as_column(const Expr& v) { return v[{Ellipsis{}, NewAxis{}}]; }
 Expr on_diagonal(i64 n) { return as_column(arange(n)) == arange(n); }
-Expr adjoint(const Expr& x) { return conj(x).mT(); }
 
 Expr columns(const Expr& x, i64 first, i64 count) {
   return ops::span(x, x.ndim() - 1, first, count);
@@ -27,8 +29,7 @@ Cotangent leading(const Cotangent& g, i64 count, std::string_view operation) {
   if (more == 0) return g;
   const std::string refusal = fmt::format(
       "grad: there is no rule for the vectors of `{}` after the first {}, which the matrix does "
-      "not "
-      "determine. Leave them out, or make them constants with stop_gradient.",
+      "not determine. Leave them out, or make them constants with stop_gradient.",
       operation, count);
   if (!g.live) fail(ErrorKind::type, "{}", refusal);
   const Expr is_used = any(columns(g.live_everywhere(), count, more), {-2, -1}, true);

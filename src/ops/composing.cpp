@@ -11,6 +11,7 @@ Expr as_inexact(const Expr& x) { return is_inexact(x.dtype()) ? x : astype(x, DT
 Expr widened_half(const Expr& x) { return is_half(x.dtype()) ? astype(x, DType::float32) : x; }
 
 Expr conjugated(const Expr& x) { return is_complex(x.dtype()) ? conj(x) : x; }
+Expr adjoint(const Expr& x) { return conj(x).mT(); }
 
 void require_real(Name op, const Exprs& operands) {
   for (const Expr& operand : operands) {

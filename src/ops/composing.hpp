@@ -16,6 +16,7 @@ Expr as_inexact(const Expr& x);
 Expr widened_half(const Expr& x);
 
 Expr conjugated(const Expr& x);
+Expr adjoint(const Expr& x);
 void require_real(Name op, const Exprs& operands);
 
 Expr flattened(const Expr& x);

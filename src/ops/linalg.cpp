@@ -7,6 +7,7 @@
 #include "matfuse/gradients.hpp"
 #include "matfuse/library.hpp"
 #include "ops/checks.hpp"
+#include "ops/composing.hpp"
 #include "ops/labels.hpp"
 #include "ops/types.hpp"
 #include "routines/matrices.hpp"
@@ -152,7 +153,6 @@ Expr scaled_right(const Exprs& parts, const Expr& counts) {
 // The vectors of equal singular values have no derivatives, but the pseudo-inverse has. While its
 // rank lasts it is X inv(Y^H a X) Y^H, for any bases X and Y of the rows and the columns of `a`.
 Expr pseudo_inverse_proxy(const Expr& a, const Exprs& parts, const Expr& counts) {
-  const auto adjoint = [](const Expr& x) { return conj(x).mT(); };
   const Expr scales = where(counts, 1 / parts[1], 0)[{Ellipsis{}, NewAxis{}, Slice{}}];
   const Expr x = matmul(adjoint(a), stop_gradient(parts[0] * scales));
   const Expr y = adjoint(matmul(a, stop_gradient(adjoint(parts[2]) * scales)));
@@ -202,8 +202,8 @@ Expr solve_triangular(const Expr& a, const Expr& b, bool lower, bool unit_diagon
 
 Expr cho_solve(const Expr& factor, const Expr& b, bool upper) {
   const System system = System::of("cho_solve", factor, b);
-  const Expr l = upper ? conj(system.a).mT() : system.a;
-  return system.answer(substituted(conj(l).mT(), substituted(l, system.b, true), false));
+  const Expr l = upper ? adjoint(system.a) : system.a;
+  return system.answer(substituted(adjoint(l), substituted(l, system.b, true), false));
 }
 
 Expr inv(const Expr& x, bool check) {
@@ -266,7 +266,7 @@ Expr pinv(const Expr& x, const std::optional<Expr>& rtol) {
   const Expr a = matrices("pinv", x);
   const Exprs parts = svd(a, false);
   const Expr counts = significant(x, parts[1], rtol);
-  const Expr inverse = matmul(scaled_right(parts, counts), conj(parts[0]).mT());
+  const Expr inverse = matmul(scaled_right(parts, counts), adjoint(parts[0]));
   return with_smooth_derivatives(inverse, a, parts, counts, std::identity());
 }
 
@@ -275,7 +275,7 @@ Exprs lstsq(const Expr& a, const Expr& b, const std::optional<Expr>& rtol) {
   const Exprs parts = svd(system.a, false);
   const Expr counts = significant(a, parts[1], rtol);
   const Expr x = with_smooth_derivatives(
-      matmul(scaled_right(parts, counts), matmul(conj(parts[0]).mT(), system.b)), system.a, parts,
+      matmul(scaled_right(parts, counts), matmul(adjoint(parts[0]), system.b)), system.a, parts,
       counts, [&](const Expr& inverse) { return matmul(inverse, system.b); });
   return {system.answer(x), sum(square(abs(system.b - matmul(system.a, x))), -2), sum(counts, -1),
           parts[1]};
