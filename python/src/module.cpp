@@ -4,7 +4,6 @@
 #include "gil.hpp"
 #include "matfuse/error.hpp"
 #include "matfuse/system.hpp"
-#include "ops/checks.hpp"
 #include "ops/types.hpp"
 
 namespace matfuse::python {
