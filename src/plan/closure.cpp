@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/hash.hpp"
+#include "ir/footprint.hpp"
 
 namespace matfuse::plan {
 namespace {
@@ -15,10 +16,6 @@ int own_work(const ir::Node& node) {
 }
 
 }  // namespace
-
-double bytes_in(const ir::Node& node) {
-  return static_cast<double>(element_count(node.shape)) * size_of(node.dtype);
-}
 
 Key key_of(const ir::Node& node) { return reinterpret_cast<std::uintptr_t>(&node); }
 

@@ -12,11 +12,6 @@ namespace matfuse::plan {
 // Work is counted in simple instructions.
 inline constexpr int kLoadWork = 4;
 
-// An array this many times the size of those that it is made from may be cheaper made than read.
-inline constexpr double kFarLarger = 8;
-
-double bytes_in(const ir::Node& node);
-
 // Tells instructions apart. Views and guards change the instructions beneath them, so one node seen
 // through two of them has two keys.
 using Key = std::uint64_t;

@@ -6,6 +6,7 @@
 #include "base/check.hpp"
 #include "base/hash.hpp"
 #include "base/visit.hpp"
+#include "ir/footprint.hpp"
 #include "plan/algebra/matrices.hpp"
 #include "plan/closure.hpp"
 #include "plan/concatenation.hpp"
@@ -138,7 +139,7 @@ bool Fusion::repays_storing(const Node& node, double wasted_work) const {
 }
 
 bool Fusion::is_spread(const Node& node) const {
-  return bytes_in(node) > std::max(kFarLarger * costs_.at(&node).source_bytes,
+  return bytes_in(node) > std::max(ir::kFarLarger * costs_.at(&node).source_bytes,
                                    static_cast<double>(rates_.cache_bytes));
 }
 
@@ -306,7 +307,7 @@ void Fusion::store_reused_values(const ir::Nodes& results) {
     const auto* reduce = heavy.as<ir::Reduce>();
     const auto cost = costs_.find(&operand);
     if (!reduce || cost == costs_.end() ||
-        bytes_in(operand) < kFarLarger * cost->second.source_bytes) {
+        bytes_in(operand) < ir::kFarLarger * cost->second.source_bytes) {
       return mix(key_of(heavy), input);
     }
     Key key = home(heavy);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/footprint.hpp"
 #include "ops/build.hpp"
-#include "plan/closure.hpp"
 #include "plan/passes.hpp"
 
 namespace matfuse::plan {

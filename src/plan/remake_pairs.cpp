@@ -7,19 +7,15 @@
 #include <map>
 #include <utility>
 
-#include "base/environment.hpp"
+#include "ir/footprint.hpp"
 #include "plan/agreement.hpp"
-#include "plan/closure.hpp"
 #include "plan/passes.hpp"
 #include "plan/uses.hpp"
 
 namespace matfuse::plan {
 namespace {
 
-// A large array is made about as soon as it is read if that takes few instructions. An enormous one
-// may not fit in memory.
-constexpr double kLargeBytes = 0x1p28, kEnormousBytes = 0x1p32, kFewInstructions = 40;
-constexpr double kLargeIfForced = 0x1p16;
+constexpr double kFewInstructions = 40;
 
 std::vector<BufferId> reads_of(std::span<const Task> tasks) {
   std::vector<BufferId> all;
@@ -100,7 +96,8 @@ class Remaker {
     double work = 0;
     for (const BufferId id : task.reads()) {
       if (!work_.contains(id)) continue;
-      if (static_cast<double>(buffers_[id].bytes) > kFarLarger * bytes) return {};  // it folds them
+      if (static_cast<double>(buffers_[id].bytes) > ir::kFarLarger * bytes)
+        return {};  // it folds them
       work += work_.at(id);
     }
     std::vector<Formula> formulas = task.operands;
@@ -109,7 +106,7 @@ class Remaker {
       std::erase_if(formula.code, [&](const Instruction& it) {
         return it.reads_memory() && work_.contains(it.access.buffer);
       });
-      if (kFarLarger * formula.bytes() > bytes) return {};
+      if (ir::kFarLarger * formula.bytes() > bytes) return {};
     }
     work += task.store.cost();
     if (task.as<ir::Product>()) work += static_cast<double>(task.operands[0].domain.back());
@@ -118,7 +115,7 @@ class Remaker {
           static_cast<double>(task.operands[0].cost() * element_count(task.operands[0].domain)) /
           static_cast<double>(element_count(task.store.domain));
     }
-    if (copies_ == Copies::for_loops && work > kFewInstructions && bytes <= kEnormousBytes)
+    if (copies_ == Copies::for_loops && work > kFewInstructions && bytes <= ir::kEnormousBytes)
       return {};
     return work;
   }
@@ -155,7 +152,7 @@ bool has_any_over(double bytes, const TaskList& list) {
   });
 }
 
-std::optional<TaskList> remade(TaskList list, Copies copies, double large_bytes = kLargeBytes) {
+std::optional<TaskList> remade(TaskList list, Copies copies, double large_bytes = ir::kLargeBytes) {
   Originals originals;
   Remaker(list.buffers, originals, copies, large_bytes).run(list.tasks);
   if (needs_agreement(list.tasks, originals)) return {};
@@ -165,17 +162,17 @@ std::optional<TaskList> remade(TaskList list, Copies copies, double large_bytes 
 }  // namespace
 
 void remake_pairs_in_loops(TaskList& list) {
-  if (!has_any_over(kLargeBytes, list)) return;
+  if (!has_any_over(ir::kLargeBytes, list)) return;
   if (std::optional<TaskList> other = remade(list, Copies::for_loops)) list = std::move(*other);
 }
 
 void remake_pairs_for_readers(TaskList& list, bool gpu,
                               const std::function<i64(const TaskList&)>& workspace) {
   // On a GPU, the setting tests the kernels of pairs instead.
-  const bool is_forced = !gpu && word_setting("MATFUSE_PAIRS", {"always"}) == "always";
-  const i64 usual = has_any_over(kEnormousBytes, list) ? workspace(list) : 0;
-  if (static_cast<double>(usual) <= kEnormousBytes && !is_forced) return;
-  const double large = is_forced ? kLargeIfForced : kLargeBytes;
+  const bool is_forced = !gpu && ir::pairs_are_forced();
+  const i64 usual = has_any_over(ir::kEnormousBytes, list) ? workspace(list) : 0;
+  if (static_cast<double>(usual) <= ir::kEnormousBytes && !is_forced) return;
+  const double large = is_forced ? ir::kLargeIfForced : ir::kLargeBytes;
   std::optional<TaskList> other = remade(list, Copies::for_readers, large);
   if (!other) other = remade(list, Copies::for_readers_as_maps, large);
   if (other && (is_forced || workspace(*other) < usual / 2)) list = std::move(*other);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/check.hpp"
-#include "plan/closure.hpp"
+#include "ir/footprint.hpp"
 #include "plan/fusion.hpp"
 
 namespace matfuse::plan {

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/footprint.hpp"
 #include "ops/build.hpp"
-#include "plan/closure.hpp"
 #include "plan/fold.hpp"
 #include "plan/fusion.hpp"
 #include "plan/passes.hpp"
@@ -48,7 +48,7 @@ class Unroller {
   bool is_spread(const NodePtr& node) const {
     const auto sources = source_bytes_.find(node);
     return sources != source_bytes_.end() &&
-           bytes_in(*node) >= std::max(kFarLarger * sources->second, kFewestBytes);
+           bytes_in(*node) >= std::max(ir::kFarLarger * sources->second, kFewestBytes);
   }
 
   // The slice is taken of the sources, so that equal parts of different slices become one node.

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "base/environment.hpp"
+#include "ir/footprint.hpp"
 #include "kernels/estimate.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/pairs/arrangement.hpp"
@@ -144,7 +144,7 @@ double seconds_beside(const Region& region, const plan::Lowering& lowering) {
 
 plan::Bids pairs_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   using namespace pairs;
-  const bool is_forced = word_setting("MATFUSE_PAIRS", {"always"}) == "always";
+  const bool is_forced = ir::pairs_are_forced();
   const std::optional<Region> region =
       Region::at_front(tasks, is_forced ? 2 : kFewestPairs, lowering);
   if (!region) return {};

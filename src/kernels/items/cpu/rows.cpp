@@ -173,7 +173,8 @@ Strips strips_of(std::span<const Task> tasks, const Shape& items, const plan::Lo
   const std::span<const Task> taken = tasks.first(strips.tasks());
   const auto is_left_over = [&](BufferId id) {
     const plan::Buffer& buffer = lowering.buffer(id);
-    return buffer.kind == plan::Buffer::Kind::temporary && buffer.bytes > kEnormousBytes &&
+    return buffer.kind == plan::Buffer::Kind::temporary &&
+           static_cast<double>(buffer.bytes) > ir::kEnormousBytes &&
            lowering.is_needed_beyond(taken, id);
   };
   for (std::size_t count = 2; count < taken.size(); ++count) {

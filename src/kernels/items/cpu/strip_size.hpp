@@ -1,17 +1,16 @@
 // How many items a strip should have, by an estimate of the time that each choice would take.
 #pragma once
 
+#include "ir/footprint.hpp"
 #include "kernels/items/cpu/strip.hpp"
 
 namespace matfuse::kernels::items {
-
-constexpr i64 kEnormousBytes = i64{1} << 32;  // which might not fit in memory
 
 // What decides the time of the tasks in strips, in bytes and in seconds on one thread.
 struct Work {
   Work(const Strips& strips, std::span<const plan::Task> tasks);
 
-  bool needs_strips() const { return spared > kEnormousBytes; }
+  bool needs_strips() const { return spared > ir::kEnormousBytes; }
 
   double seconds = 0;  // of arithmetic
   double moved = 0;    // if each task makes its own pass
