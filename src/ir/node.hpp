@@ -138,6 +138,7 @@ struct Product {
   Band right;
   bool symmetric = false;
   Range range = Range::plain;
+  bool is_banded() const { return !left.is_full() || !right.is_full(); }
   bool operator==(const Product&) const = default;
 };
 

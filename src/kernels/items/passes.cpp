@@ -24,7 +24,7 @@ class Rules {
   Passes operator()(const plan::Map&) const { return {{Stage{.store = task_.store}}}; }
 
   Passes operator()(const ir::Product& product) const {
-    if (!product.left.is_full() || !product.right.is_full() || product.range != ir::Range::plain) {
+    if (product.is_banded() || product.range != ir::Range::plain) {
       return {};
     }
     const int rank = task_.store.rank();

@@ -22,7 +22,7 @@ struct Problem {
   std::optional<DType> half;  // as in plan::Task
 
   i64 batch_count() const { return element_count(batch); }
-  bool is_banded() const { return !structure.left.is_full() || !structure.right.is_full(); }
+  bool is_banded() const { return structure.is_banded(); }
 
   // The same product as right.T @ left.T, with a store that puts each element where it belongs.
   Problem transposed() const;

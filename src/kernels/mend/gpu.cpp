@@ -109,7 +109,7 @@ void mend_after_product(const mend::Problem& problem, plan::Lowering& lowering) 
   kernel.type("Element", problem.dtype);
   kernel.constant("kThreads", kThreads);
   const ir::Product& structure = *problem.ordinary.as<ir::Product>();
-  kernel.flag("kBanded", !structure.left.is_full() || !structure.right.is_full());
+  kernel.flag("kBanded", structure.is_banded());
   kernel.divisors("batch_shape", {domain.begin(), domain.end() - 2});
   add_mending(kernel, problem, sets, kThreads);
   lowering.emit(std::move(kernel).finish(

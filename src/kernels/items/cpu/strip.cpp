@@ -35,7 +35,7 @@ std::vector<int> in_order(int rank) {
 
 bool is_banded(const Task& task) {
   const auto* product = task.as<ir::Product>();
-  return product && (!product->left.is_full() || !product->right.is_full());
+  return product && product->is_banded();
 }
 
 // Any other kind of task stays out of strips, which is always right.
