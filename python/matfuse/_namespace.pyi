@@ -252,6 +252,9 @@ def erf(x: Array, /) -> Array:
 def erfc(x: Array, /) -> Array:
     """Element-wise `erfc`, with NumPy's broadcasting and promotion."""
 @Operation
+def ndtri(x: Array, /) -> Array:
+    """Element-wise `ndtri`, with NumPy's broadcasting and promotion."""
+@Operation
 def atan2(x1: Array, x2: Array, /) -> Array:
     """Element-wise `atan2`, with NumPy's broadcasting and promotion."""
 @Operation

@@ -1,5 +1,6 @@
 #include "blocks/each_element.hpp"
 #include "device/half.hpp"
+#include "device/normal_quantile.hpp"
 #include "runtime/cpu/simd.hpp"
 
 namespace matfuse::blocks {

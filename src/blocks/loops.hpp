@@ -28,7 +28,8 @@ struct Operand {
 // Division and library calls are not. Their loops do no more than they are asked to.
 constexpr bool is_vectorised(ir::Function function) {
   constexpr int kCostliest = 8;
-  return ir::row_of(function).cost <= kCostliest || function == ir::Function::threefry;
+  return ir::row_of(function).cost <= kCostliest || function == ir::Function::threefry ||
+         function == ir::Function::ndtri;
 }
 
 // The result overlaps no operand.

@@ -144,6 +144,17 @@ MATFUSE_INLINE T power(T x, T y) {
   }
 }
 
+// The host's is in device/normal_quantile.hpp.
+template <class T>
+MATFUSE_INLINE T normal_quantile(T p)
+#ifdef __CUDACC_RTC__
+{
+  return normcdfinv(p);
+}
+#else
+    ;
+#endif
+
 // Four rounds, and the addition of a subkey that follows them.
 template <int... kRotations>
 MATFUSE_INLINE void threefry_rounds(unsigned& a, unsigned& b, unsigned key_a, unsigned key_b) {

@@ -14,6 +14,7 @@ using ir::Function;
 using std::numbers::inv_sqrtpi;
 using std::numbers::ln10;
 using std::numbers::ln2;
+using std::numbers::sqrt2;
 
 // The cotangent of one operand of z = function(x, y), if it has any.
 using Partial = Cotangent (*)(const Cotangent& g, const Expr& x, const Expr& y, const Expr& z);
@@ -101,6 +102,7 @@ constexpr Rule kRules[] = {
     {Function::atanh,     D(g / ((1 - x) * (1 + x)))},
     {Function::erf,       D(g * (2 * inv_sqrtpi * exp(-square(x))))},
     {Function::erfc,      D(g * (-2 * inv_sqrtpi * exp(-square(x))))},
+    {Function::ndtri,     D(g * (sqrt2 / inv_sqrtpi * exp(square(z) / 2)))},
     {Function::complex,   D(real(g)), D(-imag(g))},
     {Function::real,      D(make_complex(g, 0.0))},
     {Function::imag,      D(make_complex(0.0, -g))},

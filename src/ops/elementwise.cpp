@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "device/scalar.hpp"
+#include "device/normal_quantile.hpp"
 #include "ops/checks.hpp"
 #include "ops/complex/pair.hpp"
 #include "ops/types.hpp"

@@ -18,17 +18,6 @@ using u64 = std::uint64_t;
 constexpr double kPi = std::numbers::pi;
 constexpr u64 kLowHalf = 0xffffffff;
 
-// sin(pi * x) for a float32 up to a half in size. The library's would first reduce its argument.
-Expr sine_of_half_turns(const Expr& x) {
-  constexpr int kTerms = 6;  // of Taylor's series, which leave under 2^-24
-  const auto coefficient = [](int n) {
-    return std::pow(-kPi * kPi, n) * kPi / std::tgamma(2 * n + 2);
-  };
-  Expr series = coefficient(kTerms - 1);
-  for (int n = kTerms - 1; n-- > 0;) series = series * square(x) + coefficient(n);
-  return series * x;
-}
-
 // The random words of one draw, and the simple variates that are made of them.
 class Draw {
  public:
@@ -73,12 +62,10 @@ class Draw {
   // With mean 1. All but the lowest bit go into it, so that the tail is long even in float32.
   Expr waiting_time() const { return abs(log(fraction(word(), 63) + 0x1p-64)); }
 
-  // Box and Muller's, of which the second value would cost as much to pass on as to make.
+  // The word's sign picks a side, and the rest of it the probability of the tail beyond.
   Expr gaussian() const {
-    if (dtype_ == DType::float64)
-      return sqrt(2 * waiting_time()) * cos(2 * kPi * fraction(second_word(), 53));
-    const Expr radius = sqrt(abs(2 * log(fraction(word(), 32) + 0x1p-33)));
-    return radius * sine_of_half_turns(fraction(word() << 32, 24) - (0.5 - 0x1p-25));
+    const Expr whole = (*this)(astype(word(), DType::int64));
+    return copysign(ndtri(abs(whole) * 0x1p-64 + 0x1p-65), whole);
   }
 
  private:
@@ -92,7 +79,7 @@ class Draw {
 
   // The first `digits` bits, after the point. Narrow and signed integers convert the soonest.
   Expr fraction(const Expr& bits, int digits) const {
-    const DType whole = digits < 32 ? DType::int32 : digits == 32 ? DType::uint32 : DType::int64;
+    const DType whole = digits < 32 ? DType::int32 : DType::int64;
     return (*this)(astype(bits >> (64 - digits), whole)) * std::ldexp(1.0, -digits);
   }
 

@@ -136,7 +136,7 @@ SPECIAL = """
     special.logsumexp(m); special.logsumexp(n, 1); special.logsumexp(o[1:-3], keepdims=True)
     special.logsumexp(o[[1, 2, 4]] * 16); special.logsumexp(s); special.softmax(m, 1)
     special.softmax(n, axis=1); special.softmax(v); special.log_softmax(m, 0)
-    special.log_softmax(n, 1)
+    special.log_softmax(n, 1); special.ndtri(o)
 """
 
 # What we lack is left to NumPy, whether that gives a result or an error.

@@ -99,13 +99,26 @@ def test_error_functions(backend, name, dtype):
     np.testing.assert_allclose(result, expected, rtol=5 * np.finfo(dtype).eps, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_normal_quantiles(backend, dtype):
+    special, facts = pytest.importorskip("scipy.special"), np.finfo(dtype)
+    tails = np.geomspace(facts.smallest_subnormal, 0.5, 3000).astype(dtype)
+    p = np.concatenate(
+        [awkward_values(dtype), np.linspace(0, 1, 3001, dtype=dtype), tails, 1 - tails]
+    )
+    expected = special.ndtri(p.astype(np.float64)).astype(dtype)
+    result = backend.numpy(mf.ndtri(backend.array(p)))
+    np.testing.assert_allclose(result, expected, rtol=8 * facts.eps, strict=True)
+
+
 def test_every_function_of_floats_compiles_for_a_gpu():
     names = [name for name in UNARY + BINARY if "bitwise" not in name]
 
     @mf.fuse
     def total(x, y):
         terms = [getattr(mf, name)(*(x, y)[: 1 + (name in BINARY)]) for name in names]
-        return sum(terms) + mf.erf(x) + mf.erfc(y) + mf.threefry(x > 0, 1).astype(x.dtype)
+        special = mf.erf(x) + mf.erfc(y) + mf.ndtri(x)
+        return sum(terms) + special + mf.threefry(x > 0, 1).astype(x.dtype)
 
     x = mf.ArraySpec((3,), "float32")
     plan = total.explain(x, x, target="sm_90")

@@ -20,6 +20,7 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
     {"divide", "divide true_divide"},
     {"erf", "scipy.special.erf"},
     {"erfc", "scipy.special.erfc"},
+    {"ndtri", "scipy.special.ndtri"},
     {"pow", "pow power"},
     {"remainder", "remainder mod"},
     {"threefry", ""},
