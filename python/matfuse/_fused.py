@@ -146,7 +146,7 @@ class Fused(_core.Binding, Generic[P]):
             return self._run(args, kwargs).finish(out)
         key = call.key() if out is None else (call.key(), "out")
         replay: Replay | None = self._replays.find(key)
-        if replay is not None:
+        if replay is not None and (replay.aliases is None or replay.aliases.are_kept(args, kwargs)):
             try:
                 results = call.replay(*(replay.course if out is None else replay.course_into(out)))
             except Tracked:  # an array that it closes over

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from matfuse import _core
+from matfuse._aliases import Aliases, aliases_of
 from matfuse._arguments import Array
 from matfuse._python.kinds import Sort, sort_of
 from matfuse._python.watch import Watch
@@ -35,6 +36,7 @@ class Replay(NamedTuple):
     result: Any  # with a `_Returned` for each array
     is_one_result: bool
     is_all_results: bool
+    aliases: Aliases | None
     objects: list[weakref.ref[Any]]  # among the arguments: it is dropped when one of them dies
 
     def course_into(self, out: Any) -> tuple[Any, ...]:
@@ -148,6 +150,7 @@ class Witness:
             map_leaves(lambda leaf: returned.get(id(leaf), leaf), result),
             is_in_order and type(result) is Expr,
             is_in_order and type(result) is tuple and [*map(id, result)] == [*map(id, values)],
+            aliases_of(self._args, self._kwargs, self.watch),
             [],
         )
 

@@ -359,6 +359,59 @@ def test_a_replay_sees_whether_two_lists_are_one(fuse, xp):
         yield f(x, a, b), f(x, a, a), f(x, a, b)
 
 
+def _length_while_longer(x, longer, measured):
+    longer.append(0)
+    length = len(measured)
+    longer.pop()
+    return x * length
+
+
+def _rate_while_changed(x, changed, read):
+    changed["rate"] += 1
+    rate = read["rate"]
+    changed["rate"] -= 1
+    return x * rate
+
+
+@scenario
+def test_a_replay_sees_whether_a_change_that_is_undone_reaches_another_argument(fuse, xp):
+    x = xp.ones(2)
+    for function, make in [
+        (_length_while_longer, lambda: [1]),
+        (_length_while_longer, lambda: [x]),
+        (_rate_while_changed, lambda: {"rate": 1}),
+        (_rate_while_changed, lambda: collections.OrderedDict(rate=1)),
+        (eval("lambda x, a, b: (a.append(0), x * len(b), a.pop())[1]"), lambda: [1]),
+    ]:
+        a, b = make(), make()
+        for seconds in (b, a, b), (a, b, a):
+            flat = fuse(function)
+            nested = fuse(lambda x, a, b, f=function: f(x, a[0], b["in"]))
+            yield [(flat(x, a, c), nested(x, (a,), b={"in": c})) for c in seconds]
+
+
+@scenario
+def test_a_replay_sees_whether_a_change_that_is_undone_reaches_what_is_closed_over(fuse, xp):
+    x, items, model = xp.ones(2), [xp.ones(2)], types.SimpleNamespace(rate=1, sizes=[1])
+    for function, own, other in [
+        (lambda x, given: _length_while_longer(x, given, items), items, [xp.ones(2)]),
+        (lambda x, given: _length_while_longer(x, items, given), items, [xp.ones(2)]),
+        (lambda x, given: _length_while_longer(x, given, model.sizes), model.sizes, [1]),
+        (lambda x, d: _rate_while_changed(x, d, model.__dict__), vars(model), dict(vars(model))),
+    ]:
+        for arguments in (own, other, own), (other, own, other):
+            f = fuse(function)
+            yield [f(x, given) for given in arguments]
+
+
+def test_lists_that_look_alike_are_still_replayed(monkeypatch):
+    x, sizes = np.ones(2), [1]
+    f = mf.fuse(lambda x, a, b: x * (a[0] + b[0] + sizes[0]))
+    f(x, [1], [1])
+    monkeypatch.setattr(f, "_run", None)
+    assert f(x, [1], [1]).tolist() == [3, 3]
+
+
 @scenario
 def test_a_replay_sees_a_new_class_or_order(fuse, xp):
     class Slow:
