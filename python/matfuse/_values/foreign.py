@@ -116,14 +116,27 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
             recording.tapes.require_constant(value._cell, cause)
     if values:
         layouts.require_known(function, args, kwargs)
+    result = NotImplemented
     if not others and _is_pure(function, name):
         result = _call_on_known(recording, function, args, kwargs, values)
-        if result is not NotImplemented:
-            result = _lifted(recording, result, is_constant=True)
-            if values:
-                layouts.pass_on_doubt(function, args, kwargs, values, result)
-            return result
+    is_constant = result is not NotImplemented
+    if not is_constant:
+        _prepare(recording, name, cause, values, others)
+        result = unrecorded(recording, call, function, args, kwargs)
+        if values and _may_hold_arrays(result):
+            for value in values:
+                if value._cell.is_shared:
+                    lifting.make_volatile(value._cell.array)
+    result = _lifted(recording, result, is_constant=is_constant)
+    if values:
+        layouts.pass_on_doubt(function, args, kwargs, values, result)
+    return result
 
+
+def _prepare(
+    recording: Recording, name: str, cause: str, values: list[Value], others: list[Any]
+) -> None:
+    """Computes as much as the function could see."""
     if any(value._cell.is_dirty or value._cell.is_argument for value in values):
         recording.stop(cause)
     elif (
@@ -135,15 +148,6 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
         recording.catch_up(cause)
     else:
         recording.effect(f"it calls `{name}`")
-    result = unrecorded(recording, call, function, args, kwargs)
-    if values and _may_hold_arrays(result):
-        for value in values:
-            if value._cell.is_shared:
-                lifting.make_volatile(value._cell.array)
-    result = _lifted(recording, result, is_constant=False)
-    if values:
-        layouts.pass_on_doubt(function, args, kwargs, values, result)
-    return result
 
 
 def unrecorded(recording: Recording, function: Function, /, *args: Any, **kwargs: Any) -> Any:
