@@ -258,7 +258,7 @@ def _copy(x: Any, order: str = "C") -> Any:
 def _conjugate(x: Any) -> Any:
     if x.dtype.kind != "c":
         return x
-    return x._part("conj") if x._dialect.module.__name__ == "torch" else mf.conj(x)
+    return x._part("conj") if x._dialect.has_conjugate_views else mf.conj(x)
 
 
 _METHODS = {

@@ -157,8 +157,8 @@ class Run:
         is_mutable = value._dialect.is_mutable
         if value._window is None or (is_mutable and not value._cell.is_dirty):
             return
-        if 0 in value.shape and value._dialect.module.__name__ == "torch":
-            return  # a copy would have no history
+        if 0 in value.shape and value._dialect.has_history:
+            return  # a copy would have none
         cell, window, shift = weakref.ref(value._cell), value._window, value._shift
         copy = Expr(value._read())._cell
         copy.is_on_host, copy.dialect = value._cell.is_on_host, value._cell.dialect

@@ -217,7 +217,7 @@ class _Managed:
 def managed(manager: Any) -> Any:
     """What a `with` statement is given. It may change arrays, or the stream that work goes on."""
     is_idle = isinstance(manager, _IDLE_MANAGERS) or not hasattr(manager, "__exit__")
-    may_switch_autograd = current.recording and current.recording.dialect.module.__name__ == "torch"
+    may_switch_autograd = current.recording and current.recording.dialect.has_history
     is_exposed = sort_of(type(manager)) is Sort.ACTIVE and not may_switch_autograd
     return manager if is_idle or is_exposed else _Managed(manager)
 

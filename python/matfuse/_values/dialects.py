@@ -55,6 +55,9 @@ class Dialect:
     keeps_float32 = False  # when it meets integers
     divides_narrowly = False  # a quotient of integers of up to 32 bits is float32
     takes_host_arrays = False  # as operands of its arrays on a GPU
+    has_history = False  # an array knows what it was made from, unless that is switched off
+    has_conjugate_views = False
+    ranks_by_axes = False  # an array with no axes takes the type of one of its kind that has some
     has_own_types = False  # for each function: see jax_types.py
     default_float = "float64"  # for a quotient of integers, and the like
 
@@ -139,7 +142,7 @@ class _CuPy(Dialect):
 
 
 class _PyTorch(Dialect):
-    keeps_float32 = True
+    keeps_float32 = has_history = has_conjugate_views = ranks_by_axes = True
     default_float = "float32"
 
     def __init__(self, array_type: type, module: Any) -> None:

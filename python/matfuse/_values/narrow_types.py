@@ -88,7 +88,7 @@ def _is_widened(arrays: list[Any], dtype: str, dialect: Dialect) -> bool:
     if len(arrays) < 2 or dtype.startswith(("bool", "int", "uint")):
         return False
     is_involved = dtype in NAMES or any(x._dtype_name in NAMES for x in arrays)
-    if _is_torch(dialect) and any(x.ndim for x in arrays):
+    if dialect.ranks_by_axes and any(x.ndim for x in arrays):
         arrays = [x for x in arrays if x.ndim]
     return is_involved and all(x._dtype_name != dtype for x in arrays)
 

@@ -119,7 +119,7 @@ def in_dialect(name: str, *operands: Any) -> Any:
                 conventions.as_in_array(x) if type(x) in _SEQUENCES else x for x in operands
             )
     elif all(type(x) is not selections.Selection for x in operands):
-        if dialect.module.__name__ == "torch" and len(operands) == 2:
+        if dialect.ranks_by_axes and len(operands) == 2:
             operands = _yielding(*operands), _yielding(*operands[::-1])
         types = {node.dtype for node in map(as_node, operands) if not node.weak}
         if not types.isdisjoint(narrow_types.NAMES):
