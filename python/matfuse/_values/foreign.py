@@ -54,6 +54,13 @@ def _is_pure_name(name: str) -> bool:
     return name.startswith(_PURE_MODULES) and not any(word in f"{name}." for word in _IMPURE_WORDS)
 
 
+def _state_of(function: Any) -> Any:
+    """The object of a method, or one that is itself called, such as `np.vectorize` makes."""
+    kind = type(function)
+    is_object = type(kind.__call__) is types.FunctionType and kind.__name__ != "ufunc"
+    return function if is_object else getattr(function, "__self__", None)
+
+
 def _is_data(value: Any) -> bool:
     """Whether it can neither change nor lead to an array."""
     if isinstance(value, slice):
@@ -107,7 +114,7 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
     if recording.tapes and name.startswith("torch.autograd.grad_mode."):
         recording.tapes.refuse_switch()
     cause = f"`{name.removeprefix('builtins.')}` needs real arrays" + (f" ({lack})" if lack else "")
-    given = leaves((args, kwargs, getattr(function, "__self__", None)))
+    given = leaves((args, kwargs, _state_of(function)))
     values = [item for item in given if isinstance(item, Value)]
     others = [item for item in given if not isinstance(item, Value) and not _is_data(item)]
     for value in values:
