@@ -63,10 +63,11 @@ class Witness:
         self._made: Replay | None = None
         # A call's key has the form of its arguments, so only this run needs a watch on that.
         self._form = Watch()
-        self._form.add_shallow(containers((args, kwargs)))
+        self._form.add_shallow(held := containers((args, kwargs)))
         self.watch = Watch()
         self._is_clear = is_operation or self.watch.add(function)
-        for leaf in {id(x): x for x in self._given if sort_of(type(x)) is not Sort.ARRAY}.values():
+        reached = [*self._given, *(key for x in held if isinstance(x, dict) for key in x)]
+        for leaf in {id(x): x for x in reached if sort_of(type(x)) is not Sort.ARRAY}.values():
             self._is_clear &= self.watch.add(leaf)
 
     def undo(self) -> None:

@@ -283,6 +283,78 @@ def test_the_attributes_of_an_enums_member_and_of_a_fused_function_are_current(f
         yield scaled(counting(2))
 
 
+@scenario(gpu=False)
+def test_an_object_is_current_wherever_it_is_kept(fuse, xp):
+    class Layer:
+        rate = 0
+
+    def helper():
+        pass
+
+    layer = helper.layer = Layer()
+    readers = [
+        (lambda weights: next(iter(weights)).rate, {layer: 1}),
+        (lambda weights: next(iter(weights))[0].rate, {(layer, 0): 1}),
+        (lambda terms: next(iter(terms))(), {lambda: layer.rate: 1}),
+        (lambda layers: next(iter(layers)).rate, frozenset([layer])),
+        (lambda f: f.__dict__["layer"].rate, helper),
+    ]
+    for read, holder in readers:
+        given = fuse(lambda x, read, holder: x * read(holder))
+        closed = fuse(lambda x, read=read, holder=holder: x * read(holder))
+        for layer.rate in 1, 1, 2:
+            yield given(counting(2), read, holder), closed(counting(2))
+
+
+@scenario(gpu=False)
+def test_what_any_method_or_property_reads_is_current(fuse, xp):
+    rate, weights = 0, xp.ones(2)
+
+    def read(_):
+        return rate * weights
+
+    class Base:
+        gain = property(read)
+
+    class Derived(Base):
+        gain = property(lambda self: super().gain + 1)
+        inherited = classmethod(lambda cls: super().gain.fget(None))
+
+    class Mode(enum.Enum):
+        FAST = 1
+        gain, method = property(read), read
+
+    name = type("Name", (str,), {"method": read})()
+    of_metaclass = type("Meta", (type,), {"gain": property(read)})("Model", (), {})
+    readers = [
+        lambda: Derived().gain,
+        Derived.inherited,
+        lambda mode=Mode.FAST: mode.gain,
+        lambda mode=Mode.FAST: mode.method(),
+        lambda: name.method(),
+        lambda: of_metaclass.gain,
+    ]
+    for reader in readers:
+        scaled = fuse(lambda x, reader=reader: x * reader())
+        stepped = fuse(lambda x, reader=reader: (weights.__iadd__(1), x * reader())[1])
+        for rate in 1, 1, 2:  # noqa: B007
+            yield scaled(counting(2)), stepped(counting(2))
+
+
+@scenario(gpu=False)
+def test_a_librarys_object_that_is_called_is_current(fuse, xp):
+    rate, weights = 0, xp.ones(2)
+    source, line = np.vectorize(lambda t: t * rate + weights[0]), np.poly1d([1.0, 0.0])
+    functions = [
+        fuse(lambda x: x * source(np.arange(2))),
+        fuse(lambda x: x * line(3)),
+        fuse(lambda x: (weights.__iadd__(1), x * source(3))[1]),
+    ]
+    for rate in 1, 1, 2:
+        line[0] = rate
+        yield [f(counting(2)) for f in functions]
+
+
 def test_a_subclass_of_arrays_keeps_its_attributes(tmp_path):
     @mf.fuse
     def save(mapped):

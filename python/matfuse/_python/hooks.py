@@ -12,7 +12,7 @@ import numpy as np
 
 from matfuse import _core
 from matfuse._python import callees, escapes, rolling, steps, unrolling
-from matfuse._python.kinds import Sort, is_users, lends_memory, sort_of
+from matfuse._python.kinds import Sort, is_users, is_users_function, lends_memory, sort_of
 from matfuse._python.places import Place
 from matfuse._tracing import current
 from matfuse._trees import leaves, map_leaves
@@ -87,14 +87,16 @@ def _attribute(owner: Any, name: str) -> Any:
         sort = sort_of(kind)
         if sort is Sort.CONTAINER and is_users(kind.__module__):
             _note_subclass(owner, name, member)
-        if type(member) is property and sort in (Sort.RECORD, Sort.CONTAINER):
-            return see(callee(member.fget)(owner))
+        if kind is super and owner.__self__ is not owner.__self_class__:
+            member = getattr(super(owner.__thisclass__, owner.__self_class__), name, None)
+        if type(member) is property and _is_followed(member.fget, sort):
+            return see(callee(member.fget)(owner.__self__ if kind is super else owner))
         if member is None and inspect.isfunction(missing := getattr(kind, "__getattr__", None)):
             try:
                 return see(kind.__getattribute__(owner, name))
             except AttributeError:
                 return see(callee(missing)(owner, name))
-        if kind is types.FunctionType and not name.startswith("__"):
+        if kind is types.FunctionType and (name == "__dict__" or not name.startswith("__")):
             _unwatched(owner)
         elif (current.recording.watch or current.recording.trials) and _is_not_looked_into(owner):
             _note(current.recording, owner, name)
@@ -102,6 +104,11 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 attribute = _core.reading(_steady_modules, _attribute)
+
+
+def _is_followed(getter: Any, owner: Sort) -> bool:
+    is_own = type(getter) is types.FunctionType and is_users_function(getter)
+    return owner in (Sort.RECORD, Sort.CONTAINER) or (is_own and owner is not Sort.ACTIVE)
 
 
 def _note_subclass(container: Any, name: str, member: Any) -> None:

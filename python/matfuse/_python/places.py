@@ -91,6 +91,14 @@ def wrapped_by(code: Any) -> tuple[Any, ...]:
     return (inner,) if inner else getattr(code, "_arrays", ())  # as of a random generator
 
 
+def held_by_constant(value: Any) -> tuple[Any, ...]:
+    """It never changes, but these may: its items, or a user's class, as of an enum's member."""
+    own = (type(value),) if is_users(type(value).__module__) else ()
+    if isinstance(value, slice):
+        return value.start, value.stop, value.step
+    return (*own, *value) if isinstance(value, frozenset) else own
+
+
 def places_in(value: Any) -> Iterator[Place]:
     """All that a user's code may have stored something in, the latest first."""
     is_subclass = isinstance(value, (list, dict)) and type(value).__dictoffset__

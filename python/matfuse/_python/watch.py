@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from matfuse import _core
 from matfuse._python.kinds import Sort, has_own_equality, is_users, sort_of
-from matfuse._python.places import Place, slots_of, variables_of, wrapped_by
+from matfuse._python.places import Place, held_by_constant, slots_of, variables_of, wrapped_by
 
 _MOST_ITEMS = 4096  # in one container; a larger one counts as opaque
 _MOST_OBJECTS = 20_000
@@ -61,7 +61,7 @@ class Watch:
         """Returns whether it can all be seen, leaving aside what is behind an attribute."""
         sort, identity = sort_of(type(value)), id(value)
         if sort is Sort.CONSTANT:
-            return True
+            return self._add_each(held_by_constant(value), depth)
         if sort is Sort.VALUE:
             self.values.append(value)
         elif identity in self.seen:
@@ -103,6 +103,8 @@ class Watch:
                 self.note(place, depth)
             return len(getattr(value, "__dict__", ())) <= _MOST_ITEMS
         if isinstance(value, type):
+            if is_users(type(value).__module__):
+                self.add(type(value), depth)
             for kind in value.__mro__:
                 if is_users(kind.__module__) and (kind is value or id(kind) not in self.seen):
                     self.seen[id(kind)] = kind
