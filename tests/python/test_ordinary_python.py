@@ -283,6 +283,61 @@ def test_the_attributes_of_an_enums_member_and_of_a_fused_function_are_current(f
         yield scaled(counting(2))
 
 
+def _in_a_loop(points):
+    total = 0
+    for x, y in points:
+        total += x * y
+    return total
+
+
+def _in_a_generator(points):
+    for n, (x, _) in enumerate(points):
+        yield n * x
+
+
+def _in_an_assignment(points):
+    (a, b), *none, [c, *_] = both = points
+    return a * b + c + len(none) + (both is points)
+
+
+UNPACKINGS = {
+    "loop": _in_a_loop,
+    "generator": lambda points: sum(_in_a_generator(points[::-1])),
+    "assignment": _in_an_assignment,
+    "comprehension": lambda points: sum([x * y for x, y in points]),
+    "zip": lambda points: sum(next(zip(*points, strict=True))),
+    "builtin": lambda points: pow(*points),
+    "chain": lambda points: sum(itertools.chain.from_iterable(points)),
+    "starmap": lambda points: sum(itertools.starmap(operator.mul, points)),
+    "dict": lambda points: sum(dict(points).values()),
+}
+
+
+@pytest.mark.parametrize("name", UNPACKINGS)
+def test_arrays_that_python_unpacks_inside_a_list_are_current(name):
+    read, points = UNPACKINGS[name], [counting(2), counting(2) / 4]
+
+    def moved(x, points):
+        points[0] += 1
+        return x * read(points)
+
+    given, closed = mf.fuse(lambda x, p: x * read(p)), mf.fuse(lambda x: x * read(points))
+    fused, x = mf.fuse(moved), counting(2)
+    for _ in range(3):
+        for found in fused(x, points), given(x, points), closed(x):
+            np.testing.assert_allclose(found, x * read(points), rtol=1e-14)
+
+
+@pytest.mark.parametrize("points", [[], [[1, 2]], [[1, 2], [3]], itertools.repeat([1, 2])])
+def test_a_target_of_another_length_is_refused(points):
+    def unpack(points):
+        (a, b), (c, d) = points
+        return a + b + c + d
+
+    with pytest.raises(ValueError, match="values to unpack"):
+        mf.fuse(unpack)(points)
+
+
 @scenario(gpu=False)
 def test_an_object_is_current_wherever_it_is_kept(fuse, xp):
     class Layer:

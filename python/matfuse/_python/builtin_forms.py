@@ -71,7 +71,7 @@ def _type(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
 @replaces(id, operator.is_, operator.is_not)
 def _of_identity(plain: Function, /, *args: Any) -> Any:
     hooks.note_identity(*args)
-    return of_operands(plain, *args)
+    return plain(*args)
 
 
 @replaces(np.isscalar)
@@ -159,11 +159,6 @@ def _replace(plain: Function, record: Any, /, **changes: Any) -> Any:
 @replaces(operator.call)
 def _call(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return hooks.callee(function)(*args, **kwargs)
-
-
-def of_operands(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Arrays that `*` has taken out of a list have passed no hook."""
-    return plain(*map(hooks.see, args), **kwargs)
 
 
 def of_shown(plain: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -11,6 +11,7 @@ import dis
 import enum
 import functools
 import inspect
+import itertools
 import sys
 import types
 import weakref
@@ -190,10 +191,9 @@ def _of_library(function: Any) -> Function:
         hooks.see(owner)
         if isinstance(owner, collections.OrderedDict) and function.__name__ == "move_to_end":
             current.recording.effect("it changes an order that cannot be watched")
-        if isinstance(owner, _TRANSPARENT_OWNERS) and function.__name__ in _METHOD_FORMS:
+        is_method = isinstance(owner, _TRANSPARENT_OWNERS) or owner is itertools.chain
+        if is_method and function.__name__ in _METHOD_FORMS:
             return functools.partial(_METHOD_FORMS[function.__name__], function)
-        if package == "_operator":
-            return functools.partial(builtin_forms.of_operands, function)
         return function  # type: ignore[no-any-return]
     return spellings.find(function) or (
         lambda *args, **kwargs: foreign.call(function, args, kwargs)
@@ -203,9 +203,10 @@ def _of_library(function: Any) -> Function:
 # They call this module in turn.
 from matfuse._python import builtin_forms, hooks, iterables, sourceless  # noqa: E402
 
-# For the methods of `_TRANSPARENT_OWNERS` that run through an iterable, or may run a user's code.
+# For Python's own methods that run through an iterable, or may run a user's code.
 _METHOD_FORMS: dict[str, Function] = {
     **dict.fromkeys(("extend", "join", "update"), iterables.as_loop),
     "format": builtin_forms.of_shown,
+    "from_iterable": iterables.of_iterables,
     "sort": iterables.sort_in_place,
 }

@@ -2,10 +2,11 @@
 
 import contextlib
 import inspect
+import itertools
 import operator
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -192,6 +193,28 @@ def joiner(owner: Any) -> Any:
 def items(owner: Any) -> Any:
     """The owner in `owner[key] += value`."""
     return owner if isinstance(owner, Value) else _Items(owner)
+
+
+# How a target unpacks a value: into how many parts, or None if one has a star, and the index and
+# form of each part that it unpacks in turn.
+Form = tuple[int | None, tuple[tuple[int, "Form"], ...]]
+
+
+def unpacked(value: Any, form: Form) -> Any:
+    """Python would take the elements out of a real array that it finds in a list, unseen."""
+    value, (count, inner) = see(value), form
+    if not inner:
+        return value
+    parts = list(itertools.islice(value, count and count + 1))
+    for index, part in inner:
+        if -len(parts) <= index < len(parts):  # or the assignment will raise
+            parts[index] = unpacked(parts[index], part)
+    return parts
+
+
+def each(values: Any, form: Form | None = None) -> Iterator[Any]:
+    """Items that are used before they have a name: after `*`, or by a target of that form."""
+    return map(unpacked, values, itertools.repeat(form)) if form else map(see, values)
 
 
 callee = _core.looking_up(spellings.TABLE, lambda function: callees.resolve(function))

@@ -8,7 +8,6 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,14 +21,10 @@ from matfuse._values.value import Value
 _AT_HAND = (list, tuple, dict, set, str)
 
 
-def _seen(items: Iterable[Any]) -> Iterable[Any]:
-    return map(hooks.see, items)
-
-
 def _followed(function: Any) -> Any:
     def step(*args: Any) -> Any:
         unrolling.pause()
-        return hooks.callee(function)(*_seen(args))
+        return hooks.callee(function)(*hooks.each(args))
 
     return None if function is None else step
 
@@ -44,7 +39,7 @@ def _is_vector(x: Any) -> bool:
     return _has_rows(x) and x.ndim == 1
 
 
-@replaces(list, tuple, set, frozenset, dict, collections.Counter, collections.deque)
+@replaces(list, tuple, set, frozenset, collections.Counter, collections.deque)
 def as_loop(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
     if not args or type(args[0]) in _AT_HAND:
         return plain(*args, **kwargs)
@@ -52,11 +47,17 @@ def as_loop(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
         return plain(*args, **kwargs)
 
 
+@replaces(dict)
+def of_iterables(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """For a function that runs through each item in turn, unless it is given a mapping."""
+    return as_loop(plain, *(x if hasattr(x, "keys") else hooks.each(x) for x in args), **kwargs)
+
+
 @replaces(math.prod)
 def _over_items(plain: Function, items: Any, /, *args: Any, **kwargs: Any) -> Any:
     if type(items) in _AT_HAND:
-        return plain(_seen(items), *args, **kwargs)
-    return as_loop(plain, _seen(items), *args, **kwargs)
+        return plain(hooks.each(items), *args, **kwargs)
+    return as_loop(plain, hooks.each(items), *args, **kwargs)
 
 
 @replaces(sum)
@@ -73,10 +74,14 @@ def _truth(plain: Function, items: Any, /) -> Any:
     return _over_items(plain, items)
 
 
-@replaces(map, filter, itertools.starmap)
-@replaces(itertools.dropwhile, itertools.filterfalse, itertools.takewhile)
+@replaces(map, filter, itertools.dropwhile, itertools.filterfalse, itertools.takewhile)
 def _with_function(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return plain(_followed(function), *args, **kwargs)
+
+
+@replaces(itertools.starmap)
+def _starmap(plain: Function, function: Any, items: Any, /) -> Any:
+    return plain(_followed(function), hooks.each(items))
 
 
 @replaces(itertools.accumulate)
@@ -110,7 +115,7 @@ def _sorted(plain: Function, items: Any, /, *, key: Any = None, **kwargs: Any) -
         items = as_loop(list, items)
         values = hooks.shown(items, "`sorted`")
         return [items[i] for i in plain(range(len(items)), key=values.__getitem__, **kwargs)]
-    return as_loop(plain, _seen(items), key=_followed(key), **kwargs)
+    return as_loop(plain, hooks.each(items), key=_followed(key), **kwargs)
 
 
 @replaces(min, max)
@@ -122,9 +127,9 @@ def _extreme(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
             ordered = spellings.call(np.where, (items != items, items[0], items), {})
             return items[ordered.argmin() if plain is min else ordered.argmax()]
         if type(items) in (list, tuple) and any(isinstance(x, Value) for x in items):
-            args = args if len(items) == 1 else tuple(_seen(items))
+            args = args if len(items) == 1 else tuple(hooks.each(items))
     if len(args) > 1 and not kwargs:
         of_two = functools.partial(extreme_of_two, plain)
         return functools.reduce(of_two, map(numbers.simplified, args))
-    args = args if len(args) != 1 else (_seen(args[0]),)
+    args = args if len(args) != 1 else (hooks.each(args[0]),)
     return as_loop(plain, *args, **kwargs | {"key": _followed(kwargs.get("key"))})

@@ -80,6 +80,24 @@ def _variables(at: ast.AST, *roots: ast.AST) -> Any:
     return _at(at, f"lambda: ({''.join(f'{name}, ' for name in sorted(names))})")[0].value
 
 
+def _form(target: ast.expr) -> Any:
+    """A `hooks.Form`, or None if the target unpacks nothing."""
+    if not isinstance(target, (ast.Tuple, ast.List)):
+        return None
+    inner, shift = [], 0
+    for index, part in enumerate(target.elts):
+        if isinstance(part, ast.Starred):
+            shift = len(target.elts)
+        elif form := _form(part):
+            inner.append((index - shift, form))
+    return None if shift else len(target.elts), tuple(inner)
+
+
+def _unpacking(hook: str, target: ast.expr, value: ast.expr) -> ast.expr:
+    form = _form(target)
+    return _hook(hook, value, value, ast.Constant(form)) if form else value
+
+
 def _holds(node: ast.AST, kinds: Any) -> bool:
     return any(isinstance(part, kinds) for part in ast.walk(node))
 
@@ -188,6 +206,20 @@ class _Rewriter(ast.NodeTransformer):
             node.right = _hook("shown", node, node.right, ast.Constant("formatting"))
         return node
 
+    def visit_Starred(self, node: ast.Starred) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Load):
+            node.value = _hook("each", node, node.value)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        self.generic_visit(node)
+        if any(form and form[1] for form in map(_form, node.targets)):  # the value itself is seen
+            target = ast.copy_location(ast.Tuple(node.targets, ast.Store()), node)
+            copies = _at(node, f"(VALUE,) * {len(node.targets)}", VALUE=node.value)[0].value
+            node.targets, node.value = [target], _unpacking("unpacked", target, copies)
+        return node
+
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         self.generic_visit(node)
         target = node.target
@@ -234,6 +266,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
         self.generic_visit(node)
+        if not node.is_async:
+            node.iter = _unpacking("each", node.target, node.iter)
         node.ifs.insert(0, ast.UnaryOp(ast.Not(), _hook("pause", node.target)))
         return node
 
@@ -253,7 +287,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> Any:
         if any(map(_yields, node.body)):
-            return self._paused(node)
+            self._paused(node)
+            node.iter = _unpacking("each", node.target, node.iter)
+            return node
         exits = dict(_exits(node))
         may_roll = all(exits.values())  # or every step may be the last
         self._loops += 1
@@ -268,6 +304,7 @@ class _Rewriter(ast.NodeTransformer):
         flags = ast.Constant(may_roll), ast.Constant(plain is not None)
         made = _hook("Loop", node, self._steps(node.iter), variables, *flags)
         take = _at(node, f"_ = {loop}.take()")[0]
+        take.value = _unpacking("unpacked", node.target, take.value)
         take.targets = [self.visit(node.target)]
         node.iter, node.target = ast.Constant(None), ast.Constant(None)
         self.generic_visit(node)
