@@ -339,6 +339,55 @@ def test_a_target_of_another_length_is_refused(points):
 
 
 @scenario(gpu=False)
+def test_a_class_that_the_function_defines_is_followed(fuse, xp):
+    weights = xp.ones(2)
+
+    def local(x):
+        @dataclasses.dataclass
+        class Base:
+            __gain: typing.ClassVar[int] = 2
+            first: float = float(weights[0])
+            powers = 1
+            for _ in range(6):
+                powers *= 2
+
+            def apply(self, x):
+                return x * self.__gain * weights[1] + self.first * self.powers
+
+        class Model(Base):
+            def apply(self, x):
+                for _ in range(6):
+                    x = super().apply(x)
+                return x
+
+        return Model().apply(x)
+
+    def simple(x):
+        class Model:
+            scale = weights[0] * 2
+
+            def apply(self, x):
+                weights[1] += x[0]
+                return x * weights[1] * self.scale
+
+        x = x * weights
+        return Model().apply(x)
+
+    def intercepting(x):
+        class Model:
+            def __getattribute__(self, name):
+                return weights[0] if name == "gain" else object.__getattribute__(self, name)
+
+        weights[0] += 1
+        return x * Model().gain
+
+    for f in map(fuse, (local, simple, intercepting)):
+        for _ in range(3):
+            weights += 1
+            yield f(counting(2)), weights
+
+
+@scenario(gpu=False)
 def test_an_object_is_current_wherever_it_is_kept(fuse, xp):
     class Layer:
         rate = 0

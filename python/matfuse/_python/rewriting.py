@@ -116,9 +116,16 @@ def _exits(loop: ast.For) -> Iterator[tuple[ast.AST, bool]]:
             pending += [(x, is_inner or x in body, is_tested) for x in ast.iter_child_nodes(node)]
 
 
+def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
+    """It and its parts, but for the functions that it defines."""
+    yield node
+    for part in ast.iter_child_nodes(node):
+        if not isinstance(part, Definition):
+            yield from _in_scope(part)
+
+
 def _yields(node: ast.AST) -> bool:
-    inside = (x for x in ast.iter_child_nodes(node) if not isinstance(x, Definition))
-    return isinstance(node, _YIELDS) or any(map(_yields, inside))
+    return any(isinstance(part, _YIELDS) for part in _in_scope(node))
 
 
 def _is_loop(node: ast.AST) -> bool:
@@ -131,6 +138,7 @@ class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
         self._loops = 0
         self._is_in_loop = False
+        self._in_classes: set[ast.AST] = set()  # their variables are in no closure
         self._left: dict[ast.AST, list[str]] = {}  # the loops that each `break` or `return` ends
 
     def visit(self, node: ast.AST) -> Any:
@@ -150,8 +158,21 @@ class _Rewriter(ast.NodeTransformer):
     def _unchanged(self, node: ast.AST) -> ast.AST:
         return node
 
-    visit_ClassDef = visit_AsyncFunctionDef = visit_arg = _unchanged
+    visit_AsyncFunctionDef = visit_arg = _unchanged
     visit_MatchValue = visit_MatchClass = visit_MatchMapping = _unchanged
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        self._in_classes.update(_in_scope(node))
+        return self.generic_visit(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        is_called_by_hooks = node.name == "__getattribute__"  # through `isinstance`
+        return node if is_called_by_hooks else self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        """A dataclass may read the annotation as text."""
+        node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
+        return node
 
     def _unseen(self, node: ast.expr) -> ast.expr:
         """For a value that goes straight to another hook."""
@@ -286,7 +307,7 @@ class _Rewriter(ast.NodeTransformer):
     visit_Break = visit_Return
 
     def visit_For(self, node: ast.For) -> Any:
-        if any(map(_yields, node.body)):
+        if node in self._in_classes or any(map(_yields, node.body)):
             self._paused(node)
             node.iter = _unpacking("each", node.target, node.iter)
             return node
