@@ -388,6 +388,15 @@ def test_a_class_that_the_function_defines_is_followed(fuse, xp):
 
 
 @scenario(gpu=False)
+def test_a_record_or_a_flat_iterator_sees_its_array_change(fuse, xp):
+    weights = xp.ones(2)
+    record, flat = weights.view([("mass", "f8")])[0], weights.flat
+    for read in (lambda: record["mass"], lambda: flat[0]):
+        stepped = fuse(lambda x, read=read: (weights.__iadd__(1), x * read())[1])
+        yield stepped(counting(2)), stepped(counting(2))
+
+
+@scenario(gpu=False)
 def test_an_object_is_current_wherever_it_is_kept(fuse, xp):
     class Layer:
         rate = 0

@@ -100,7 +100,8 @@ def lends_memory(kind: type) -> bool:
     is_of_c = any(base.__module__ == "_ctypes" for base in kind.__mro__) and not any(
         base.__name__ == "CFuncPtr" for base in kind.__mro__
     )
-    return is_of_c or issubclass(kind, (bytearray, memoryview, array.array, mmap.mmap))
+    lenders = bytearray, memoryview, array.array, mmap.mmap, np.void, np.flatiter
+    return is_of_c or issubclass(kind, lenders)
 
 
 @by_type
