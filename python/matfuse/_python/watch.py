@@ -19,6 +19,7 @@ from matfuse._python.places import Place, held_by_constant, slots_of, variables_
 _MOST_ITEMS = 4096  # in one container; a larger one counts as opaque
 _MOST_OBJECTS = 20_000
 _MOST_DEPTH = 50
+_ATOMS = {bool, float, int, str, type(None)}  # the commonest constants, which hold nothing
 
 
 class Change(NamedTuple):
@@ -61,7 +62,7 @@ class Watch:
         """Returns whether it can all be seen, leaving aside what is behind an attribute."""
         sort, identity = sort_of(type(value)), id(value)
         if sort is Sort.CONSTANT:
-            return self._add_each(held_by_constant(value), depth)
+            return type(value) in _ATOMS or self._add_each(held_by_constant(value), depth)
         if sort is Sort.VALUE:
             self.values.append(value)
         elif identity in self.seen:
