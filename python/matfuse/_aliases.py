@@ -43,8 +43,13 @@ def _pattern(given: list[Any], watched: frozenset[int]) -> list[int]:
 
 
 def _form(container: Any) -> tuple[Any, ...]:
+    """Some of what a replay requires of it. Two that differ in this can never be one."""
     items = container.values() if isinstance(container, dict) else container
-    return type(container), *map(_is_array, items)
+    return type(container), *(x if _is_comparable(x) else _is_array(x) for x in items)
+
+
+def _is_comparable(value: Any) -> bool:
+    return type(value) in (int, float, str) and value == value
 
 
 def _is_array(value: Any) -> bool:

@@ -379,6 +379,7 @@ def test_a_replay_sees_whether_a_change_that_is_undone_reaches_another_argument(
     for function, make in [
         (_length_while_longer, lambda: [1]),
         (_length_while_longer, lambda: [x]),
+        (_length_while_longer, lambda: [float("nan"), "a", None, [0.5]]),
         (_rate_while_changed, lambda: {"rate": 1}),
         (_rate_while_changed, lambda: collections.OrderedDict(rate=1)),
         (eval("lambda x, a, b: (a.append(0), x * len(b), a.pop())[1]"), lambda: [1]),
