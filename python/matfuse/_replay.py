@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from matfuse import _core
+from matfuse._aliases import Aliases, aliases_of
 from matfuse._arguments import Array
 from matfuse._python.kinds import Sort, sort_of
 from matfuse._python.watch import Watch
@@ -35,6 +36,7 @@ class Replay(NamedTuple):
     result: Any  # with a `_Returned` for each array
     is_one_result: bool
     is_all_results: bool
+    aliases: Aliases | None
     objects: list[weakref.ref[Any]]  # among the arguments: it is dropped when one of them dies
 
     def course_into(self, out: Any) -> tuple[Any, ...]:
@@ -61,10 +63,11 @@ class Witness:
         self._made: Replay | None = None
         # A call's key has the form of its arguments, so only this run needs a watch on that.
         self._form = Watch()
-        self._form.add_shallow(containers((args, kwargs)))
+        self._form.add_shallow(held := containers((args, kwargs)))
         self.watch = Watch()
         self._is_clear = is_operation or self.watch.add(function)
-        for leaf in {id(x): x for x in self._given if sort_of(type(x)) is not Sort.ARRAY}.values():
+        reached = [*self._given, *(key for x in held if isinstance(x, dict) for key in x)]
+        for leaf in {id(x): x for x in reached if sort_of(type(x)) is not Sort.ARRAY}.values():
             self._is_clear &= self.watch.add(leaf)
 
     def undo(self) -> None:
@@ -148,6 +151,7 @@ class Witness:
             map_leaves(lambda leaf: returned.get(id(leaf), leaf), result),
             is_in_order and type(result) is Expr,
             is_in_order and type(result) is tuple and [*map(id, result)] == [*map(id, values)],
+            aliases_of(self._args, self._kwargs, self.watch),
             [],
         )
 

@@ -2,17 +2,18 @@
 
 import contextlib
 import inspect
+import itertools
 import operator
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from matfuse import _core
 from matfuse._python import callees, escapes, rolling, steps, unrolling
-from matfuse._python.kinds import Sort, is_users, lends_memory, sort_of
+from matfuse._python.kinds import Sort, is_users, is_users_function, lends_memory, sort_of
 from matfuse._python.places import Place
 from matfuse._tracing import current
 from matfuse._trees import leaves, map_leaves
@@ -87,14 +88,16 @@ def _attribute(owner: Any, name: str) -> Any:
         sort = sort_of(kind)
         if sort is Sort.CONTAINER and is_users(kind.__module__):
             _note_subclass(owner, name, member)
-        if type(member) is property and sort in (Sort.RECORD, Sort.CONTAINER):
-            return see(callee(member.fget)(owner))
+        if kind is super and owner.__self__ is not owner.__self_class__:
+            member = getattr(super(owner.__thisclass__, owner.__self_class__), name, None)
+        if type(member) is property and _is_followed(member.fget, sort):
+            return see(callee(member.fget)(owner.__self__ if kind is super else owner))
         if member is None and inspect.isfunction(missing := getattr(kind, "__getattr__", None)):
             try:
                 return see(kind.__getattribute__(owner, name))
             except AttributeError:
                 return see(callee(missing)(owner, name))
-        if kind is types.FunctionType and not name.startswith("__"):
+        if kind is types.FunctionType and (name == "__dict__" or not name.startswith("__")):
             _unwatched(owner)
         elif (current.recording.watch or current.recording.trials) and _is_not_looked_into(owner):
             _note(current.recording, owner, name)
@@ -102,6 +105,11 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 attribute = _core.reading(_steady_modules, _attribute)
+
+
+def _is_followed(getter: Any, owner: Sort) -> bool:
+    is_own = type(getter) is types.FunctionType and is_users_function(getter)
+    return owner in (Sort.RECORD, Sort.CONTAINER) or (is_own and owner is not Sort.ACTIVE)
 
 
 def _note_subclass(container: Any, name: str, member: Any) -> None:
@@ -187,6 +195,28 @@ def items(owner: Any) -> Any:
     return owner if isinstance(owner, Value) else _Items(owner)
 
 
+# How a target unpacks a value: into how many parts, or None if one has a star, and the index and
+# form of each part that it unpacks in turn.
+Form = tuple[int | None, tuple[tuple[int, "Form"], ...]]
+
+
+def unpacked(value: Any, form: Form) -> Any:
+    """Python would take the elements out of a real array that it finds in a list, unseen."""
+    value, (count, inner) = see(value), form
+    if not inner:
+        return value
+    parts = list(itertools.islice(value, count and count + 1))
+    for index, part in inner:
+        if -len(parts) <= index < len(parts):  # or the assignment will raise
+            parts[index] = unpacked(parts[index], part)
+    return parts
+
+
+def each(values: Any, form: Form | None = None) -> Iterator[Any]:
+    """Items that are used before they have a name: after `*`, or by a target of that form."""
+    return map(unpacked, values, itertools.repeat(form)) if form else map(see, values)
+
+
 callee = _core.looking_up(spellings.TABLE, lambda function: callees.resolve(function))
 
 
@@ -217,7 +247,7 @@ class _Managed:
 def managed(manager: Any) -> Any:
     """What a `with` statement is given. It may change arrays, or the stream that work goes on."""
     is_idle = isinstance(manager, _IDLE_MANAGERS) or not hasattr(manager, "__exit__")
-    may_switch_autograd = current.recording and current.recording.dialect.module.__name__ == "torch"
+    may_switch_autograd = current.recording and current.recording.dialect.has_history
     is_exposed = sort_of(type(manager)) is Sort.ACTIVE and not may_switch_autograd
     return manager if is_idle or is_exposed else _Managed(manager)
 

@@ -80,6 +80,24 @@ def _variables(at: ast.AST, *roots: ast.AST) -> Any:
     return _at(at, f"lambda: ({''.join(f'{name}, ' for name in sorted(names))})")[0].value
 
 
+def _form(target: ast.expr) -> Any:
+    """A `hooks.Form`, or None if the target unpacks nothing."""
+    if not isinstance(target, (ast.Tuple, ast.List)):
+        return None
+    inner, shift = [], 0
+    for index, part in enumerate(target.elts):
+        if isinstance(part, ast.Starred):
+            shift = len(target.elts)
+        elif form := _form(part):
+            inner.append((index - shift, form))
+    return None if shift else len(target.elts), tuple(inner)
+
+
+def _unpacking(hook: str, target: ast.expr, value: ast.expr) -> ast.expr:
+    form = _form(target)
+    return _hook(hook, value, value, ast.Constant(form)) if form else value
+
+
 def _holds(node: ast.AST, kinds: Any) -> bool:
     return any(isinstance(part, kinds) for part in ast.walk(node))
 
@@ -98,9 +116,16 @@ def _exits(loop: ast.For) -> Iterator[tuple[ast.AST, bool]]:
             pending += [(x, is_inner or x in body, is_tested) for x in ast.iter_child_nodes(node)]
 
 
+def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
+    """It and its parts, but for the functions that it defines."""
+    yield node
+    for part in ast.iter_child_nodes(node):
+        if not isinstance(part, Definition):
+            yield from _in_scope(part)
+
+
 def _yields(node: ast.AST) -> bool:
-    inside = (x for x in ast.iter_child_nodes(node) if not isinstance(x, Definition))
-    return isinstance(node, _YIELDS) or any(map(_yields, inside))
+    return any(isinstance(part, _YIELDS) for part in _in_scope(node))
 
 
 def _is_loop(node: ast.AST) -> bool:
@@ -113,6 +138,7 @@ class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
         self._loops = 0
         self._is_in_loop = False
+        self._in_classes: set[ast.AST] = set()  # their variables are in no closure
         self._left: dict[ast.AST, list[str]] = {}  # the loops that each `break` or `return` ends
 
     def visit(self, node: ast.AST) -> Any:
@@ -132,8 +158,21 @@ class _Rewriter(ast.NodeTransformer):
     def _unchanged(self, node: ast.AST) -> ast.AST:
         return node
 
-    visit_ClassDef = visit_AsyncFunctionDef = visit_arg = _unchanged
+    visit_AsyncFunctionDef = visit_arg = _unchanged
     visit_MatchValue = visit_MatchClass = visit_MatchMapping = _unchanged
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        self._in_classes.update(_in_scope(node))
+        return self.generic_visit(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        is_called_by_hooks = node.name == "__getattribute__"  # through `isinstance`
+        return node if is_called_by_hooks else self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        """A dataclass may read the annotation as text."""
+        node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
+        return node
 
     def _unseen(self, node: ast.expr) -> ast.expr:
         """For a value that goes straight to another hook."""
@@ -188,6 +227,20 @@ class _Rewriter(ast.NodeTransformer):
             node.right = _hook("shown", node, node.right, ast.Constant("formatting"))
         return node
 
+    def visit_Starred(self, node: ast.Starred) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Load):
+            node.value = _hook("each", node, node.value)
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        self.generic_visit(node)
+        if any(form and form[1] for form in map(_form, node.targets)):  # the value itself is seen
+            target = ast.copy_location(ast.Tuple(node.targets, ast.Store()), node)
+            copies = _at(node, f"(VALUE,) * {len(node.targets)}", VALUE=node.value)[0].value
+            node.targets, node.value = [target], _unpacking("unpacked", target, copies)
+        return node
+
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         self.generic_visit(node)
         target = node.target
@@ -234,6 +287,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
         self.generic_visit(node)
+        if not node.is_async:
+            node.iter = _unpacking("each", node.target, node.iter)
         node.ifs.insert(0, ast.UnaryOp(ast.Not(), _hook("pause", node.target)))
         return node
 
@@ -252,8 +307,10 @@ class _Rewriter(ast.NodeTransformer):
     visit_Break = visit_Return
 
     def visit_For(self, node: ast.For) -> Any:
-        if any(map(_yields, node.body)):
-            return self._paused(node)
+        if node in self._in_classes or any(map(_yields, node.body)):
+            self._paused(node)
+            node.iter = _unpacking("each", node.target, node.iter)
+            return node
         exits = dict(_exits(node))
         may_roll = all(exits.values())  # or every step may be the last
         self._loops += 1
@@ -268,6 +325,7 @@ class _Rewriter(ast.NodeTransformer):
         flags = ast.Constant(may_roll), ast.Constant(plain is not None)
         made = _hook("Loop", node, self._steps(node.iter), variables, *flags)
         take = _at(node, f"_ = {loop}.take()")[0]
+        take.value = _unpacking("unpacked", node.target, take.value)
         take.targets = [self.visit(node.target)]
         node.iter, node.target = ast.Constant(None), ast.Constant(None)
         self.generic_visit(node)
