@@ -16,7 +16,7 @@ constexpr int kMostBits = 8, kDigits = 1 << kMostBits, kWarpSize = 32;
 constexpr int kResidentBlocks = 3;  // on a multiprocessor, which leaves a thread 80 registers
 
 // With more, the last wave of blocks matters less, and the table is longer.
-constexpr int kWaves = 4;
+constexpr int kWaves = 8;
 constexpr int kPartsForWarp = 8;  // that scans the table, until a block is full
 
 // What a digit's kernels read.

@@ -151,13 +151,14 @@ MATFUSE_INLINE void deal_digits(const P& p) {
 
   const Part<P> part(p);
   u32* const own_counts = counts[warp_index()];
+
+  // What pads the row's last tile has the last digit that any key has, and so stays at its end.
+  Key keys[kEach];
+  part.load(p.keys, part.begin, keys);
   u32 next_column = p.table[part.line] + sum_before(p.table[part.totals]);
 
   for (u32 tile = part.begin; tile < part.end; tile += kTile) {
-    // What pads the row's last tile has the last digit that any key has, and so stays at its end.
-    Key keys[kEach];
     u32 slots[kEach];
-    part.load(p.keys, tile, keys);
 #pragma unroll
     for (int i = 0; i < kDigits; i += kWarpSize) own_counts[i + lane_index()] = 0;
     __syncwarp();
@@ -193,6 +194,7 @@ MATFUSE_INLINE void deal_digits(const P& p) {
 #pragma unroll
       for (int i = 0; i < kEach; ++i) origins[slots[i]] = own[i];
     }
+    part.load(p.keys, tile + kTile, keys);  // they arrive while this tile is written
     __syncthreads();
 
     const auto write = [&](bool is_whole) {
