@@ -52,6 +52,9 @@ struct Team {
   }
 };
 
+// Keeps the compiler from moving the work for a value down to its first use.
+MATFUSE_INLINE void make_here(u64 value) { asm volatile("" ::"l"(value)); }
+
 // A total of so few values that it needs no compensation.
 template <class Op>
 struct ShortTotal {

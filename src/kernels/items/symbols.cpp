@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <numeric>
+#include <set>
 
 #include "codegen/functor.hpp"
 
@@ -21,6 +24,36 @@ std::string named(std::map<Key, std::string>& names, Key key, std::string_view r
   if (is_new) declare(place->second);
   return place->second;
 }
+
+// A draw of random bits is one long chain, and the functions that make a variate of it branch. So
+// the first few draws come ahead of all else, where they fill each other's waits.
+struct Order {
+  std::vector<int> positions;
+  std::set<int> draws;  // that come early
+
+  static Order of(const plan::Formula& formula) {
+    constexpr std::size_t kMostDraws = 4;
+    const int count = static_cast<int>(formula.code.size());
+    Order order;
+    std::vector<bool> is_whole(count);  // made of integers alone
+    for (int i = 0; i < count; ++i) {
+      const Instruction& it = formula.code[i];
+      is_whole[i] = !is_float(it.dtype) &&
+                    std::ranges::all_of(it.operands, [&](int at) { return is_whole[at]; });
+      const bool draws = it.kind == Kind::apply && it.function == ir::Function::threefry;
+      if (draws && is_whole[i] && order.draws.size() < kMostDraws) order.draws.insert(i);
+    }
+    std::vector<bool> is_early(count);
+    for (int i = count; i-- > 0;) {
+      if (order.draws.contains(i)) is_early[i] = true;
+      for (const int at : formula.code[i].operands) is_early[at] = is_early[at] || is_early[i];
+    }
+    order.positions.resize(count);
+    std::iota(order.positions.begin(), order.positions.end(), 0);
+    std::ranges::stable_partition(order.positions, [&](int at) { return is_early[at]; });
+    return order;
+  }
+};
 
 }  // namespace
 
@@ -85,8 +118,9 @@ std::string Symbols::position(const Instruction& load, std::string start) {
 
 std::string Symbols::code(const plan::Formula& formula, std::string_view is_live,
                           const std::function<std::string(const Instruction&)>& load) {
+  const Order order = Order::of(formula);
   std::string text;
-  for (std::size_t i = 0; i < formula.code.size(); ++i) {
+  for (const int i : order.positions) {
     const Instruction& it = formula.code[i];
     std::string value;
     switch (it.kind) {
@@ -106,6 +140,7 @@ std::string Symbols::code(const plan::Formula& formula, std::string_view is_live
         break;
     }
     text += format("const {} v{} = {};\n", codegen::type_name(it.dtype), i, value);
+    if (order.draws.contains(i)) text += format("make_here(v{});\n", i);
   }
   return text;
 }
