@@ -11,8 +11,8 @@ namespace matfuse::mending {
 template <class T>
 MATFUSE_INLINE bool is_in_doubt(T sum, T depth, bool minds_underflow) {
   const T size = scalar::magnitude(sum);
-  const T least = minds_underflow ? depth * scalar::kLeastNormal<T> : 0;
-  return !((size >= least) & (size <= scalar::kLargestFinite<T>));
+  const bool is_beyond = !(size <= scalar::kLargestFinite<T>);
+  return is_beyond | (minds_underflow & (size < depth * scalar::kLeastNormal<T>));
 }
 
 // The least and the greatest of an operand's sizes, leaving out zeros. They clear the sums that are

@@ -11,7 +11,7 @@ __device__ void mended_product(const P& p) {
   using T = typename P::Element;
   bool in_doubt = P::kAlwaysStores;
   direct_product(p, [&](T sum) { in_doubt |= mending::is_in_doubt(sum, T(p.depth), P::kSpills); });
-  if (__syncthreads_or(in_doubt)) mend(p);
+  if (__syncthreads_or(in_doubt)) MendedTile<P>(p).run();
 }
 
 }  // namespace matfuse::device

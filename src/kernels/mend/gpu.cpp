@@ -13,7 +13,7 @@ constexpr int kThreads = 256;
 constexpr int kWarpSize = 32;
 
 // Few enough to start at once, and enough to keep memory busy if there is mending to do.
-constexpr int kBlocksPerProcessor = 4;
+constexpr int kBlocksPerProcessor = 4, kLeastSumsOfBlock = 2 * kThreads;
 
 enum Axis { kBatches, kRows, kColumns };
 using Sides = std::array<i64, 3>;
@@ -98,14 +98,16 @@ void mend_after_product(const mend::Problem& problem, plan::Lowering& lowering) 
   lowering.lower(problem.ordinary);
   const Shape& domain = problem.store.domain;
   const Sides shape = sides_of(domain);
-  const i64 blocks = lowering.target().processors * kBlocksPerProcessor;
+  const i64 processors = lowering.target().processors, blocks = processors * kBlocksPerProcessor;
+  const i64 lookers = std::clamp(element_count(domain) / kLeastSumsOfBlock, processors, blocks);
   const std::vector<Sides> sets =
-      problem.looks_at_sums ? std::vector{grown({1, 1, 1}, shape, blocks)}
+      problem.looks_at_sums ? std::vector{grown({1, 1, 1}, shape, lookers)}
                             : std::vector{grown({1, 1, shape[kColumns]}, shape, blocks / 2),
                                           grown({1, shape[kRows], 1}, shape, blocks / 2)};
   const i64 most_tiles = std::max(count_tiles(shape, sets[0]), count_tiles(shape, sets.back()));
 
   codegen::KernelBuilder kernel(lowering, "kernels/mend/mend.cuh", "mend");
+  kernel.leave_waiting_to_kernel();
   kernel.type("Element", problem.dtype);
   kernel.constant("kThreads", kThreads);
   const ir::Product& structure = *problem.ordinary.as<ir::Product>();

@@ -5,6 +5,7 @@
 // factor sees it, so each operand is read once. Two strips that cross store the same bits there.
 #pragma once
 
+#include "device/dependent_launch.cuh"
 #include "device/index.cuh"
 #include "device/vector.cuh"
 #include "device/warp.cuh"
@@ -196,9 +197,13 @@ class MendedTile {
   bool exists_;
 };
 
+// It mostly has nothing to do, so the next kernel had best be ready.
 template <class P>
 __device__ void mend(const P& p) {
-  MendedTile<P>(p).run();
+  let_next_kernel_launch();
+  const MendedTile<P> tile(p);
+  wait_for_previous_kernel();
+  tile.run();
 }
 
 }  // namespace matfuse::device
