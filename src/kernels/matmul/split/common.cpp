@@ -129,7 +129,7 @@ void pack(const std::vector<const Packed*>& operands, plan::Lowering& lowering, 
 }
 
 plan::LaunchShape BlockShape::add_to(KernelBuilder& kernel, const Problem& problem,
-                                     const plan::Target& target) const {
+                                     const plan::Target& target, bool has_spare_registers) const {
   constexpr int kMostStages = 8;
   constexpr int kOtherBytes = 1024;  // barriers, and the columns' scales
   const int stage_bytes = (kBlockM + columns) * depth * kValueBytes + kBlockM * int{sizeof(Line)};
@@ -138,7 +138,7 @@ plan::LaunchShape BlockShape::add_to(KernelBuilder& kernel, const Problem& probl
   // A repair keeps as many loads in flight as the registers that the sums leave will hold.
   const bool plain = problem.left.cost() + problem.right.cost() <= 2;
   const int part = columns % 32 == 0 ? 32 : columns % 24 == 0 ? 24 : columns % 40 == 0 ? 40 : 16;
-  kernel.constant("kPartColumns", part);
+  kernel.constant("kPartColumns", plain && has_spare_registers ? columns : part);
   kernel.constant("kRepairRuns", !plain ? 1 : columns <= 80 ? 3 : 2);
   return {.threads = 384, .shared_bytes = stages * stage_bytes + kOtherBytes};
 }

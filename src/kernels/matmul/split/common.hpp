@@ -49,7 +49,7 @@ struct BlockShape {
   // Gives a kernel the constants of the pipeline and the guard, and returns its launch, less a
   // grid.
   plan::LaunchShape add_to(codegen::KernelBuilder& kernel, const Problem& problem,
-                           const plan::Target& target) const;
+                           const plan::Target& target, bool has_spare_registers = false) const;
 
   // Gives a kernel the constants of thirds.cuh and of its store. A thread has `registers`.
   void add_thirds(codegen::KernelBuilder& kernel, const Problem& problem, int registers) const;

@@ -30,8 +30,9 @@ std::optional<BlockShape> choose(const Problem& problem, const plan::Target& tar
 }
 
 // Registers that the sums leave free can hold the state, or what the epilogue loads, or in a narrow
-// tile both. Any that still remain hold a second set of fragments.
-void spend_registers(codegen::KernelBuilder& kernel, const plan::Formula& after,
+// tile both. Any that still remain hold a second set of fragments, and this returns whether they
+// do.
+bool spend_registers(codegen::KernelBuilder& kernel, const plan::Formula& after,
                      const BlockShape& shape) {
   constexpr int kMostHeld = 48, kMostInAll = 192;
   const int set = shape.columns / 2;  // a value for each sum
@@ -44,7 +45,9 @@ void spend_registers(codegen::KernelBuilder& kernel, const plan::Formula& after,
   }
   const bool loads_early = state + loads <= kMostHeld;
   kernel.flag("kLoadsEarly", loads_early);
-  kernel.flag("kFetchesAhead", 5 * set + state + (loads_early ? loads : 0) <= kMostInAll);
+  const bool are_spare = 5 * set + state + (loads_early ? loads : 0) <= kMostInAll;
+  kernel.flag("kFetchesAhead", are_spare);
+  return are_spare;
 }
 
 double step_seconds(const matmul::ProductCycle& loop, const BlockShape& shape,
@@ -62,7 +65,8 @@ void emit(const matmul::ProductCycle& loop, const BlockShape& shape, plan::Lower
   split::pack({&fixed}, lowering);
 
   codegen::KernelBuilder kernel(lowering, "kernels/matmul/split/loop.cuh", "split_loop");
-  plan::LaunchShape launch = shape.add_to(kernel, problem, lowering.target());
+  const bool has_spare_registers = spend_registers(kernel, loop.after, shape);
+  plan::LaunchShape launch = shape.add_to(kernel, problem, lowering.target(), has_spare_registers);
   launch.grid = {fixed.lines / shape.columns, ceil_div(problem.m, kBlockM), 1};
   launch.cooperative = true;
   kernel.constant("kTileN", shape.columns);
@@ -84,7 +88,6 @@ void emit(const matmul::ProductCycle& loop, const BlockShape& shape, plan::Lower
   kernel.functor("ends", loop.initial, pairs);
   kernel.functor("before", loop.before, pairs, {DType::float32});
   kernel.functor("after", loop.after, pairs, {DType::float32, DType::float32});
-  spend_registers(kernel, loop.after, shape);
 
   plan::Step step =
       problem.describe(fmt::format("split fp16 wgmma, {}x{} tiles, a loop of {} in one kernel",
