@@ -171,8 +171,8 @@ void KernelBuilder::functor(std::string_view name, const plan::Formula& formula,
 plan::Step KernelBuilder::finish(plan::Step step, const plan::LaunchShape& shape,
                                  int min_blocks_per_processor) && {
   if (parameter_.empty()) value("unused", 0);
-  const bool waits = lowering_.target().is_hopper() && !kernel_waits_;
   const bool is_passed = parameter_.size() <= plan::KernelLaunch::kMostWords;
+  const bool waits = lowering_.target().is_hopper() && !(kernel_waits_ && is_passed);
   std::string source = format(
       R"(#include "device/access.cuh"
 #include "device/index.cuh"

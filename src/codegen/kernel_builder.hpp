@@ -5,6 +5,8 @@
 // values. The generated text is that struct, the functors, and an entry point that calls `name`.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +24,10 @@ std::string_view type_name(DType dtype);
 struct Vectorization {
   int axis = -1;  // counted from the end if negative
   int width = 1;
+
+  // For a width of 2 on Hopper: the half, if any, that each argument fits. Arithmetic on halves
+  // then takes both lanes at once, and the kernel must include device/twins.cuh.
+  std::span<const std::optional<DType>> halves;
 };
 
 // The most elements along `axis`, up to `limit`, that every contiguous access of the formula can

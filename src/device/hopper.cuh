@@ -43,29 +43,32 @@ MATFUSE_INLINE bool any_of_threads(int barrier, int threads, bool holds) {
   return any;
 }
 
-constexpr int kFirstFreeBarrier = 3;  // after those of __syncthreads and of turns
+constexpr int kFirstFreeBarrier = 4;  // after those of __syncthreads and of turns
 
-// Two warpgroups go through some stretch of code strictly by turns, the first one first.
-template <bool kIsOn>
+// The first kCount warpgroups go through some stretch of code strictly by turns, in their order.
+// With a count of 1, nothing waits.
+template <int kCount>
 struct Turns {
   static MATFUSE_INLINE void open() {
-    if (kIsOn && warpgroup_index() == 1) pass();
+    if (kCount > 1 && warpgroup_index() == kCount - 1) pass();
   }
   static MATFUSE_INLINE void close() {
-    if (kIsOn && warpgroup_index() == 0) take();
+    if (kCount > 1 && warpgroup_index() == 0) take();
   }
   static MATFUSE_INLINE void take() {
-    if constexpr (kIsOn) sync_threads(kFirstBarrier + threadIdx.x / kWarpgroupSize, kThreads);
+    if constexpr (kCount > 1) sync_threads(kFirstBarrier + threadIdx.x / kWarpgroupSize, kThreads);
   }
   static MATFUSE_INLINE void pass() {
-    if constexpr (kIsOn) {
-      const int other = kFirstBarrier + 1 - threadIdx.x / kWarpgroupSize;
-      asm volatile("bar.arrive %0, %1;" ::"r"(other), "n"(kThreads) : "memory");
+    if constexpr (kCount > 1) {
+      const int own = threadIdx.x / kWarpgroupSize;
+      const int next = kCount == 2 ? 1 - own : (own + 1) % kCount;
+      asm volatile("bar.arrive %0, %1;" ::"r"(kFirstBarrier + next), "n"(kThreads) : "memory");
     }
   }
 
  private:
   static constexpr int kFirstBarrier = 1, kThreads = 2 * kWarpgroupSize;
+  static_assert(kFirstBarrier + kCount <= kFirstFreeBarrier);
 };
 
 // Orders this thread's ordinary accesses before those of the copy engine and the tensor cores.
@@ -116,6 +119,29 @@ MATFUSE_INLINE void bulk_copy(void* to, const void* from, int bytes, Barrier& do
       : "memory");
 }
 
+// Starts a thread's own copy of kBytes, of which all past the first `count` are zeros and not read.
+template <int kBytes>
+MATFUSE_INLINE void copy_async(void* to, const void* from, int count) {
+  if constexpr (kBytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+                 "l"(from), "r"(count)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(shared_address(to)),
+                 "l"(from), "r"(count), "n"(kBytes)
+                 : "memory");
+  }
+}
+
+// Arrives at `barrier` once the copies that this thread has started are done.
+MATFUSE_INLINE void arrive_after_copies(Barrier& barrier) {
+  asm volatile(
+      "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(shared_address(&barrier))
+      : "memory");
+}
+
+MATFUSE_INLINE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
 // A position in a ring of pipeline stages.
 template <int kStages>
 struct Ring {
@@ -129,17 +155,18 @@ struct Ring {
 };
 
 // wgmma reads tiles whose rows are 128 bytes of k, with each row's 16-byte chunks permuted so that
-// a column of them spans all banks. A tile starts at a multiple of 1024 bytes.
-constexpr int kSwizzledRowBytes = 128;
+// a column of them spans all banks.
+constexpr int kSwizzledRowBytes = 128, kSwizzledTileAlignment = 1024;
 
 MATFUSE_INLINE constexpr int swizzled_offset(int row, int byte) {
   return row * kSwizzledRowBytes + (byte ^ (row % 8 * 16));
 }
 
-// Adding 2 to a descriptor moves it along k by 32 bytes, the depth of one wgmma.
-MATFUSE_INLINE u64 swizzled_descriptor(const void* tile) {
-  constexpr u64 kLayout = 1ULL << 16 | 64ULL << 32 | 1ULL << 62;
-  return (shared_address(tile) & 0x3ffff) >> 4 | kLayout;
+// Adding 2 to a descriptor moves it along k by 32 bytes, the depth of one wgmma. Where the rows are
+// the terms, longer rows go on in tiles that are `tile_bytes` apart.
+MATFUSE_INLINE u64 swizzled_descriptor(const void* tile, int tile_bytes = 16) {
+  const u64 layout = u64(tile_bytes >> 4) << 16 | 64ULL << 32 | 1ULL << 62;
+  return (shared_address(tile) & 0x3ffff) >> 4 | layout;
 }
 
 MATFUSE_INLINE void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

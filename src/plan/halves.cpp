@@ -21,6 +21,7 @@ std::optional<DType> rounding_of(const Node& node) {
 
 // Whether a node's elements are those of its float inputs, but for their signs.
 bool passes_on(const Node& node) {
+  if (const auto* reduce = node.as<ir::Reduce>()) return is_exact(reduce->reduction);
   const auto* apply = node.as<ir::Apply>();
   if (!apply) {
     return is_view(node) || node.as<ir::Splice>() || node.as<ir::Take>() || node.as<ir::Update>();
@@ -34,9 +35,7 @@ bool is_made_to_fit(const Node& node, DType half) {
   if (!constant || node.dtype != DType::float32) {
     return rounding_of(node) == half || node.op == ir::Op(ir::Apply{functions_of(half).unpack});
   }
-  const auto value = constant->as<float>();
-  return value == (half == DType::float16 ? scalar::round_float16(value)  //
-                                          : scalar::round_bfloat16(value));
+  return fits(constant->as<float>(), half);
 }
 
 Formula unpacking(const Shape& domain, Access bits, DType half) {
@@ -83,10 +82,19 @@ HalfFunctions functions_of(DType half) {
                                 : HalfFunctions{round_bfloat16, pack_bfloat16, unpack_bfloat16};
 }
 
+bool fits(float value, DType half) {
+  return value == (half == DType::float16 ? scalar::round_float16(value)  //
+                                          : scalar::round_bfloat16(value));
+}
+
 bool is_exact(Function function) {
   using enum Function;
   constexpr Function kExact[] = {where, maximum, minimum, negative, abs, sign, copysign};
   return std::ranges::count(kExact, function) > 0;
+}
+
+bool is_exact(ir::Reduction reduction) {
+  return reduction == ir::Reduction::max || reduction == ir::Reduction::min;
 }
 
 Halves::Halves(const ir::Nodes& results) {
@@ -138,6 +146,17 @@ std::optional<DType> Halves::of_product(const Node& product) const {
   if (!half || product.dtype != DType::float32) return {};
   const auto is_half = [&](const ir::NodePtr& operand) { return fits(*operand, *half); };
   return std::ranges::all_of(product.inputs, is_half) ? half : std::nullopt;
+}
+
+std::optional<DType> half_of(const Formula& formula, int position) {
+  const Instruction& it = formula.code[position];
+  if (it.kind != Instruction::Kind::apply || !is_float(it.dtype)) return {};
+  if (it.function == Function::cast) return half_of(formula, it.operands[0]);
+  for (const DType half : {DType::float16, DType::bfloat16}) {
+    const HalfFunctions functions = functions_of(half);
+    if (it.function == functions.round || it.function == functions.unpack) return half;
+  }
+  return {};
 }
 
 Formula packed(const Formula& formula, DType half) {

@@ -15,8 +15,12 @@ struct HalfFunctions {
 
 HalfFunctions functions_of(DType half);
 
+// Whether the half holds a number exactly.
+bool fits(float value, DType half);
+
 // Whether a function of halves gives a half with no rounding.
 bool is_exact(ir::Function function);
+bool is_exact(ir::Reduction reduction);
 
 class Halves {
  public:
@@ -33,6 +37,9 @@ class Halves {
   std::map<ir::Scope, const ir::Node*> loops_;
   std::unordered_map<const ir::Node*, std::optional<DType>> rounded_to_;
 };
+
+// The half that a value of a formula was rounded to or unpacked from, if any.
+std::optional<DType> half_of(const Formula& formula, int position);
 
 // The 16 bits of a formula's one result, which fits the half.
 Formula packed(const Formula& formula, DType half);

@@ -154,8 +154,10 @@ class Translator {
               return Native{{result.re, result.im}};
             },
             [&](const Reduce& reduce) {
-              if (!is_complex(node.inputs[0]->dtype)) return widened(node);
-              return Native{reduce_pair(reduce, of(node.inputs[0]).pair(), node.shape)};
+              if (is_complex(node.inputs[0]->dtype)) {
+                return Native{reduce_pair(reduce, of(node.inputs[0]).pair(), node.shape)};
+              }
+              return is_exact(reduce.reduction) ? Native{{part_of(node, 0)}} : widened(node);
             },
             [&](Scan scan) {
               scan.count = parts_before(node, scan.count);

@@ -56,6 +56,31 @@ def test_attention_in_halves_is_one_pass_of_plain_products(is_causal, half):
     assert ("in a band" in only) == is_causal
 
 
+@pytest.mark.parametrize(
+    ("is_causal", "depth", "packs"),
+    [(False, 64, 0), (False, 128, 0), (True, 64, 1), (False, 60, 2)],
+)
+def test_halves_in_aligned_lines_are_not_packed(is_causal, depth, packs):
+    x = np.zeros((16, 4001, depth), "float16")
+    plan = plan_of(partial(bare_attention, is_causal), x, x, x)
+    assert [step.kind for step in plan.steps].count("pack") == packs
+    assert_compiles_cleanly(plan)
+
+
+def test_the_librarys_softmax_of_halves_is_one_pass():
+    x = np.zeros((16, 4001, 64), "float16")
+    (only,) = passes(plan_of(lambda xp, q, k, v: xp.softmax(q @ k.mT / 8, axis=-1) @ v, x, x, x))
+    assert "online product" in only
+
+
+@pytest.mark.parametrize("target", ["sm_90", "sm_80"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_attention_on_a_million_points_needs_little_memory(dtype, target):
+    plan = plan_of(attention, *blank(*[(10**6, 64)] * 3, dtype=dtype), target=target)
+    assert len(passes(plan)) == 1
+    assert plan.workspace_bytes < 512 * MIB
+
+
 def test_without_reordering_each_total_has_its_own_pass():
     plan = plan_of(attention, *blank(*[(64, 8192, 64)] * 3), reorder=False)
     assert len(passes(plan)) == 3

@@ -263,6 +263,48 @@ def test_halves_are_rounded_as_written(backend, half):
 
 
 @on_gpus
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+@pytest.mark.parametrize("columns", [256, 91])
+def test_arithmetic_on_halves_is_rounded_as_written(backend, half, columns):
+    """The scales reach from underflow to overflow."""
+
+    def program(xp, x, y, scales, shifts, bias):
+        x, y, scales, shifts = (xp.astype(a, half) for a in (x, y, scales, shifts))
+        s = xp.matmul(x, y.T) * scales - shifts * scales[3]
+        s = xp.astype(s * 0.375, half) + xp.astype(bias, half)
+        return xp.astype(xp.stack([xp.min(s, axis=1), xp.max(s * s, axis=1)]), "float32")
+
+    x, y = whole_numbers((500, 16)), whole_numbers((columns, 16))[::-1]
+    scales = np.geomspace(1e-8 if half == "float16" else 1e-41, 3, 500, dtype="float32")[:, None]
+    shifts, bias = normal((columns,), (500, columns))
+    arrays = x, y, scales, shifts, (bias * scales).astype("float16")
+    expected = mf.fuse(lambda *x: program(mf, *x), device="cpu")(*arrays)
+    assert_array_equal(streamed(backend, program, *arrays), expected)
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("_always")
+@pytest.mark.parametrize("backend", ["gpu"], indirect=True)
+@pytest.mark.parametrize(
+    ("columns", "depth", "width"), [(1024, 64, 64), (777, 40, 24), (300, 128, 200), (500, 200, 88)]
+)
+def test_halves_that_are_read_where_they_lie(backend, columns, depth, width):
+    """The heads share their keys, and NaN surrounds the operands."""
+
+    def among_nans(x):
+        wider = np.full((*x.shape[:-2], x.shape[-2] + 16, x.shape[-1] + 16), np.nan, "float16")
+        wider[..., 8:-8, 8:-8] = x
+        return wider[..., 8:-8, 8:-8]
+
+    q, k, v = normal((2, 3, 1200, depth), (2, 1, columns, depth), (2, 3, columns, width))
+    arrays = among_nans(q * depth**-0.5), among_nans(k)[..., ::-1, :], among_nans(v)
+    program = partial(bare_attention, False)
+    actual = streamed(backend, program, *arrays)
+    assert_close(actual, exactly(program, *arrays), 2**-8)
+    assert_array_equal(actual, streamed(backend, program, *map(np.asfortranarray, arrays)))
+
+
+@on_gpus
 @pytest.mark.parametrize(("half", "unit"), [("float16", 2**-11), ("bfloat16", 2**-8)])
 @pytest.mark.parametrize(
     ("is_causal", "depth", "width"), [(False, 64, 64), (True, 150, 128), (False, 24, 41)]

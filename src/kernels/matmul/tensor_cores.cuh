@@ -1,4 +1,4 @@
-// The float64 and int8 tensor-core instructions, and the copies that feed the first.
+// The float64 and int8 tensor-core instructions.
 //
 // Both leave their sums in fragments of 16x8: lane l holds columns 2 * (l % 4) and the next, first
 // of row l / 4 and then of the row 8 below.
@@ -30,28 +30,5 @@ MATFUSE_INLINE void wgmma_int8(u32 (&sums)[8][4], u64 a, u64 b) {
       : "l"(a), "l"(b));
 #undef MATFUSE_FRAGMENT
 }
-
-// Starts to copy the first `count` of V doubles to shared memory, with zeros for the rest.
-template <int V>
-MATFUSE_INLINE void copy_doubles_async(double* to, const double* from, int count) {
-  if constexpr (V == 2) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-                 "l"(from), "r"(count * 8)
-                 : "memory");
-  } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared_address(to)),
-                 "l"(from), "r"(count * 8)
-                 : "memory");
-  }
-}
-
-// Arrives at `barrier` once the copies that this thread has started are done.
-MATFUSE_INLINE void arrive_after_copies(Barrier& barrier) {
-  asm volatile(
-      "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(shared_address(&barrier))
-      : "memory");
-}
-
-MATFUSE_INLINE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 }  // namespace matfuse::device

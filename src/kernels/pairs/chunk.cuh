@@ -1,5 +1,5 @@
-// Operands as the tensor cores take them: halves in the squares of matmul/split/format.cuh, in
-// chunks. A warp packs sixteen lines, and a chunk is one bulk copy.
+// Operands as the tensor cores take them, in chunks. A warp packs sixteen lines, and a chunk is one
+// bulk copy.
 #pragma once
 
 #include "device/tile.cuh"
@@ -77,6 +77,7 @@ class Strand {
     }
   }
 
+  static MATFUSE_INLINE int k_of(int n) { return n / 8 * 16 + side() * 8 + n % 8; }
   MATFUSE_INLINE float operator[](int n) const { return runs_[n / 4][n % 4]; }
   MATFUSE_INLINE bool is_padding(int n) const { return k_of(n) >= left_; }
 
@@ -96,7 +97,6 @@ class Strand {
 
  private:
   static MATFUSE_INLINE int side() { return lane_index() / kLinesOfWarp; }
-  static MATFUSE_INLINE int k_of(int n) { return n / 8 * 16 + side() * 8 + n % 8; }
 
   const int left_;
   Vec<float, 4> runs_[kSize / 4] = {};

@@ -83,6 +83,22 @@ class Folder {
     }
   }
 
+  // Once the share's last tile is taken.
+  template <class SumsLayout, class Sums>
+  MATFUSE_INLINE void leave(const Share<P>& share, Sums& sums) {
+    if constexpr (P::kFinishes) {
+      finish<SumsLayout>(share, sums);
+    } else {
+      hand_over<SumsLayout>(share, sums);
+    }
+  }
+
+ private:
+  using Leads = Tile<X, kRows, Layout::kColumns>;
+
+  // How large a term may get before the base moves.
+  static constexpr X kSlack = 4;
+
   // Runs the program's stores, for a share that has all the columns.
   template <class SumsLayout, class Sums>
   MATFUSE_INLINE void finish(const Share<P>& share, Sums& sums) {
@@ -96,17 +112,19 @@ class Folder {
         if constexpr (P::kWeightsDecay) sums.scale_row(r, factor);
       }
       const int row = first_row_ + Layout::row(r);
-      if (row >= p_.rows.size) continue;
+      if (row >= p_.rows.size || !has_work(p_, share.flat_row(p_, row))) continue;
       const auto store = [&](const auto& functor, int column, auto own) {
         all.is_doubtful |= store_answers(functor, matrix_.index(functor, row, column), own, all);
       };
       if (Layout::lane() == 0 && share.slab == 0)
         store(p_.store_row, 0, Vec<typename P::Number, 1>{});
+      if constexpr (P::kSlab > 0) {
 #pragma unroll
-      for (int c = 0; c < SumsLayout::kColumns; c += V) {
-        const int column = share.slab * P::kSlab + SumsLayout::column(c);
-        if (column >= p_.pieces.size * V) continue;
-        store(p_.store_sums, column, vector_of<V>([&](int v) { return sums(r, c + v); }));
+        for (int c = 0; c < SumsLayout::kColumns; c += V) {
+          const int column = share.slab * P::kSlab + SumsLayout::column(c);
+          if (column >= p_.pieces.size * V) continue;
+          store(p_.store_sums, column, vector_of<V>([&](int v) { return sums(r, c + v); }));
+        }
       }
       if (all.is_doubtful) mark_doubt(p_, share.flat_row(p_, row));
     }
@@ -140,12 +158,6 @@ class Folder {
       }
     }
   }
-
- private:
-  using Leads = Tile<X, kRows, Layout::kColumns>;
-
-  // How large a term may get before the base moves.
-  static constexpr X kSlack = 4;
 
   // Rows past the end repeat the last.
   MATFUSE_INLINE int row(int r) const {

@@ -124,6 +124,17 @@ void emit(const Choice& choice, plan::Lowering& lowering) {
   lowering.lower(choice.fast.after);
 }
 
+// A lone stream uses its totals where they are. Its fallback stores those of the rows that it
+// needs.
+void drop_unread_totals(Arrangement& fast, std::span<const Task> tasks,
+                        const plan::Lowering& lowering) {
+  if (fast.core.size() > 1) return;
+  std::get<Stream>(fast.core[0]).drop_row_stores([&](plan::BufferId buffer) {
+    const auto reads_it = [&](const Task& task) { return plan::contains(task.reads(), buffer); };
+    return !lowering.is_needed_beyond(tasks, buffer) && std::ranges::none_of(fast.after, reads_it);
+  });
+}
+
 bool may_overflow(const Region::Part& part) {
   const auto* reader = std::get_if<Reader>(&part);
   return reader && !reader->values && shares_may_overflow(reader->reduction, reader->term);
@@ -164,6 +175,7 @@ plan::Bids pairs_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lower
     }
   }
   if (!best) return {};
+  drop_unread_totals(best->fast, tasks.first(region->tasks), lowering);
   const double spared = region->unstored_bytes / (is_well_suited(best->fast) ? 1 : kDiscount);
   return {{.tasks = region->tasks,
            .seconds = best->seconds + seconds_beside(*region, lowering),

@@ -8,6 +8,7 @@
 #include "kernels/estimate.hpp"
 #include "kernels/pairs/division.hpp"
 #include "kernels/reduce/operators.hpp"
+#include "plan/halves.hpp"
 #include "plan/powers.hpp"
 
 namespace matfuse::kernels::pairs {
@@ -21,6 +22,9 @@ constexpr i64 kMostParts = 512;
 constexpr double kMostPartBytes = 24 << 20;  // for the totals of all parts but one
 constexpr double kShareSeconds = 2e-6;       // for a block to start on its rows, and to leave them
 constexpr double kJoinSeconds = 0.1e-6;      // for each part, which a thread joins in turn
+
+// A store is written out for each of a thread's sums, so a costly one is left to its own kernel.
+constexpr int kCostliestOwnStore = 150;
 
 // The size of a struct of a formula's results, at most.
 int result_bytes(const Formula& formula) {
@@ -49,6 +53,13 @@ double part_bytes(const Stream& stream) {
 
 double stored_bytes(const Stream& stream) {
   return stream.row_store().bytes() + (stream.product() ? stream.product()->store.bytes() : 0);
+}
+
+// One kernel cannot clear the doubts and then mark them, so for a few totals to a row, a kernel
+// that finishes is no more than one that clears.
+bool finishes_itself(const Stream& stream, const Shares& shares, const Doubts& doubts) {
+  if (shares.parts > 1) return false;
+  return stream.product() ? stream.product()->store.cost() <= kCostliestOwnStore : !doubts.marks;
 }
 
 // The share of the tiles that meet the band, roughly.
@@ -145,10 +156,14 @@ int column_bytes(const Stream& stream) {
 }
 
 Launch::Launch(const Stream& stream, const Shares& shares, const Doubts& doubts,
-               plan::Lowering& lowering, bool finishes)
-    : stream_(stream), shares_(shares), doubts_(doubts), lowering_(lowering), finishes_(finishes) {
-  if (finishes) {
-    if (doubts.clears) clear(doubts.buffer, lowering);  // one kernel cannot clear and then mark
+               plan::Lowering& lowering)
+    : stream_(stream),
+      shares_(shares),
+      doubts_(doubts),
+      lowering_(lowering),
+      finishes_(finishes_itself(stream, shares, doubts)) {
+  if (finishes_) {
+    if (doubts.clears) clear(doubts.buffer, lowering);
     return;
   }
   const i64 rows = shares.parts * stream.matrices() * stream.rows();
@@ -231,8 +246,18 @@ void Launch::add_to(KernelBuilder& kernel, int width, bool on_tensor_cores) cons
   kernel.functor("of_row", sides.of_row);
   kernel.functor("of_column", sides.of_column);
   kernel.flag("kDividesQuickly", on_tensor_cores);
-  kernel.functor("terms", on_tensor_cores ? with_quick_divisions(sides.of_pair) : sides.of_pair,
-                 {.width = width}, arguments);
+  if (on_tensor_cores) {
+    std::vector<std::optional<DType>> halves(Stream::kSums);
+    for (const Formula* side : {&sides.of_row, &sides.of_column}) {
+      for (const int result : side->results) halves.push_back(plan::half_of(*side, result));
+    }
+    kernel.functor("terms", with_quick_divisions(sides.of_pair), {.width = width, .halves = halves},
+                   arguments);
+  } else {
+    kernel.functor("terms", sides.of_pair, {.width = width}, arguments);
+  }
+  kernel.flag("kFinishes", finishes_);
+  if (finishes_) add_stores(kernel);
 }
 
 void Launch::add_stores(KernelBuilder& kernel) const {
@@ -279,6 +304,7 @@ plan::Step Launch::describe(std::string_view method) const {
 }
 
 void Launch::emit_finish() const {
+  if (finishes_) return;
   constexpr int kThreads = 128, kMostBlocksOfProcessor = 64, kMostIfIdle = 4;
   KernelBuilder kernel(lowering_, "kernels/pairs/finish.cuh", "finish_pairs");
   add_totals(kernel, /*writes=*/false);

@@ -46,21 +46,20 @@ int column_bytes(const Stream& stream);  // of a device::pairs::Column, at most
 
 class Launch {
  public:
-  // A kernel that `finishes` from its registers leaves no totals in memory.
-  Launch(const Stream& stream, const Shares& shares, const Doubts& doubts, plan::Lowering& lowering,
-         bool finishes = false);
+  Launch(const Stream& stream, const Shares& shares, const Doubts& doubts,
+         plan::Lowering& lowering);
 
   // Gives a streaming kernel what a device::pairs::Folder needs, for runs of `width` columns.
   void add_to(codegen::KernelBuilder& kernel, int width, bool on_tensor_cores) const;
 
-  // Gives a kernel what finish_piece needs besides.
-  void add_stores(codegen::KernelBuilder& kernel) const;
-
   plan::Step describe(std::string_view method) const;
+
+  // The kernel that joins the totals and runs the stores, unless the streaming one does that.
   void emit_finish() const;
 
  private:
   void add_totals(codegen::KernelBuilder& kernel, bool writes) const;
+  void add_stores(codegen::KernelBuilder& kernel) const;
   int store_width() const;
   i64 pieces() const { return std::max<i64>(stream_.width() / store_width(), 1); }
 
@@ -68,7 +67,7 @@ class Launch {
   Shares shares_;
   Doubts doubts_;
   plan::Lowering& lowering_;
-  bool finishes_;
+  bool finishes_;  // from the streaming kernel's registers, with no totals in memory
   plan::BufferId totals_ = -1, sums_ = -1;
 };
 

@@ -2,15 +2,19 @@
 
 #include <fmt/core.h>
 
+#include "codegen/layout.hpp"
+#include "kernels/matmul/problem.hpp"
 #include "kernels/pairs/sides.hpp"
+#include "plan/halves.hpp"
 
 namespace matfuse::kernels::pairs {
 
 int Chunk::format() const { return !half ? 0 : *half == DType::float16 ? 1 : 2; }
 
 int Chunk::bytes() const {
-  const int exact = half ? lines * 2 * depth + 8 : lines * (4 * depth + 8) + 12;
-  return members * static_cast<int>(round_up(exact, 128));
+  const i64 each =
+      half ? lines * round_up(2 * depth, 128) + 1024 : round_up(lines * (4 * depth + 8) + 12, 128);
+  return members * static_cast<int>(each);
 }
 
 void pack(const std::string& name, const plan::Formula& operand, const Chunk& chunk,
@@ -28,7 +32,7 @@ void pack(const std::string& name, const plan::Formula& operand, const Chunk& ch
   for (int axis = 0; axis < batch_rank; ++axis) strides[axis] *= shape[axis] > 1;
   const i64 bytes = element_count(shape) * chunk.bytes();
   const plan::BufferId packed = lowering.temporary(bytes);
-  reader.reads(name + "_packed", "u8", packed);
+  reader.reads(name, "u8", packed);
   reader.values(name + "_strides", strides);
 
   codegen::KernelBuilder kernel(
@@ -53,6 +57,24 @@ void pack(const std::string& name, const plan::Formula& operand, const Chunk& ch
                              chunk.half ? "halves" : "fp16 pairs"),
        .bytes = source.bytes() + static_cast<double>(bytes)},
       {.grid = {element_count(shape) * chunk.members, 1, 1}, .threads = 2 * chunk.lines}));
+}
+
+bool can_copy(const plan::Formula& operand, const Chunk& chunk, const plan::Lowering& lowering) {
+  constexpr int kPieceBytes = 16;
+  if (!chunk.half || !matmul::varies(operand, lowering)) return false;
+  const std::optional<plan::Access> bits = plan::packed(operand, *chunk.half).as_plain_load();
+  return bits && bits->element.coefficients.back() == 1 &&
+         std::abs(bits->element.coefficients.end()[-2]) <= INT32_MAX / chunk.lines &&
+         operand.domain.back() * size_of(bits->dtype) % kPieceBytes == 0 &&
+         codegen::run_alignment(*bits, operand.domain, operand.rank() - 1, lowering) == kPieceBytes;
+}
+
+void lend(const std::string& name, const plan::Formula& operand, const Chunk& chunk,
+          codegen::KernelBuilder& reader, plan::Lowering&) {
+  const plan::Access bits = *plan::packed(operand, *chunk.half).as_plain_load();
+  const std::vector<i64>& strides = bits.element.coefficients;
+  reader.reads(name, "u8", bits.buffer, bits.element.constant * size_of(bits.dtype));
+  reader.values(name + "_strides", {strides.begin(), strides.end() - 1});
 }
 
 }  // namespace matfuse::kernels::pairs

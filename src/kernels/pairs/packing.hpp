@@ -21,8 +21,16 @@ struct Chunk {
 };
 
 // Evaluates an operand over [batch..., line, k] into chunks, once for matrices that a batch
-// repeats, and gives the streaming kernel `name`_packed and `name`_strides.
+// repeats, and gives the streaming kernel `name` and `name`_strides.
 void pack(const std::string& name, const plan::Formula& operand, const Chunk& chunk,
+          codegen::KernelBuilder& reader, plan::Lowering& lowering);
+
+// Whether the streaming kernel had best copy its chunks from where the operand lies: as halves, in
+// aligned lines. One that a loop never changes is packed ahead of the loop.
+bool can_copy(const plan::Formula& operand, const Chunk& chunk, const plan::Lowering& lowering);
+
+// Gives it the same two members for such an operand.
+void lend(const std::string& name, const plan::Formula& operand, const Chunk& chunk,
           codegen::KernelBuilder& reader, plan::Lowering& lowering);
 
 }  // namespace matfuse::kernels::pairs

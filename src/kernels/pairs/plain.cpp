@@ -158,16 +158,12 @@ void emit(const Stream& stream, const Tiles& tiles, const Doubts& doubts,
   const plan::Target& target = lowering.target();
   const Shares& shares = tiles.shares;
   const Launch launch(stream, shares, doubts, lowering);
-  // Doubts are cleared by one kernel and marked by the next.
-  const bool finishes = shares.parts == 1 && shares.slabs(stream) == 1 && !doubts.marks;
   const bool multiplies = !stream.scores().empty() || stream.product();
   const auto is_cheap = [&](const Score& score) { return term_work(score, target) < 8; };
 
   codegen::KernelBuilder kernel(lowering, "kernels/pairs/plain.cuh", "plain_pairs");
   launch.add_to(kernel, multiplies ? 4 : 1, /*on_tensor_cores=*/false);
-  if (finishes) launch.add_stores(kernel);
   add_operands(kernel, stream);
-  kernel.flag("kFinishes", finishes);
   kernel.constant("kRows", tiles.rows);
   kernel.constant("kDepth", tiles.depth);
   kernel.constant("kUnrolled", std::ranges::all_of(stream.scores(), is_cheap) ? 4 : 1);
@@ -184,7 +180,7 @@ void emit(const Stream& stream, const Tiles& tiles, const Doubts& doubts,
                                           .threads = kThreads,
                                           .shared_bytes = tiles.shared_bytes},
                                          tiles.blocks_at_once));
-  if (!finishes) launch.emit_finish();
+  launch.emit_finish();
 }
 
 }  // namespace

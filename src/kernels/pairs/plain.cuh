@@ -2,7 +2,6 @@
 // columns through shared memory; sixteen threads share each few rows.
 #pragma once
 
-#include "kernels/pairs/finish.cuh"
 #include "kernels/pairs/folder.cuh"
 
 namespace matfuse::device {
@@ -102,7 +101,7 @@ class PlainStream {
       folder.take(in, weights, sums);
       if constexpr (P::kSlab > 0) multiply(weights, in.first, sums);
     }
-    folder.template hand_over<SumsLayout>(share_, sums);
+    folder.template leave<SumsLayout>(share_, sums);
   }
 
  private:
@@ -206,12 +205,6 @@ __device__ void plain_pairs(const P& p) {
         continue;
     }
     pairs::PlainStream<P>(p, share).run();
-    if constexpr (P::kFinishes) {
-      __syncthreads();
-      for (int piece = threadIdx.x; piece < rows * p.pieces.size; piece += pairs::kPlainThreads) {
-        pairs::finish_piece(p, first * p.pieces.size + piece);
-      }
-    }
   }
 }
 

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "kernels/pairs/sides.hpp"
 #include "kernels/pairs/stream.hpp"
@@ -128,12 +129,13 @@ std::optional<Stream::Factored> Stream::factor_exponential(int term) {
       is_at_top = shifts++ == 0 && step == way.rbegin() && it.function == subtract &&
                   it.operands[1 - next] == top;
       if (it.function == subtract && next == 1) decay = apply(negative, {decay});
-    } else if (it.function == exp && spared_rounding_ &&
-               dtype == DType::float32) {  // which hides this product's own
-      decay =
-          apply(quick_exp2, {apply(multiply, {decay, number(code_, dtype, std::numbers::log2e)})});
     } else {
-      decay = code_.add(it);
+      // The rounding that is spared hides a quicker exponential's, unless a total has the other.
+      const int exponent = std::exchange(decay, code_.add(it));
+      if (it.function == exp && spared_rounding_ && dtype == DType::float32 && decay != decay_) {
+        const int log2e = number(code_, dtype, std::numbers::log2e);
+        decay = apply(quick_exp2, {apply(multiply, {exponent, log2e})});
+      }
     }
     it.operands[next] = at_top;
     at_top = code_.add(it);

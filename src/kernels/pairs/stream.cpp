@@ -77,6 +77,10 @@ bool Stream::add(const Reader& reader, Rules rules) {
   return has_one_type && totals_.size() <= kMostTotals && terms().cost() <= kCostliestTerms;
 }
 
+void Stream::drop_row_stores(const std::function<bool(plan::BufferId)>& is_unread) {
+  std::erase_if(stored_, [&](const auto& stored) { return is_unread(stored.first.buffer); });
+}
+
 // Adds the reader's scores and its term, in which loads of earlier totals become code on those.
 std::optional<int> Stream::take_in(const Reader& reader) {
   std::vector<int> slots;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "kernels/pairs/reader.hpp"
 
@@ -51,6 +52,9 @@ class Stream {
 
   // Returns false if the reader cannot join, and the stream is then of no further use.
   bool add(const Reader& reader, Rules rules);
+
+  // Leaves out the stores of rows' totals that nothing reads.
+  void drop_row_stores(const std::function<bool(plan::BufferId)>& is_unread);
 
   const Shape& domain() const { return domain_; }
   int row_axis() const { return static_cast<int>(domain_.size()) - 2; }

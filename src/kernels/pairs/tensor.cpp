@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "kernels/matmul/problem.hpp"
@@ -16,9 +17,9 @@ using matmul::varies;
 using plan::Formula;
 
 constexpr int kLinesOfWarpgroup = 64, kDeepest = 64, kColumnStages = 4, kMostStages = 6;
-constexpr int kMostKeptChunks = 4;
+constexpr int kMostKeptChunks = 4, kMostOverlappedChunks = 2;
 constexpr int kSlabs[] = {32, 48, 64, 96, 128};
-constexpr int kOtherSharedBytes = 1024;  // barriers and alignment
+constexpr int kOtherSharedBytes = 1024, kOtherBesideHalves = 4096;  // barriers and alignment
 
 // The warpgroups that consume. While one waits for its products, the others have work to issue. A
 // third gains nothing where the pairs have loads of their own, or where it would narrow the tiles.
@@ -37,9 +38,6 @@ constexpr double kMostWorkByTurns = 40;
 
 // Rows that a loop never changes are packed ahead of it, unless they meet more tiles than this.
 constexpr i64 kMostTilesOfPackedRows = 8;
-
-// A store is written out for each of a thread's sums, so a costly one is left to its own kernel.
-constexpr int kCostliestOwnStore = 150;
 
 // Flops each second, and instructions for each sum of a split chunk and for each split weight.
 constexpr double kSplitFlops = 230e12, kHalfFlops = 3 * kSplitFlops;
@@ -66,12 +64,41 @@ struct Rings {
   }
   Chunk values() const {
     const auto& product = stream->product();
-    return {Chunk::Role::values, product ? product->half : std::nullopt, shares.slab,
-            shares.tile_columns};
+    return product && product->half
+               ? Chunk{Chunk::Role::values, product->half, shares.tile_columns, shares.slab}
+               : Chunk{Chunk::Role::values, std::nullopt, shares.slab, shares.tile_columns};
+  }
+
+  // Over the lines and the depth of its chunks.
+  Formula value_lines() const {
+    const Formula& all = stream->product()->values;
+    std::vector<int> axes(all.rank());
+    std::iota(axes.begin(), axes.end(), 0);
+    if (values().half) std::swap(axes.end()[-1], axes.end()[-2]);
+    return with_axes(all, axes);
+  }
+
+  // Halves that lie as their chunks would need no packing.
+  bool copies_rights(const plan::Lowering& lowering) const {
+    return keeps_rows && std::ranges::all_of(stream->scores(), [&](const Score& score) {
+             return can_copy(score.right, right(), lowering);
+           });
+  }
+
+  // Only packing finds the values that may not be skipped.
+  bool copies_values(const plan::Lowering& lowering) const {
+    return stream->product() && shares.band.is_full() &&
+           can_copy(value_lines(), values(), lowering);
+  }
+
+  bool overlaps() const {
+    return scoring.half && values().half && stream->scores().size() == 1 &&
+           chunks[0] <= std::min(kMostOverlappedChunks, score_stages);
   }
 
   int shared_bytes() const {
-    return kOtherSharedBytes + (keeps_rows ? all_chunks() : score_stages) * left().bytes() +
+    return (scoring.half || values().half ? kOtherBesideHalves : kOtherSharedBytes) +
+           (keeps_rows ? all_chunks() : score_stages) * left().bytes() +
            score_stages * right().bytes() + value_stages * values().bytes() +
            column_stages * shares.tile_columns * column_bytes(*stream);
   }
@@ -105,11 +132,6 @@ struct Rings {
     const int to_multiply = slab == 0 ? 0 : tile + of_product;
     return std::max(to_score, to_multiply) + slab / 2 + row_bytes(*stream) / 2 <=
            crew.registers_for_tiles;
-  }
-
-  bool finishes() const {
-    return shares.parts == 1 && stream->product() &&
-           stream->product()->store.cost() <= kCostliestOwnStore;
   }
 };
 
@@ -170,23 +192,29 @@ double pair_seconds(const Rings& rings, const plan::Target& target) {
   return std::max(multiplying, rest) + rings.crew.exposed * std::min(multiplying, rest);
 }
 
-double packing_seconds(const Stream& stream, const plan::Lowering& lowering) {
+double packing_seconds(const Rings& rings, const plan::Lowering& lowering) {
+  const Stream& stream = *rings.stream;
   const plan::Rates rates = lowering.target().rates();
-  const auto seconds = [&](const Formula& operand) {
-    return varies(operand, lowering)
+  const auto seconds = [&](const Formula& operand, bool is_copied = false) {
+    return varies(operand, lowering) && !is_copied
                ? rates.step_seconds + rates.seconds_to_move(2.5 * operand.bytes())
                : 0;
   };
-  double total = stream.product() ? seconds(stream.product()->values) : 0;
-  for (const Score& score : stream.scores()) total += seconds(score.left) + seconds(score.right);
+  double total =
+      stream.product() ? seconds(stream.product()->values, rings.copies_values(lowering)) : 0;
+  for (const Score& score : stream.scores()) {
+    total += seconds(score.left) + seconds(score.right, rings.copies_rights(lowering));
+  }
   return total;
 }
 
 void emit(const Rings& rings, const Doubts& doubts, plan::Lowering& lowering) {
   const Stream& stream = *rings.stream;
   const Shares& shares = rings.shares;
-  const Launch launch(stream, shares, doubts, lowering, rings.finishes());
+  const Launch launch(stream, shares, doubts, lowering);
   KernelBuilder kernel(lowering, "kernels/pairs/tensor.cuh", "tensor_pairs");
+  const bool copies_rights = rings.copies_rights(lowering),
+             copies_values = rings.copies_values(lowering);
   int swapped = 0;
   for (std::size_t n = 0; n < stream.scores().size(); ++n) {
     const Score& score = stream.scores()[n];
@@ -197,18 +225,23 @@ void emit(const Rings& rings, const Doubts& doubts, plan::Lowering& lowering) {
     } else {
       pack(left, score.left, rings.left(), kernel, lowering);
     }
-    pack(fmt::format("right{}", n), score.right, rings.right(), kernel, lowering);
+    (copies_rights ? lend : pack)(fmt::format("right{}", n), score.right, rings.right(), kernel,
+                                  lowering);
   }
-  if (stream.product()) pack("values", stream.product()->values, rings.values(), kernel, lowering);
+  if (stream.product()) {
+    (copies_values ? lend : pack)("values", rings.value_lines(), rings.values(), kernel, lowering);
+  }
 
   launch.add_to(kernel, 2, /*on_tensor_cores=*/true);
-  if (rings.finishes()) launch.add_stores(kernel);
   const bool has_both = stream.product() && !stream.scores().empty();
   const bool is_brief = work_of(stream, lowering.target()) <= kMostWorkByTurns;
-  kernel.flag("kMultipliesByTurns", rings.crew.size == 2 && !has_both);
-  kernel.flag("kFoldsByTurns", rings.crew.size == 2 && has_both && is_brief);
+  kernel.flag("kMultipliesByTurns",
+              (rings.crew.size == 2 && !has_both) || (rings.overlaps() && is_brief));
+  kernel.flag("kFoldsByTurns", rings.crew.size == 2 && has_both && is_brief && !rings.overlaps());
+  kernel.flag("kOverlaps", rings.overlaps());
+  kernel.flag("kCopiesRights", copies_rights);
+  kernel.flag("kCopiesValues", copies_values);
   kernel.flag("kKeepsRows", rings.keeps_rows);
-  kernel.flag("kFinishes", rings.finishes());
   kernel.constant("kScoreFormat", rings.right().format());
   kernel.constant("kValueFormat", rings.values().format());
   kernel.constant("kSwapped", swapped);
@@ -229,7 +262,7 @@ void emit(const Rings& rings, const Doubts& doubts, plan::Lowering& lowering) {
   lowering.emit(std::move(kernel).finish(std::move(step), {.grid = {blocks, 1, 1},
                                                            .threads = 128 * (rings.crew.size + 1),
                                                            .shared_bytes = rings.shared_bytes()}));
-  if (!rings.finishes()) launch.emit_finish();
+  launch.emit_finish();
 }
 
 }  // namespace
@@ -264,7 +297,7 @@ std::optional<Kernel> on_tensor_cores(const Stream& stream, const Scoring& scori
   }
   if (!best) return {};
   return Kernel{
-      best->shares.seconds + packing_seconds(stream, lowering),
+      best->shares.seconds + packing_seconds(*best, lowering),
       [rings = *best](const Doubts& doubts, plan::Lowering& into) { emit(rings, doubts, into); }};
 }
 

@@ -90,8 +90,8 @@ MATFUSE_INLINE void copy_lines(const double* from, i64 line_stride, i64 stride, 
     for (int segment = 0; segment < Tile::kLength; segment += pass.kSegment) {
       const int line = first + pass.line;
       const int offset = segment + pass.offset;
-      copy_doubles_async<V>(&tile.lines[line][offset], from + segment * stride,
-                            count_at(line, offset));
+      copy_async<8 * V>(&tile.lines[line][offset], from + segment * stride,
+                        8 * count_at(line, offset));
     }
     from += pass.kLines * line_stride;
   }

@@ -42,7 +42,8 @@ MATFUSE_INLINE u64 squares_descriptor(const void* first, int group_bytes) {
 }
 
 // d = a * b, plus d if `accumulate`, for 64x16 by 16xN halves. `b` describes shared memory, and `a`
-// is either a warpgroup's registers or another such descriptor.
+// is either a warpgroup's registers or another such descriptor. With kIsTurned, b's neighbours
+// lie along N.
 // clang-format off
 #define MATFUSE_8(i) \
   "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), \
@@ -56,35 +57,34 @@ MATFUSE_INLINE u64 squares_descriptor(const void* first, int group_bytes) {
 #define MATFUSE_D48 MATFUSE_D40 ",%40,%41,%42,%43,%44,%45,%46,%47"
 #define MATFUSE_D56 MATFUSE_D48 ",%48,%49,%50,%51,%52,%53,%54,%55"
 #define MATFUSE_D64 MATFUSE_D56 ",%56,%57,%58,%59,%60,%61,%62,%63"
-#define MATFUSE_WGMMA(N, type, operands, flag, ...)                                            \
-  asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0;"                                    \
-               "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." type "." type " " operands ";}" \
-               : __VA_ARGS__)
-#define MATFUSE_EITHER(N, A, ...)                                          \
-  template <bool kIsBfloat16 = false>                                      \
+#define MATFUSE_WGMMA(N, type, operands, flag, turned, ...)                                     \
+  asm volatile("{.reg .pred p; setp.ne.b32 p, " flag ", 0;"                                     \
+               "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." type "." type " " operands ", " \
+               turned ";}" : __VA_ARGS__, "l"(b), "r"(int(accumulate)), "n"(int(kIsTurned)))
+#define MATFUSE_EITHER(N, A, ...)                                           \
+  template <bool kIsBfloat16 = false, bool kIsTurned = false>               \
   MATFUSE_INLINE void wgmma(float (&d)[N / 2], A, u64 b, bool accumulate) { \
-    if constexpr (kIsBfloat16) MATFUSE_WGMMA(N, "bf16", __VA_ARGS__);      \
-    else MATFUSE_WGMMA(N, "f16", __VA_ARGS__);                             \
+    if constexpr (kIsBfloat16) MATFUSE_WGMMA(N, "bf16", __VA_ARGS__);       \
+    else MATFUSE_WGMMA(N, "f16", __VA_ARGS__);                              \
   }
-#define MATFUSE_FROM_REGISTERS(N, operands, flag, ...)                              \
-  MATFUSE_EITHER(N, const u32 (&a)[4], operands ", p, 1, 1, 0", flag, __VA_ARGS__   \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(accumulate)))
-#define MATFUSE_FROM_SHARED(N, operands, flag, ...)                       \
-  MATFUSE_EITHER(N, u64 a, operands ", p, 1, 1, 0, 0", flag, __VA_ARGS__  \
-                 : "l"(a), "l"(b), "r"(int(accumulate)))
-MATFUSE_FROM_REGISTERS(32, MATFUSE_D16 "}, {%16,%17,%18,%19}, %20", "%21", MATFUSE_16(0))
-MATFUSE_FROM_REGISTERS(48, MATFUSE_D24 "}, {%24,%25,%26,%27}, %28", "%29", MATFUSE_16(0), MATFUSE_8(16))
-MATFUSE_FROM_REGISTERS(64, MATFUSE_D32 "}, {%32,%33,%34,%35}, %36", "%37", MATFUSE_32(0))
-MATFUSE_FROM_REGISTERS(80, MATFUSE_D40 "}, {%40,%41,%42,%43}, %44", "%45", MATFUSE_32(0), MATFUSE_8(32))
-MATFUSE_FROM_REGISTERS(96, MATFUSE_D48 "}, {%48,%49,%50,%51}, %52", "%53", MATFUSE_32(0), MATFUSE_16(32))
-MATFUSE_FROM_REGISTERS(128, MATFUSE_D64 "}, {%64,%65,%66,%67}, %68", "%69", MATFUSE_32(0), MATFUSE_32(32))
-MATFUSE_FROM_SHARED(32, MATFUSE_D16 "}, %16, %17", "%18", MATFUSE_16(0))
-MATFUSE_FROM_SHARED(48, MATFUSE_D24 "}, %24, %25", "%26", MATFUSE_16(0), MATFUSE_8(16))
-MATFUSE_FROM_SHARED(64, MATFUSE_D32 "}, %32, %33", "%34", MATFUSE_32(0))
-MATFUSE_FROM_SHARED(80, MATFUSE_D40 "}, %40, %41", "%42", MATFUSE_32(0), MATFUSE_8(32))
-MATFUSE_FROM_SHARED(96, MATFUSE_D48 "}, %48, %49", "%50", MATFUSE_32(0), MATFUSE_16(32))
-MATFUSE_FROM_SHARED(112, MATFUSE_D56 "}, %56, %57", "%58", MATFUSE_32(0), MATFUSE_16(32), MATFUSE_8(48))
-MATFUSE_FROM_SHARED(128, MATFUSE_D64 "}, %64, %65", "%66", MATFUSE_32(0), MATFUSE_32(32))
+#define MATFUSE_FROM_REGISTERS(N, operands, ...)                          \
+  MATFUSE_EITHER(N, const u32 (&a)[4], operands ", p, 1, 1", __VA_ARGS__  \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
+#define MATFUSE_FROM_SHARED(N, operands, ...) \
+  MATFUSE_EITHER(N, u64 a, operands ", p, 1, 1, 0", __VA_ARGS__ : "l"(a))
+MATFUSE_FROM_REGISTERS(32, MATFUSE_D16 "}, {%16,%17,%18,%19}, %20", "%21", "%22", MATFUSE_16(0))
+MATFUSE_FROM_REGISTERS(48, MATFUSE_D24 "}, {%24,%25,%26,%27}, %28", "%29", "%30", MATFUSE_16(0), MATFUSE_8(16))
+MATFUSE_FROM_REGISTERS(64, MATFUSE_D32 "}, {%32,%33,%34,%35}, %36", "%37", "%38", MATFUSE_32(0))
+MATFUSE_FROM_REGISTERS(80, MATFUSE_D40 "}, {%40,%41,%42,%43}, %44", "%45", "%46", MATFUSE_32(0), MATFUSE_8(32))
+MATFUSE_FROM_REGISTERS(96, MATFUSE_D48 "}, {%48,%49,%50,%51}, %52", "%53", "%54", MATFUSE_32(0), MATFUSE_16(32))
+MATFUSE_FROM_REGISTERS(128, MATFUSE_D64 "}, {%64,%65,%66,%67}, %68", "%69", "%70", MATFUSE_32(0), MATFUSE_32(32))
+MATFUSE_FROM_SHARED(32, MATFUSE_D16 "}, %16, %17", "%18", "%19", MATFUSE_16(0))
+MATFUSE_FROM_SHARED(48, MATFUSE_D24 "}, %24, %25", "%26", "%27", MATFUSE_16(0), MATFUSE_8(16))
+MATFUSE_FROM_SHARED(64, MATFUSE_D32 "}, %32, %33", "%34", "%35", MATFUSE_32(0))
+MATFUSE_FROM_SHARED(80, MATFUSE_D40 "}, %40, %41", "%42", "%43", MATFUSE_32(0), MATFUSE_8(32))
+MATFUSE_FROM_SHARED(96, MATFUSE_D48 "}, %48, %49", "%50", "%51", MATFUSE_32(0), MATFUSE_16(32))
+MATFUSE_FROM_SHARED(112, MATFUSE_D56 "}, %56, %57", "%58", "%59", MATFUSE_32(0), MATFUSE_16(32), MATFUSE_8(48))
+MATFUSE_FROM_SHARED(128, MATFUSE_D64 "}, %64, %65", "%66", "%67", MATFUSE_32(0), MATFUSE_32(32))
 // clang-format on
 
 // d += a * b in float64: 16x4 by 4x8 in a warp. Its sums lie in the same lanes as wgmma's.

@@ -64,12 +64,12 @@ class LoopBlock {
       state.set_piece(r, c, get<0>(p_.ends.template compute<V>(place(r, c))));
     });
     Position at;
-    Turns<true>::open();
+    Turns<2>::open();
     for (i64 step = 0; step < p_.count; ++step) {
       publish(step, at, state);
       advance(step, at, state);
     }
-    Turns<true>::close();
+    Turns<2>::close();
     each_piece([&](int r, int c) {
       if (is_inside(r, c)) p_.ends.template store<V>(place(r, c), {state.template piece<V>(r, c)});
     });

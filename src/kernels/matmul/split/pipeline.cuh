@@ -102,7 +102,7 @@ class Pipeline {
     u64 right = squares_descriptor(stages_[at.stage].right, kGroupBytes);
     const auto sum_stage = [&](const Fragments& left, Fragments& next_left) {
       Block large, small;
-      Turns<true>::take();
+      Turns<2>::take();
       wgmma_begin();
 #pragma unroll
       for (int s = 0; s < kSteps; ++s) {
@@ -110,7 +110,7 @@ class Pipeline {
         wgmma(small.values, left.high[s], right + s * kStep + kLow, s > 0);
         wgmma(small.values, left.low[s], right + s * kStep, true);
       }
-      Turns<true>::pass();
+      Turns<2>::pass();
       wgmma_commit();
 
       // All that can be is done while the tensor cores work. The last stage fetches its own
