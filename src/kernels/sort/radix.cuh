@@ -194,7 +194,8 @@ MATFUSE_INLINE void deal_digits(const P& p) {
 #pragma unroll
       for (int i = 0; i < kEach; ++i) origins[slots[i]] = own[i];
     }
-    part.load(p.keys, tile + kTile, keys);  // they arrive while this tile is written
+    // The next keys arrive while this tile is written, unless origins need the registers.
+    if constexpr (!P::kOrigins) part.load(p.keys, tile + kTile, keys);
     __syncthreads();
 
     const auto write = [&](bool is_whole) {
@@ -207,6 +208,7 @@ MATFUSE_INLINE void deal_digits(const P& p) {
       }
     };
     part.end - tile >= kTile ? write(true) : write(false);  // with no branches, the reads overlap
+    if constexpr (P::kOrigins) part.load(p.keys, tile + kTile, keys);
   }
 }
 
