@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
-#include <set>
 
 #include "base/check.hpp"
 #include "codegen/layout.hpp"
-#include "plan/halves.hpp"
+#include "codegen/twins.hpp"
 
 namespace matfuse::codegen {
 namespace {
@@ -32,13 +30,13 @@ class Printer {
         arguments_(arguments),
         axis_(std::max(vectorization.axis + (vectorization.axis < 0 ? formula.rank() : 0), 0)),
         width_(vectorization.width),
-        halves_(vectorization.halves) {}
+        twins_(formula, vectorization.halves) {}
 
   Functor print(std::string_view type) && {
     for (size_t i = 0; i < formula_.code.size(); ++i) {
       const Instruction& instruction = formula_.code[i];
-      const std::string value =
-          add_twins(static_cast<int>(i)) ? format("twins{}[lane]", i) : expression(instruction);
+      const std::optional<std::string> twin = twins_.take(static_cast<int>(i));
+      const std::string value = twin ? *twin : expression(instruction);
       body_ += format("      const {} v{} = {};\n", type_name(instruction.dtype), i, value);
     }
 
@@ -101,7 +99,7 @@ class Printer {
 )",
         type, formula_.rank(), width_, fits_32_bits(formula_) ? "int" : "i64", results, loaded_,
         declarations_, functions_, fetches_, parameters, body_, passed, stores,
-        twins_ + (can_fail ? "    Verdict verdict;\n" : ""),
+        twins_.text() + (can_fail ? "    Verdict verdict;\n" : ""),
         can_fail ? "    verdict.report(latch, intercom);\n" : "");
     return {std::move(text), std::move(members_), std::move(checks_)};
   }
@@ -232,8 +230,8 @@ class Printer {
     }
     loaded_ += format(" Vec<{}, V> {};", type_name(load.access.dtype), source);
     fetches_ += format("    loaded.{} = {};\n", source, values);
-    loads_[&load] = "loaded." + source;
-    return loads_[&load] + "[lane]";
+    twins_.note_load(static_cast<int>(&load - formula_.code.data()), "loaded." + source);
+    return format("loaded.{}[lane]", source);
   }
 
   std::string gather(const Instruction& gather) {
@@ -264,48 +262,6 @@ class Printer {
     return name;
   }
 
-  // Both lanes of a value that fits the half, if they can be had ahead of the lanes' loop.
-  std::optional<std::string> twins_of(int position, DType half, bool is_rounded = false) const {
-    const Instruction& it = formula_.code[position];
-    const auto made_of = [&](std::string_view lanes) {
-      return format("{}Twins({})", half == DType::float16 ? "Float16" : "Bfloat16", lanes);
-    };
-    if (it.dtype != DType::float32) return {};
-    if (it.kind == Kind::argument && (is_rounded || halves_[it.slot] == half)) {
-      return made_of(format("argument{}", it.slot));
-    }
-    if (it.kind == Kind::constant && (is_rounded || plan::fits(it.constant.as<float>(), half))) {
-      return made_of(format("splat<V>({})", literal(it.constant, it.dtype)));
-    }
-    if (it.kind != Kind::apply) return {};
-    if (plan::half_of(formula_, position) == half) {
-      if (twinned_.contains(position)) return format("twins{}", position);
-      const auto load = loads_.find(&formula_.code[it.operands[0]]);
-      const bool is_unpacked = it.function == plan::functions_of(half).unpack;
-      if (is_unpacked && load != loads_.end()) return made_of(load->second);
-    }
-    using enum ir::Function;
-    const char* symbol = it.function == add                                 ? "+"
-                         : it.function == subtract                          ? "-"
-                         : it.function == multiply || it.function == square ? "*"
-                                                                            : nullptr;
-    if (!is_rounded || !symbol) return {};
-    const auto x = twins_of(it.operands.front(), half), y = twins_of(it.operands.back(), half);
-    return x && y ? std::optional(format("{} {} {}", *x, symbol, *y)) : std::nullopt;
-  }
-
-  // Declares twins for a rounding that can have them.
-  bool add_twins(int position) {
-    const Instruction& it = formula_.code[position];
-    const std::optional<DType> half = plan::half_of(formula_, position);
-    if (halves_.empty() || !half || it.function != plan::functions_of(*half).round) return false;
-    const std::optional<std::string> value = twins_of(it.operands[0], *half, /*is_rounded=*/true);
-    if (!value) return false;
-    twins_ += format("    const auto twins{} = {};\n", position, *value);
-    twinned_.insert(position);
-    return true;
-  }
-
   std::string expression(const Instruction& instruction) {
     switch (instruction.kind) {
       case Kind::constant: return literal(instruction.constant, instruction.dtype);
@@ -328,16 +284,14 @@ class Printer {
   const std::vector<DType>& arguments_;
   const int axis_;
   const int width_;
-  const std::span<const std::optional<DType>> halves_;
 
+  Twins twins_;
   std::vector<Word> members_;
   std::vector<plan::Failure> checks_;
   std::vector<Linear> linears_;
   std::vector<ir::Guards> tests_;
-  std::map<const Instruction*, std::string> loads_;
-  std::set<int> twinned_;
   int sources_ = 0;
-  std::string declarations_, functions_, loaded_, fetches_, twins_, body_;
+  std::string declarations_, functions_, loaded_, fetches_, body_;
 };
 
 }  // namespace

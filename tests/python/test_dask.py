@@ -315,3 +315,22 @@ def test_other_errors():
 def test_dask_stays_optional():
     script = "import sys, matfuse as mf; mf.tanh(1.0); print('dask' in sys.modules)"
     assert run_python(script).strip() == "False"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("function", [covariance, softmax, descent])
+def test_workers_may_use_a_gpu(function):
+    arguments = da.from_array(X, (10, 6)), da.from_array(Y, 10), W
+    lazy = mf.fuse(function, device="gpu")(*arguments)
+    results = dask.compute(*leaves(lazy), scheduler="threads")
+    for result, expected in zip(results, leaves(function(X, Y, W)), strict=True):
+        assert_allclose(result, expected, 1e-11, strict=True)
+
+
+@pytest.mark.gpu
+def test_cupys_blocks_go_through_map_blocks():
+    cupy = pytest.importorskip("cupy")
+    function = mf.fuse(lambda x: np.tanh(x @ x[:6]))
+    lazy = da.from_array(cupy.asarray(X), (15, 6)).map_blocks(function, meta=cupy.empty((0, 0)))
+    expected = np.concatenate([function(block) for block in np.split(X, 3)])
+    assert_allclose(lazy.compute(scheduler="threads").get(), expected, 1e-11)
