@@ -44,7 +44,6 @@ class Work {
 
   // Hopper's tensor cores take a large float32 product, once its operands are packed.
   void add_multiplying(const Task& product) {
-    const ProductRates flop_rates = ProductRates::of(target_);
     constexpr i64 kNarrowest = 32, kShallowest = 16, kThinnest = 8;
     constexpr double kFewestTiled = 0x1p25, kTiledLatency = 4e-6;  // to pack, or to fill a pipeline
     const Formula &left = product.operands[0], &right = product.operands[1];
@@ -53,15 +52,12 @@ class Work {
     const DType dtype = left.result_dtype();
     const double flops = (*product.as<ir::Product>() == ir::Product{} ? 2 : 1) *
                          static_cast<double>(depth) * static_cast<double>(element_count(shape));
-    const double weight = weight_of(dtype, target_);
-    const bool has_tensor_cores = dtype == DType::float64 && weight < 8;
-    double seconds =
-        rates_.seconds_to_compute(flops / flop_rates.plain * (has_tensor_cores ? 1 : weight));
+    const ProductRates flop_rates = ProductRates::of(dtype, target_);
+    double seconds = rates_.seconds_to_compute(flops / flop_rates.plain);
     if (product.half) {
       seconds = rates_.seconds_to_compute(flops / flop_rates.halves);
     } else if (flop_rates.split > 0 && lowering_.precision() == Precision::automatic &&
-               dtype != DType::float64 && depth >= kShallowest &&
-               std::min(shape.back(), shape.end()[-2]) >= kNarrowest) {
+               depth >= kShallowest && std::min(shape.back(), shape.end()[-2]) >= kNarrowest) {
       const auto packed = static_cast<double>(element_count(left.domain)) +
                           static_cast<double>(element_count(right.domain));
       seconds = std::min(seconds, rates_.seconds_to_compute(flops / flop_rates.split) +
@@ -75,11 +71,10 @@ class Work {
   }
 
   double seconds() const {
-    constexpr double kFromCache = 2, kUnhidden = 0.25;
+    constexpr double kFromCache = 2;
     const bool is_cached = bytes_ <= static_cast<double>(rates_.cache_bytes);
     const double moving = rates_.seconds_to_move(bytes_) / (is_cached ? kFromCache : 1);
-    return rates_.step_seconds + latency_ + std::max(moving, computing_) +
-           kUnhidden * std::min(moving, computing_);
+    return rates_.step_seconds + latency_ + seconds_overlapping(moving, computing_);
   }
 
  private:
@@ -109,6 +104,24 @@ double instructions_in(const Formula& formula, const plan::Target& target) {
              weight_of(formula.code[instruction.operands.back()].dtype, target);
   }
   return total;
+}
+
+ProductRates ProductRates::of(DType dtype, const plan::Target& target) {
+  const double weight = weight_of(dtype, target);
+  const bool has_tensor_cores = dtype == DType::float64 && weight < 8;
+  return {.plain = 3.2 / (has_tensor_cores ? 1 : weight),
+          .split = target.is_hopper() && dtype != DType::float64 ? 14.0 : 0,
+          .halves = target.is_hopper() ? 38.4 : 12.8};
+}
+
+double seconds_overlapping(double moving, double computing) {
+  constexpr double kUnhidden = 0.25;
+  return std::max(moving, computing) + kUnhidden * std::min(moving, computing);
+}
+
+double seconds_to_pass_over(double bytes, const plan::Target& target) {
+  const plan::Rates rates = target.rates();
+  return rates.step_seconds + rates.seconds_to_move(bytes);
 }
 
 double seconds_for_pass(std::initializer_list<const Formula*> formulas,

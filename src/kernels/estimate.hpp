@@ -11,14 +11,18 @@ double instructions_in(const plan::Formula& formula, const plan::Target& target)
 
 // How many flops of a large product take the time of one instruction of a formula.
 struct ProductRates {
-  double plain = 3.2;  // in a tuned library
-  double split;        // float32 on tensor cores, or 0 if it cannot be
+  double plain;  // in a tuned library
+  double split;  // float32 on tensor cores, or 0 if it cannot be
   double halves;
 
-  static ProductRates of(const plan::Target& target) {
-    return {.split = target.is_hopper() ? 14.0 : 0, .halves = target.is_hopper() ? 38.4 : 12.8};
-  }
+  static ProductRates of(DType dtype, const plan::Target& target);
 };
+
+// Of moving and computing at once, where each hides most of the other.
+double seconds_overlapping(double moving, double computing);
+
+// Of one kernel that does nothing but move this many bytes.
+double seconds_to_pass_over(double bytes, const plan::Target& target);
 
 // Of one kernel that evaluates these formulas at each of their indices.
 double seconds_for_pass(std::initializer_list<const plan::Formula*> formulas,

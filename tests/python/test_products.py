@@ -299,6 +299,28 @@ def test_each_method_is_chosen_and_compiles(left, right, dtype, method):
     assert_compiles_cleanly(plan)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "dtype", "bare", "fused"),
+    [
+        ((200, 200, 200), "float32", "direct", "direct"),
+        ((6, 300_000, 500), "float32", "direct", "direct"),
+        ((9000, 30, 30, 30), "float32", "cuBLAS", "direct"),
+        ((50_000, 700, 40), "float32", "split bf16", "split bf16"),
+        ((1700, 1700, 1700), "float32", "split fp16", "split fp16"),
+        ((1700, 1700, 1700), "float16", "of halves", "of halves"),
+        ((1700, 1700, 1700), "int16", "int8 digits", "int8 digits"),
+        ((1700, 1700, 1700), "int64", "plain", "plain"),
+        ((500, 500, 500), "float64", "cuBLAS", "float64 tensor cores"),
+        ((5000, 20, 5000), "float64", "cuBLAS", "plain"),
+    ],
+)
+def test_a_bid_counts_the_map_that_cublas_would_need(sizes, dtype, bare, fused):
+    *batch, m, k, n = sizes
+    shapes = (*batch, m, k), (*batch, k, n)
+    assert bare in str(explain(product, shapes, dtype, "sm_90"))
+    assert fused in str(explain(mf.fuse(lambda a, b: a @ b + 1), shapes, dtype, "sm_90"))
+
+
 @pytest.mark.parametrize("columns", [1, 2048])
 def test_triangular_products_compile(columns):
     fused = mf.fuse(lambda a, b: mf.tanh(mf.tril(a) @ b), precision="plain")

@@ -10,6 +10,9 @@ namespace {
 using plan::Access;
 using plan::Formula;
 
+// Adding up shares is a little slower than a map over as many bytes.
+constexpr double kPassesToAdd = 8.0 / 7;
+
 // A kernel holds a copy of the store for each of a thread's sums, and its loads for a whole row.
 bool is_light(const Formula& store) {
   constexpr int kMostInstructions = 24;
@@ -41,14 +44,9 @@ bool has_int_sizes(const Problem& problem) {
   return std::max({problem.m, problem.n, problem.k}) <= kLargestIntSize;
 }
 
-double cycles_for_a_pass(double bytes) {
-  constexpr double kCyclesToLaunch = 4000;
-  constexpr double kBytesPerCycle = 1500;
-  return kCyclesToLaunch + bytes / kBytesPerCycle;
-}
-
 std::optional<TileGrid> TileGrid::of(const Problem& problem, TileShape shape, TileCosts costs,
-                                     int slots) {
+                                     const plan::Target& target, int residents) {
+  const int slots = residents * target.processors;
   const auto tiling = Tiling::of(problem, shape, slots, costs.tile / costs.k_block);
   if (!tiling) return std::nullopt;
   TileGrid whole{*tiling, 1, tiling->longest() * costs.k_block};
@@ -60,8 +58,12 @@ std::optional<TileGrid> TileGrid::of(const Problem& problem, TileShape shape, Ti
   const auto sum_bytes = static_cast<double>((shares + 1) * element_count(problem.store.domain) *
                                              size_of(problem.dtype));
   const double cycles = (whole.cycles - costs.tile) / static_cast<double>(shares) + costs.tile +
-                        cycles_for_a_pass(sum_bytes);
+                        kPassesToAdd * seconds_to_pass_over(sum_bytes, target) * kHertz;
   return cycles < whole.cycles ? TileGrid{*tiling, static_cast<int>(shares), cycles} : whole;
+}
+
+double TileGrid::seconds(double bytes, const plan::Target& target) const {
+  return std::max(cycles / kHertz, seconds_to_pass_over(bytes, target));
 }
 
 void TileGrid::emit(const Problem& problem, codegen::KernelBuilder kernel,

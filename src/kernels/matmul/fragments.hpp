@@ -4,6 +4,7 @@
 #include <string>
 
 #include "codegen/kernel_builder.hpp"
+#include "kernels/matmul/gpu.hpp"
 #include "kernels/matmul/tiling.hpp"
 
 namespace matfuse::kernels::matmul {
@@ -11,9 +12,6 @@ namespace matfuse::kernels::matmul {
 // These kernels count rows, columns and depth in an int, with room to add a few of them.
 constexpr i64 kLargestIntSize = 1 << 29;
 bool has_int_sizes(const Problem& problem);
-
-// What one more kernel costs, if all that it does is to move this many bytes.
-double cycles_for_a_pass(double bytes);
 
 // In cycles of one multiprocessor.
 struct TileCosts {
@@ -30,9 +28,11 @@ struct TileGrid {
     bool takes_any_store;  // otherwise a long one becomes a map
   };
 
-  // `slots` is the number of blocks that run at once.
   static std::optional<TileGrid> of(const Problem& problem, TileShape shape, TileCosts costs,
-                                    int slots);
+                                    const plan::Target& target, int residents = 1);
+
+  // Of the kernel and of adding up the shares, if the operands and the result are `bytes` in all.
+  double seconds(double bytes, const plan::Target& target) const;
 
   // Gives `kernel` what fragments.cuh reads, and emits it and whatever must follow.
   void emit(const Problem& problem, codegen::KernelBuilder kernel, const std::string& method,

@@ -1,16 +1,20 @@
-// Picks the method for a product on the GPU.
+#include "kernels/matmul/gpu.hpp"
+
+#include <algorithm>
+
+#include "base/check.hpp"
+#include "base/log.hpp"
 #include "kernels/matmul/plain/common.hpp"
 #include "kernels/methods.hpp"
 
 namespace matfuse::kernels {
 namespace {
 
-using Method = bool (*)(const matmul::Problem&, plan::Lowering&);
-
-// Shapes that no tile suits, then tensor cores, then what is left.
-constexpr Method kMethods[] = {
-    matmul::thin_product,    matmul::half_product,    matmul::split_product,  matmul::digit_product,
-    matmul::float64_product, matmul::library_product, matmul::direct_product, matmul::tiled_product,
+constexpr std::pair<const char*, matmul::Method*> kMethods[] = {
+    {"cuBLAS", matmul::library_product}, {"digits", matmul::digit_product},
+    {"direct", matmul::direct_product},  {"float64", matmul::float64_product},
+    {"halves", matmul::half_product},    {"packed", matmul::packed_product},
+    {"tiled", matmul::tiled_product},    {"unpacked", matmul::unpacked_product},
 };
 
 plan::Task store_zeros(const matmul::Problem& problem) {
@@ -55,7 +59,30 @@ void materialize_long_operands(matmul::Problem& problem, plan::Lowering& lowerin
   }
 }
 
+plan::Bid least_bid(const matmul::Problem& problem, const plan::Lowering& lowering) {
+  if (is_thin(problem, lowering)) return direct_product(problem, lowering).value();
+  std::optional<plan::Bid> least;
+  for (const auto& [name, method] : kMethods) {
+    std::optional<plan::Bid> bid = method(problem, lowering);
+    if (!bid) continue;
+    if (logging(LogLevel::kernels)) {
+      log_line(fmt::format("a bid of {:.2f} us for {}", bid->seconds * 1e6,
+                           problem.describe(name).detail));
+    }
+    if (!least || bid->seconds < least->seconds) least = std::move(bid);
+  }
+  return std::move(least).value();
+}
+
 }  // namespace
+
+double matmul::Speed::seconds(const Problem& problem, double stored,
+                              const plan::Target& target) const {
+  const plan::Rates rates = target.rates();
+  const double summing =
+      rates.seconds_to_compute(problem.padded_flops(side) / flops) + rates.seconds_to_move(stored);
+  return launches * rates.step_seconds + std::max(summing, rates.seconds_to_move(problem.bytes()));
+}
 
 bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
   auto problem = matmul::Problem::of(task);
@@ -70,10 +97,8 @@ bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
   } else if (auto wider = stacked(problem->transposed())) {
     problem = wider->transposed();
   }
-  for (const Method method : kMethods) {
-    if (method(*problem, lowering)) return true;
-  }
-  return false;
+  least_bid(*problem, lowering).emit(lowering);
+  return true;
 }
 
 }  // namespace matfuse::kernels

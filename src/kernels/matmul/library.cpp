@@ -4,8 +4,7 @@
 #include <climits>
 
 #include "base/check.hpp"
-#include "kernels/estimate.hpp"
-#include "kernels/matmul/plain/common.hpp"
+#include "kernels/matmul/float64/product.hpp"
 #include "plan/halves.hpp"
 #include "runtime/cuda/cublas.hpp"
 
@@ -14,11 +13,6 @@ namespace {
 
 using plan::Access;
 using plan::Formula;
-
-// Writing an element and reading it back takes about as long as cuBLAS gains on this many of
-// tiled.cuh's multiply-adds, and a launch takes as long as that does for this many elements.
-constexpr double kWorkPerElement = 96;
-constexpr double kElementsPerLaunch = 1 << 18;
 
 // From this size, filling one triangle beats the better kernels that cuBLAS has for the whole.
 constexpr i64 kLeastTriangle = 2048;
@@ -72,6 +66,10 @@ Formula mirrored(const Access& result, const Shape& domain) {
 
 bool fits_int(const Problem& problem, i64 margin = 0) {
   return std::max({problem.batch_count(), problem.m, problem.n, problem.k}) <= INT_MAX - margin;
+}
+
+bool fills_one_triangle(const Problem& problem) {
+  return problem.structure.symmetric && problem.batch.empty() && problem.n >= kLeastTriangle;
 }
 
 // Gives the sums that cuBLAS has left in memory to the product's store.
@@ -151,8 +149,7 @@ void emit(plan::Step step, const Call<T>& call, plan::Lowering& lowering) {
 
 void emit_call(const Problem& problem, const Stored& left, const Stored& right,
                const Stored& result, plan::Lowering& lowering) {
-  const bool triangle =
-      problem.structure.symmetric && problem.batch.empty() && problem.n >= kLeastTriangle;
+  const bool triangle = fills_one_triangle(problem);
   const auto emit_for = [&]<class T>(T) {
     emit(problem.describe(triangle ? "cuBLAS syrk" : "cuBLAS gemm"),
          Call<T>{left, right, result, static_cast<int>(problem.batch_count()),
@@ -212,61 +209,83 @@ Formula padded(const Formula& formula, i64 rows, i64 columns) {
   return builder.finish({builder.apply(ir::Function::where, dtype, {is_own, value, zero})});
 }
 
-// A shallow product does not repay sending its sums through memory, and nor do tiny matrices.
-bool beats_widening(const Problem& problem, std::initializer_list<double> detours,
-                    const plan::Target& target) {
-  constexpr double kTiled = 2;  // as ProductRates counts
-  const auto [plain, split, halves] = ProductRates::of(target);
-  const double widened = std::max(plain, split);
+double bytes_as(DType dtype, const Formula& formula) {
+  return static_cast<double>(element_count(formula.domain) * size_of(dtype));
+}
 
-  const plan::Rates rates = target.rates();
-  const double work = rates.seconds_to_compute(problem.flops());
-  const auto pass = [&](double bytes) {
-    return bytes > 0 ? rates.step_seconds + rates.seconds_to_move(bytes) : 0;
-  };
-  const i64 operands = element_count(problem.left.domain) + element_count(problem.right.domain);
-  double seconds = work / halves;
-  for (const double bytes : detours) seconds += pass(bytes);
-  return seconds <
-         std::min(work / kTiled, work / widened + pass(8 * static_cast<double>(operands)));
+// Of a map to or from a matrix that cuBLAS can use.
+double seconds_for_map(const Formula& formula, DType dtype, const plan::Target& target) {
+  return seconds_to_pass_over(2 * bytes_as(dtype, formula), target);
+}
+
+// A loop copies a fixed operand just once.
+double seconds_to_copy(const Formula& operand, DType dtype, const plan::Lowering& lowering) {
+  return varies(operand, lowering) ? seconds_for_map(operand, dtype, lowering.target()) : 0;
+}
+
+// On Hopper, cuBLAS has float64 tiles whose sides are powers of two, with a main loop that is
+// quicker than the grid's cycles say. It loses that where it shares out a deep product, starts many
+// shallow tiles, or fills a triangle. The figures were measured on an H100.
+std::optional<double> seconds_on_float64_cores(Problem problem, const plan::Target& target) {
+  constexpr double kAtBest = 0.87, kAtWorst = 1.1;
+  constexpr i64 kShallow = 64;
+  if (problem.dtype != DType::float64 || !target.is_hopper()) return {};
+  const double moving = seconds_to_pass_over(problem.bytes(), target);
+  problem.structure.symmetric = fills_one_triangle(problem);
+  const std::optional<TileGrid> grid = float64_grid_in_powers_of_two(problem, target);
+  if (!grid) return {};
+  const bool is_shallow = problem.k <= kShallow && grid->tiling.items() > target.processors;
+  const bool is_slow =
+      problem.batch.empty() && (grid->shares > 1 || is_shallow || problem.structure.symmetric);
+  return seconds_overlapping(moving, (is_slow ? kAtWorst : kAtBest) * grid->cycles / kHertz);
+}
+
+double seconds_for_call(const Problem& problem, const plan::Target& target) {
+  if (const auto seconds = seconds_on_float64_cores(problem, target)) return *seconds;
+  const double flops =
+      ProductRates::of(problem.dtype, target).plain * (fills_one_triangle(problem) ? 2 : 1);
+  const Speed speed = problem.dtype == DType::float32
+                          ? Speed{.launches = 3, .flops = flops, .side = 64}
+                          : Speed{.launches = 2.25, .flops = flops, .side = 32};
+  return speed.seconds(problem, bytes_as(problem.dtype, problem.store), target);
 }
 
 }  // namespace
 
-bool library_product(const Problem& problem, plan::Lowering& lowering) {
+std::optional<plan::Bid> library_product(const Problem& problem, const plan::Lowering& lowering) {
   // Its zeros would add terms, against Inf and NaN too.
-  if (!is_float(problem.dtype) || problem.is_banded() || !fits_int(problem)) return false;
+  if (!is_float(problem.dtype) || problem.is_banded() || !fits_int(problem)) return {};
 
   const bool symmetric = problem.structure.symmetric;
   const Shape& domain = problem.store.domain;
-  auto left = in_place(problem.left.as_plain_load(), problem.left.domain, lowering);
-  auto right = in_place(problem.right.as_plain_load(), problem.right.domain, lowering);
-  auto result =
+  const auto left = in_place(problem.left.as_plain_load(), problem.left.domain, lowering);
+  const auto right = in_place(problem.right.as_plain_load(), problem.right.domain, lowering);
+  const auto result =
       symmetric ? std::nullopt : in_place(problem.store.as_plain_store(), domain, lowering);
   if (result && !result->row_major) return library_product(problem.transposed(), lowering);
 
-  const auto cost_of_map = [](bool is_spared, const Formula& formula) {
-    return is_spared ? 0 : kElementsPerLaunch + static_cast<double>(element_count(formula.domain));
+  const auto emit_all = [=](plan::Lowering& into) {
+    const Stored a = left ? *left : copy_of(problem.left, into);
+    const Stored b = symmetric ? Stored{a.access, !a.row_major, a.leading, a.spacing}
+                     : right   ? *right
+                               : copy_of(problem.right, into);
+    const Stored sums = result ? *result : new_sums(domain, problem.dtype, into);
+    emit_call(problem, a, b, sums, into);
+    if (!result) store_sums(problem, sums.access, into);
   };
-  const double detour = cost_of_map(left.has_value(), problem.left) +
-                        cost_of_map(right || symmetric, problem.right) +
-                        cost_of_map(result.has_value(), problem.store);
-  if (kWorkPerElement * detour > problem.flops() / 2) return false;
-
-  if (!left) left = copy_of(problem.left, lowering);
-  if (symmetric) right = Stored{left->access, !left->row_major, left->leading, left->spacing};
-  if (!right) right = copy_of(problem.right, lowering);
-  const Stored sums = result ? *result : new_sums(domain, problem.dtype, lowering);
-  emit_call(problem, *left, *right, sums, lowering);
-  if (!result) store_sums(problem, sums.access, lowering);
-  return true;
+  const plan::Target& target = lowering.target();
+  double seconds = seconds_for_call(problem, target);
+  if (!left) seconds += seconds_to_copy(problem.left, problem.dtype, lowering);
+  if (!right && !symmetric) seconds += seconds_to_copy(problem.right, problem.dtype, lowering);
+  if (!result) seconds += seconds_for_map(problem.store, problem.dtype, target);
+  return plan::Bid{.seconds = seconds, .emit = emit_all};
 }
 
-bool half_product(const Problem& problem, plan::Lowering& lowering) {
+std::optional<plan::Bid> half_product(const Problem& problem, const plan::Lowering& lowering) {
   if (!problem.half || lowering.precision() == Precision::plain || problem.is_banded() ||
       !fits_int(problem, kHalvesInPiece) ||
       (problem.half == DType::bfloat16 && lowering.target().architecture < 80)) {
-    return false;
+    return {};
   }
   const i64 k = round_up(problem.k, kHalvesInPiece), n = round_up(problem.n, kHalvesInPiece);
   const Formula left_bits = padded(plan::packed(problem.left, *problem.half), problem.m, k);
@@ -279,27 +298,26 @@ bool half_product(const Problem& problem, plan::Lowering& lowering) {
   const bool is_direct =
       result && result->row_major && n == problem.n && !problem.structure.symmetric;
 
-  const auto detour = [](bool is_spared, const Shape& shape) {
-    return is_spared ? 0 : 2 * static_cast<double>(element_count(shape) * size_of(DType::uint16));
+  const auto emit_all = [=](plan::Lowering& into) {
+    const Call<float> call{.left = left ? *left : copy_of(left_bits, into),
+                           .right = right ? *right : copy_of(right_bits, into),
+                           .result = is_direct ? *result : new_sums(domain, DType::uint16, into),
+                           .count = static_cast<int>(problem.batch_count()),
+                           .m = static_cast<int>(problem.m),
+                           .n = static_cast<int>(n),
+                           .k = static_cast<int>(k),
+                           .half = problem.half};
+    emit(problem.describe("cuBLAS gemm of halves"), call, into);
+    if (!is_direct) store_sums(problem, call.result.access, into);
   };
-  if (!beats_widening(problem,
-                      {detour(left.has_value(), left_bits.domain),
-                       detour(right.has_value(), right_bits.domain), detour(is_direct, domain)},
-                      lowering.target())) {
-    return false;
-  }
-
-  const Call<float> call{.left = left ? *left : copy_of(left_bits, lowering),
-                         .right = right ? *right : copy_of(right_bits, lowering),
-                         .result = is_direct ? *result : new_sums(domain, DType::uint16, lowering),
-                         .count = static_cast<int>(problem.batch_count()),
-                         .m = static_cast<int>(problem.m),
-                         .n = static_cast<int>(n),
-                         .k = static_cast<int>(k),
-                         .half = problem.half};
-  emit(problem.describe("cuBLAS gemm of halves"), call, lowering);
-  if (!is_direct) store_sums(problem, call.result.access, lowering);
-  return true;
+  const plan::Target& target = lowering.target();
+  const Speed speed{
+      .launches = 2, .flops = ProductRates::of(problem.dtype, target).halves, .side = 128};
+  double seconds = speed.seconds(problem, bytes_as(DType::uint16, problem.store), target);
+  if (!left) seconds += seconds_to_copy(left_bits, DType::uint16, lowering);
+  if (!right) seconds += seconds_to_copy(right_bits, DType::uint16, lowering);
+  if (!is_direct) seconds += seconds_for_map(problem.store, DType::uint16, target);
+  return plan::Bid{.seconds = seconds, .emit = emit_all};
 }
 
 }  // namespace matfuse::kernels::matmul

@@ -92,6 +92,11 @@ double Problem::flops() const {
   return 2 * terms * static_cast<double>(batch_count());
 }
 
+double Problem::padded_flops(i64 side) const {
+  const auto padded = [&](i64 size) { return static_cast<double>(round_up(size, side)); };
+  return 2 * padded(m) * padded(n) * static_cast<double>(k) * static_cast<double>(batch_count());
+}
+
 double Problem::bytes() const {
   return left.bytes() + (structure.symmetric ? 0 : right.bytes()) + store.bytes();
 }

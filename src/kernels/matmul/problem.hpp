@@ -27,7 +27,8 @@ struct Problem {
   // The same product as right.T @ left.T, with a store that puts each element where it belongs.
   Problem transposed() const;
 
-  double flops() const;  // the mathematical count: 2mnk, less what structure saves
+  double flops() const;                 // the mathematical count: 2mnk, less what structure saves
+  double padded_flops(i64 side) const;  // 2mnk, with m and n rounded up to multiples of `side`
   double bytes() const;
 
   // A step of kind "matmul" with the sizes, `method` and the counts above, and no action yet.
@@ -39,11 +40,5 @@ bool varies(const plan::Formula& operand, const plan::Lowering& lowering);
 
 // Evaluates an operand into row-major memory, once for matrices that a batch repeats, and loads it.
 plan::Formula materialized(const plan::Formula& operand, plan::Lowering& lowering);
-
-// The GPU's methods. Each emits the steps for a problem and returns true, or declines.
-bool half_product(const Problem& problem, plan::Lowering& lowering);     // cuBLAS, not widened
-bool split_product(const Problem& problem, plan::Lowering& lowering);    // float32 as fp16 pairs
-bool digit_product(const Problem& problem, plan::Lowering& lowering);    // integers as int8 digits
-bool float64_product(const Problem& problem, plan::Lowering& lowering);  // float64 tensor cores
 
 }  // namespace matfuse::kernels::matmul

@@ -22,9 +22,7 @@ constexpr int kSharedBytes = 8 * (3 * kPlaneBytes + 16);
 // The digits are only known on the device, so this supposes a few pairs of them.
 constexpr TileCosts kCosts{.k_block = 800, .tile = 3000};
 
-// Below these, one launch of a plain kernel is over before the packing is, or most of a patch
-// would be padding.
-constexpr double kFewestMultiplies = 1 << 22;
+// Below these, most of a patch would be padding.
 constexpr i64 kSmallestSide = 32;
 constexpr i64 kSmallestDepth = 64;
 
@@ -89,24 +87,8 @@ void add_operand(KernelBuilder& kernel, const std::string& name, const Packed& o
   kernel.value(name + "_batch_patches", operand.batch_patches);
 }
 
-bool is_worth_packing(const Problem& problem) {
-  const double multiplies =
-      static_cast<double>(element_count(problem.store.domain)) * static_cast<double>(problem.k);
-  return std::min(problem.m, problem.n) >= kSmallestSide && problem.k >= kSmallestDepth &&
-         multiplies >= kFewestMultiplies;
-}
-
-}  // namespace
-
-bool digit_product(const Problem& problem, plan::Lowering& lowering) {
-  const plan::Target& target = lowering.target();
-  if (!target.is_hopper() || !is_integer(problem.dtype) || size_of(problem.dtype) > 4) return false;
-  if (!has_int_sizes(problem) || !is_worth_packing(problem)) return false;
-  const auto grid = TileGrid::of(problem, kTile, kCosts, target.processors);
-  Packed left("left", problem.left, problem);
-  Packed right("right", problem.transposed().left, problem);
-  if (!grid || left.patches + right.patches > i64{1} << 30) return false;
-
+void emit(const Problem& problem, const TileGrid& grid, Packed left, Packed right,
+          plan::Lowering& lowering) {
   left.buffer = lowering.temporary(left.plane_bytes + left.patches);
   if (problem.structure.symmetric) {
     emit_packing(problem, {&left}, lowering);
@@ -125,9 +107,24 @@ bool digit_product(const Problem& problem, plan::Lowering& lowering) {
   kernel.constant("kDigits", size_of(problem.dtype));
   add_operand(kernel, "left", left);
   add_operand(kernel, "right", right);
-  grid->emit(problem, std::move(kernel), "int8 digits on tensor cores",
-             {.threads = kProductThreads, .shared_bytes = kSharedBytes}, lowering);
-  return true;
+  grid.emit(problem, std::move(kernel), "int8 digits on tensor cores",
+            {.threads = kProductThreads, .shared_bytes = kSharedBytes}, lowering);
+}
+
+}  // namespace
+
+std::optional<plan::Bid> digit_product(const Problem& problem, const plan::Lowering& lowering) {
+  const plan::Target& target = lowering.target();
+  if (!target.is_hopper() || !is_integer(problem.dtype) || size_of(problem.dtype) > 4) return {};
+  if (std::min(problem.m, problem.n) < kSmallestSide || problem.k < kSmallestDepth) return {};
+  if (!has_int_sizes(problem)) return {};
+  const auto grid = TileGrid::of(problem, kTile, kCosts, target);
+  const Packed left("left", problem.left, problem);
+  const Packed right("right", problem.transposed().left, problem);
+  if (!grid || left.patches + right.patches > i64{1} << 30) return {};
+  const double packing = seconds_to_pass_over(problem.bytes() - problem.store.bytes(), target);
+  return plan::Bid{.seconds = packing + grid->seconds(problem.bytes(), target),
+                   .emit = std::bind_front(emit, problem, *grid, left, right)};
 }
 
 }  // namespace matfuse::kernels::matmul

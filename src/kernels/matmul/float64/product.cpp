@@ -1,9 +1,11 @@
-// Float64 products on the tensor cores, where structure or fusion gives them an edge over cuBLAS.
+// Float64 products on the tensor cores, with any structure and with fused code.
+#include "kernels/matmul/float64/product.hpp"
+
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "kernels/matmul/float64/operand.hpp"
-#include "kernels/matmul/fragments.hpp"
 
 namespace matfuse::kernels::matmul {
 namespace {
@@ -59,51 +61,46 @@ std::optional<Choice> choose(const Problem& problem, const plan::Target& target,
   for (const Config& config : kConfigs) {
     if (config.only_for_bands && !problem.is_banded()) continue;
     if (only_powers_of_two && !std::has_single_bit(static_cast<unsigned>(config.tile.m))) continue;
-    const auto grid = TileGrid::of(problem, config.tile, costs_of(config), target.processors);
+    const auto grid = TileGrid::of(problem, config.tile, costs_of(config), target);
     if (grid && (!best || grid->cycles < best->grid.cycles)) best = {config, *grid};
   }
   return best;
 }
 
-// With no structure and nothing to fuse, cuBLAS is up to a tenth faster on most shapes. It loses on
-// deep products (1.1x at 32x500000x32), on shallow ones (1.3x at 3000x64x3000), and where its tiles
-// leave a wave half empty (1.2x at 768 and 1500).
-bool is_better_in_cublas(const Problem& problem, const Choice& choice, const plan::Target& target) {
-  constexpr i64 kShallow = 64;
-  constexpr double kClearlyFuller = 0.87;
-  if (problem.structure != ir::Product{} || !problem.left.as_plain_load() ||
-      !problem.right.as_plain_load() || !problem.store.as_plain_store()) {
-    return false;
-  }
-  if (!problem.batch.empty()) return true;
-  if (choice.grid.shares > 1) return false;
-  if (problem.k <= kShallow && choice.grid.tiling.items() > target.processors) return false;
-  const auto usual = choose(problem, target, /*only_powers_of_two=*/true);
-  return usual && choice.grid.cycles > kClearlyFuller * usual->grid.cycles;
+double seconds_to_materialize(const Float64Operand& operand, const plan::Target& target) {
+  return operand.access ? 0 : seconds_to_pass_over(operand.bytes_to_materialize(), target);
 }
 
-// The cycles saved by computing an operand inside the product, instead of in a pass of its own.
-double gain_from_fusing(const Float64Operand& operand, int tile_rows, const Choice& choice) {
+// What it adds to compute an operand inside the product.
+double seconds_to_fuse(const Float64Operand& operand, int tile_rows, const Choice& choice) {
   const int depth = choice.config.tile.k;
-  if (operand.access || !operand.can_fuse(tile_rows, depth)) return 0;
+  if (operand.access || !operand.can_fuse(tile_rows, depth)) return INFINITY;
   const double k_blocks = choice.grid.cycles / costs_of(choice.config).k_block;
-  return cycles_for_a_pass(operand.bytes_to_materialize()) -
-         k_blocks * tile_rows * depth * kCyclesPerFusedElement;
+  return k_blocks * tile_rows * depth * kCyclesPerFusedElement / kHertz;
 }
 
 // At most one stays a functor: the loads of two would take turns to be waited for.
-void materialize_operands(Float64Operand& left, Float64Operand& right, const Problem& problem,
-                          const Choice& choice, plan::Lowering& lowering) {
-  if (problem.structure.symmetric) {
-    left.materialize(lowering);
-    right.access = left.access;
-    return;
+enum class Fused { neither, right, left };
+
+struct Operands {
+  Float64Operand left, right;
+  Fused fused = Fused::neither;
+  double seconds;  // that they add to the product
+
+  // Takes the quickest way.
+  Operands(const Problem& problem, const Choice& choice, const plan::Target& target)
+      : left(problem.left, problem.structure.left),
+        right(problem.transposed().left, problem.structure.right.transposed()),
+        seconds(seconds_to_materialize(left, target)) {
+    if (problem.structure.symmetric) return;
+    const double left_pass = seconds, right_pass = seconds_to_materialize(right, target);
+    const TileShape& tile = choice.config.tile;
+    std::tie(seconds, fused) =
+        std::min({std::pair(left_pass + right_pass, Fused::neither),
+                  std::pair(seconds_to_fuse(left, tile.m, choice) + right_pass, Fused::left),
+                  std::pair(seconds_to_fuse(right, tile.n, choice) + left_pass, Fused::right)});
   }
-  const double left_gain = gain_from_fusing(left, choice.config.tile.m, choice);
-  const double right_gain = gain_from_fusing(right, choice.config.tile.n, choice);
-  if (left_gain <= std::max(right_gain, 0.0)) left.materialize(lowering);
-  if (right_gain <= 0 || right_gain < left_gain) right.materialize(lowering);
-}
+};
 
 // Tiles are best summed towards a triangle's edge. They then start on the same k, and share their
 // first reads; and the edge, which is slow to copy, comes when the stages are full.
@@ -113,21 +110,15 @@ bool descends(const Problem& problem) {
          structure.right.lowest == -ir::Band::kUnbounded;
 }
 
-}  // namespace
+void emit(const Problem& problem, const Choice& choice, Operands operands,
+          plan::Lowering& lowering) {
+  Float64Operand &left = operands.left, &right = operands.right;
+  if (operands.fused != Fused::left) left.materialize(lowering);
+  if (problem.structure.symmetric) right.access = left.access;
+  if (operands.fused != Fused::right) right.materialize(lowering);
 
-bool float64_product(const Problem& problem, plan::Lowering& lowering) {
   const plan::Target& target = lowering.target();
-  if (!target.is_hopper() || problem.dtype != DType::float64) return false;
-  if (std::min({problem.m, problem.n, problem.k}) < kSmallestSide) return false;
-  if (!has_int_sizes(problem)) return false;
-  const std::optional<Choice> choice = choose(problem, target);
-  if (!choice || is_better_in_cublas(problem, *choice, target)) return false;
-
-  Float64Operand left(problem.left, problem.structure.left);
-  Float64Operand right(problem.transposed().left, problem.structure.right.transposed());
-  materialize_operands(left, right, problem, *choice, lowering);
-
-  const Config& config = choice->config;
+  const Config& config = choice.config;
   const TileShape& tile = config.tile;
   const int stage_bytes = left.tile_bytes(tile.m, tile.k) + right.tile_bytes(tile.n, tile.k);
   const int stages = std::min(kMostStages, (target.shared_bytes - kBookkeepingBytes) / stage_bytes);
@@ -140,10 +131,33 @@ bool float64_product(const Problem& problem, plan::Lowering& lowering) {
   kernel.flag("kDescends", descends(problem));
   left.add_to(kernel, "left", "kLeft", lowering);
   right.add_to(kernel, "right", "kRight", lowering);
-  choice->grid.emit(
+  choice.grid.emit(
       problem, std::move(kernel), "float64 tensor cores",
       {.threads = 32 * warps, .shared_bytes = stages * stage_bytes + kBookkeepingBytes}, lowering);
-  return true;
+}
+
+}  // namespace
+
+std::optional<TileGrid> float64_grid_in_powers_of_two(const Problem& problem,
+                                                      const plan::Target& target) {
+  const std::optional<Choice> choice = choose(problem, target, /*only_powers_of_two=*/true);
+  return choice ? std::optional(choice->grid) : std::nullopt;
+}
+
+std::optional<plan::Bid> float64_product(const Problem& problem, const plan::Lowering& lowering) {
+  const plan::Target& target = lowering.target();
+  if (!target.is_hopper() || problem.dtype != DType::float64) return {};
+  if (std::min({problem.m, problem.n, problem.k}) < kSmallestSide) return {};
+  if (!has_int_sizes(problem)) return {};
+  const std::optional<Choice> choice = choose(problem, target);
+  if (!choice) return {};
+  const Operands operands(problem, *choice, target);
+  const double seconds = seconds_overlapping(seconds_to_pass_over(problem.bytes(), target),
+                                             choice->grid.cycles / kHertz);
+  // Its launch overlaps the maps before it.
+  const double waiting = std::max(operands.seconds - target.rates().step_seconds, 0.0);
+  return plan::Bid{.seconds = waiting + seconds,
+                   .emit = std::bind_front(emit, problem, *choice, operands)};
 }
 
 }  // namespace matfuse::kernels::matmul

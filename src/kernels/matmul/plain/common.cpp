@@ -27,6 +27,14 @@ std::vector<i64> term_range(const ir::Band& band, i64 lines, i64 k) {
 
 }  // namespace
 
+// Integers multiply at half the rate. Of a float64, only the arithmetic is slower, not the
+// indexing.
+double multiply_add_weight(DType dtype, const plan::Target& target) {
+  const double weight = weight_of(dtype, target);
+  if (dtype == DType::float64) return weight / 2;
+  return is_float(dtype) ? weight : 2 * weight;
+}
+
 Matrix::Matrix(plan::Formula source, DType dtype, const plan::Lowering& lowering)
     : formula(std::move(source)) {
   const int first = formula.rank() - 2, last = first + 1;

@@ -1,4 +1,4 @@
-// The GPU's methods that use ordinary multiply-adds, and the set-up that their kernels share.
+// The set-up that the kernels with ordinary multiply-adds share.
 #pragma once
 
 #include <bit>
@@ -6,17 +6,11 @@
 #include <string>
 
 #include "codegen/kernel_builder.hpp"
-#include "kernels/matmul/problem.hpp"
+#include "kernels/matmul/gpu.hpp"
 
 namespace matfuse::kernels::matmul {
 
-// Each emits the steps for a problem with k > 0 and returns true, or declines.
-bool thin_product(const Problem& problem, plan::Lowering& lowering);     // direct, where it is best
-bool direct_product(const Problem& problem, plan::Lowering& lowering);   // where it beats tiles
-bool library_product(const Problem& problem, plan::Lowering& lowering);  // cuBLAS
-bool tiled_product(const Problem& problem, plan::Lowering& lowering);    // never declines
-
-// What `thin_product` would launch, for another kernel that starts as direct.cuh's does.
+// What a thin product would launch, for another kernel that starts as direct.cuh's does.
 struct ThinKernel {
   codegen::KernelBuilder builder;
   plan::Step step;
@@ -39,6 +33,9 @@ inline bool is_long(const plan::Formula& operand) { return operand.affines().siz
 
 // The bytes of a register that holds an operand or a sum.
 constexpr int sum_bytes(DType dtype) { return size_of(dtype) == 8 ? 8 : 4; }
+
+// How many multiply-adds of float32 take the time of one of this type.
+double multiply_add_weight(DType dtype, const plan::Target& target);
 
 // A formula over [batch..., rows, columns], and how to call it.
 struct Matrix {

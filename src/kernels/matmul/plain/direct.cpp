@@ -1,4 +1,4 @@
-// Decides which products direct.cuh takes, and spreads a block's threads over them.
+// The range and the time of direct.cuh, and how a block's threads are spread over a product.
 // The figures in the comments were measured on an H100.
 #include <algorithm>
 
@@ -19,15 +19,12 @@ struct Limits {
   bool cover(const Problem& problem, const plan::Lowering& lowering) const;
 };
 
-// Where no other method is faster. Against float64 tensor cores, that is a smaller place.
-constexpr Limits kUnrivalled = {
-    .thin = 8, .shallow = 16, .narrow = 24, .tiny = 24, .work = 1 << 24};
-constexpr Limits kUnrivalledFloat64 = {
-    .thin = 4, .shallow = 8, .narrow = 8, .tiny = 16, .work = 1 << 20};
+// Tiles would be mostly padding, or too few for the device. float64 tensor cores have smaller ones.
+constexpr Limits kThin = {.thin = 8, .shallow = 16, .narrow = 24, .tiny = 24, .work = 1 << 24};
+constexpr Limits kThinFloat64 = {.thin = 4, .shallow = 8, .narrow = 8, .tiny = 16, .work = 1 << 20};
 
-// Where tiled.cuh is no faster.
-constexpr Limits kWithoutTiles = {
-    .thin = 8, .shallow = 16, .narrow = 24, .tiny = 32, .work = 1 << 24};
+// Threads share no loads, so an operand must be read only a few times, or from the cache.
+constexpr Limits kRange = {.thin = 8, .shallow = 16, .narrow = 24, .tiny = 32, .work = 1 << 24};
 
 // Up to this much work only latency counts, so threads take less each: 2.0 us for 2.6 at 128 cubed.
 constexpr double kLittleWork = 1 << 21;
@@ -127,7 +124,7 @@ class DirectKernel : public PlainKernel {
     };
     const int most = is_little_ ? 2 : 4;
     // A thread for each whole tiny matrix would scatter its accesses: 70 us for 42 on 3x3 ones.
-    const bool is_tiny_batch = problem.batch_count() > 1 && problem.k <= kUnrivalled.shallow;
+    const bool is_tiny_batch = problem.batch_count() > 1 && problem.k <= kThin.shallow;
     const int most_rows = is_tiny_batch ? power_of_two_for(ceil_div(problem.m, 4), most) : most;
     rows = share(left, problem.m, most_rows, !store.along_last);
     columns = share(right, problem.n, most, store.along_last && problem.k <= 4);
@@ -212,17 +209,24 @@ void emit(const Problem& problem, plan::Lowering& lowering) {
               problem.describe(direct.method()));
 }
 
-bool is_thin(const Problem& problem, const plan::Lowering& lowering) {
-  const Limits& limits = problem.dtype == DType::float64 ? kUnrivalledFloat64 : kUnrivalled;
-  return limits.cover(problem, lowering);
-}
-
 }  // namespace
 
-bool thin_product(const Problem& problem, plan::Lowering& lowering) {
-  if (!is_thin(problem, lowering)) return false;
-  emit(problem, lowering);
-  return true;
+bool is_thin(const Problem& problem, const plan::Lowering& lowering) {
+  return (problem.dtype == DType::float64 ? kThinFloat64 : kThin).cover(problem, lowering);
+}
+
+std::optional<plan::Bid> direct_product(const Problem& problem, const plan::Lowering& lowering) {
+  if (!kRange.cover(problem, lowering)) return {};
+  // As ProductRates counts. A batch's matrices are read too briefly to stay in the nearest cache.
+  const double flops = problem.batch.empty() ? 1.5 : 0.6;
+  constexpr i64 kSide = 16;        // a narrower block uses each load less often
+  constexpr double kLaunches = 2;  // unless it is thin, threads take many steps or slices follow
+  const plan::Rates rates = lowering.target().rates();
+  const double summing = rates.seconds_to_compute(problem.padded_flops(kSide) / flops) *
+                         multiply_add_weight(problem.dtype, lowering.target());
+  return plan::Bid{.seconds = kLaunches * rates.step_seconds +
+                              seconds_overlapping(rates.seconds_to_move(problem.bytes()), summing),
+                   .emit = std::bind_front(emit, problem)};
 }
 
 std::optional<ThinKernel> ThinKernel::of(const Problem& problem, plan::Lowering& lowering,
@@ -239,12 +243,6 @@ std::optional<ThinKernel> ThinKernel::of(const Problem& problem, plan::Lowering&
                     {.grid = {direct.blocks(), 1, 1}, .threads = direct.threads},
                     rows,
                     columns};
-}
-
-bool direct_product(const Problem& problem, plan::Lowering& lowering) {
-  if (!kWithoutTiles.cover(problem, lowering)) return false;
-  emit(problem, lowering);
-  return true;
 }
 
 }  // namespace matfuse::kernels::matmul

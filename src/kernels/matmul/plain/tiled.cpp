@@ -46,9 +46,7 @@ Tile choose_tile(const Problem& problem, const plan::Target& target) {
   return problem.n > kSmall.columns && fills(kMedium) ? kMedium : kSmall;
 }
 
-}  // namespace
-
-bool tiled_product(const Problem& problem, plan::Lowering& lowering) {
+void emit(const Problem& problem, plan::Lowering& lowering) {
   PlainKernel tiled(problem.m < problem.n ? problem.transposed() : problem, lowering);
   const Tile tile = choose_tile(tiled.problem, lowering.target());
   const int bytes = sum_bytes(problem.dtype);
@@ -70,7 +68,16 @@ bool tiled_product(const Problem& problem, plan::Lowering& lowering) {
   kernel.flag("kSymmetric", problem.structure.symmetric);
   tiled.emit(std::move(kernel),
              problem.describe(fmt::format("plain {}x{} tiles", tile.rows, tile.columns)));
-  return true;
+}
+
+}  // namespace
+
+std::optional<plan::Bid> tiled_product(const Problem& problem, const plan::Lowering& lowering) {
+  const Speed speed{.launches = 3.5,
+                    .flops = 2.4 / multiply_add_weight(problem.dtype, lowering.target()),
+                    .side = kMedium.columns};
+  return plan::Bid{.seconds = speed.seconds(problem, problem.store.bytes(), lowering.target()),
+                   .emit = std::bind_front(emit, problem)};
 }
 
 }  // namespace matfuse::kernels::matmul

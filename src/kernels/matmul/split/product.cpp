@@ -1,11 +1,10 @@
-// Float32 products on Hopper's tensor cores: as three fp16 products of packed operands, unless six
-// bfloat16 ones of unpacked operands are sooner done.
+// Float32 products on Hopper's tensor cores, as three fp16 products of packed operands.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "kernels/matmul/split/unpacked.hpp"
+#include "kernels/matmul/gpu.hpp"
+#include "kernels/matmul/split/common.hpp"
 #include "kernels/matmul/tiling.hpp"
 
 namespace matfuse::kernels::matmul {
@@ -22,37 +21,26 @@ constexpr int kDepth = 64;
 // Three sets of sums fill the registers at 128 columns.
 constexpr int kWidths[] = {128, 112, 96, 80, 64, 48, 32};
 
-// The cost model, in microseconds, as measured on an H100.
-
-// Wide tiles are bound by the tensor cores, and narrow ones by shared memory and L2.
-double block_time(const BlockShape& shape) {
-  return std::max(0.0086 * shape.columns, 0.0033 * (kBlockM + shape.columns));
+// As measured on an H100. Wide tiles are bound by the tensor cores, and narrow ones by shared
+// memory and L2.
+double cycles_for_k_block(const BlockShape& shape) {
+  return std::max(15.05 * shape.columns, 5.775 * (kBlockM + shape.columns));
 }
 
-double epilogue_time(const BlockShape& shape) { return 0.6 + 0.015 * shape.columns; }
-
-constexpr double kLaunchTime = 2;
-constexpr double kPackedBytesPerMicrosecond = 1.1e6;  // of the operands
+double cycles_to_store(const BlockShape& shape) { return 1050 + 26.25 * shape.columns; }
 
 // From this time on, the kernel that balances the operands adds next to nothing.
-constexpr double kLeastTimeToBalance = 300;
-
-// cuBLAS's float32 product.
-constexpr double kPlainLatency = 6;
-constexpr i64 kPlainTileSide = 64;
-constexpr double kPlainFlopsPerMicrosecond = 48e6;
-
-double moving_time(double bytes, const plan::Target& target) {
-  return 1e6 * target.rates().seconds_to_move(bytes);
-}
+constexpr double kLeastSecondsToBalance = 300e-6;
 
 struct Choice {
   BlockShape shape;
   Tiling tiling;
-  double time;
+  double seconds;
 };
 
 std::optional<Choice> choose(const Problem& problem, const plan::Target& target) {
+  // Half of the result is written while the next tiles are summed.
+  const double start_and_store = seconds_to_pass_over(problem.store.bytes() / 2, target);
   std::optional<Choice> best;
   for (const int width : kWidths) {
     const BlockShape shape{width, kDepth};
@@ -60,46 +48,22 @@ std::optional<Choice> choose(const Problem& problem, const plan::Target& target)
     if (problem.structure.symmetric && kBlockM % width != 0) continue;
     const std::optional<Tiling> tiling =
         Tiling::of(shape.as_tiled(problem), {kBlockM, width, kDepth}, target.processors,
-                   epilogue_time(shape) / block_time(shape));
+                   cycles_to_store(shape) / cycles_for_k_block(shape));
     if (!tiling) continue;
-    const double time = kLaunchTime + tiling->longest() * block_time(shape) +
-                        0.5 * moving_time(problem.store.bytes(), target);
-    if (!best || time < best->time) best = {shape, *tiling, time};
+    const double seconds = start_and_store + tiling->longest() * cycles_for_k_block(shape) / kHertz;
+    if (!best || seconds < best->seconds) best = {shape, *tiling, seconds};
   }
   return best;
 }
 
-double packing_time(const Problem& problem, const plan::Lowering& lowering) {
+// A loop packs a fixed operand just once.
+double seconds_to_pack(const Problem& problem, const plan::Lowering& lowering) {
+  constexpr double kShareOfBandwidth = 0.73;
+  const double traffic = problem.half ? 3 : 2;  // a pair is twice as wide as a half
   double bytes = varies(problem.left, lowering) ? problem.left.bytes() : 0;
   if (!problem.structure.symmetric && varies(problem.right, lowering))
     bytes += problem.right.bytes();
-  return kLaunchTime + bytes / kPackedBytesPerMicrosecond;
-}
-
-// Sums are stored straight from registers, so rows that are not whole sectors are written in parts.
-// That is dearest for single values, in a result too large for the L2 cache.
-double ragged_time(const Problem& problem, const plan::Target& target) {
-  constexpr int kSectorValues = 8;
-  if (problem.n % kSectorValues == 0) return 0;
-  const double bytes = problem.store.bytes();
-  const bool is_dearest = problem.n % 2 != 0 && 2 * bytes > static_cast<double>(target.l2_bytes);
-  return (is_dearest ? 3 : 1) * moving_time(bytes, target);
-}
-
-double plain_time(const Problem& problem, const plan::Target& target) {
-  const auto side = [](i64 size) { return static_cast<double>(round_up(size, kPlainTileSide)); };
-  const double flops = 2 * side(problem.m) * side(problem.n) * static_cast<double>(problem.k) *
-                       static_cast<double>(problem.batch_count());
-  // What is fused here would be a pass of its own there.
-  const auto pass = [&](const plan::Formula& formula, bool is_plain) {
-    return is_plain ? 0 : kLaunchTime + 2 * moving_time(formula.bytes(), target);
-  };
-  const double summing =
-      flops / kPlainFlopsPerMicrosecond + moving_time(problem.store.bytes(), target);
-  return kPlainLatency + std::max(summing, moving_time(problem.bytes(), target)) +
-         pass(problem.left, problem.left.as_plain_load().has_value()) +
-         pass(problem.right, problem.right.as_plain_load().has_value()) +
-         pass(problem.store, problem.store.as_plain_store() && !problem.structure.symmetric);
+  return lowering.target().rates().seconds_to_move(traffic * bytes / kShareOfBandwidth);
 }
 
 void emit(const Problem& problem, const Choice& choice, plan::Lowering& lowering) {
@@ -112,7 +76,7 @@ void emit(const Problem& problem, const Choice& choice, plan::Lowering& lowering
       symmetric ? left : Packed(problem.transposed().left, shape.columns, kDepth, lowering);
   if (!symmetric && varies(left.formula, lowering) == varies(right.formula, lowering)) {
     split::pack({&left, &right}, lowering,
-                problem.batch.empty() && choice.time >= kLeastTimeToBalance);
+                problem.batch.empty() && choice.seconds >= kLeastSecondsToBalance);
   } else {
     split::pack({&left}, lowering);
     if (!symmetric) split::pack({&right}, lowering);
@@ -138,22 +102,15 @@ void emit(const Problem& problem, const Choice& choice, plan::Lowering& lowering
 
 }  // namespace
 
-bool split_product(const Problem& problem, plan::Lowering& lowering) {
-  if (!split::applies(problem, lowering)) return false;
+std::optional<plan::Bid> packed_product(const Problem& problem, const plan::Lowering& lowering) {
+  if (!split::applies(problem, lowering)) return {};
   const plan::Target& target = lowering.target();
-  const std::optional<Choice> packed = choose(problem, target);
-  const std::optional<split::Unpacked> unpacked = split::Unpacked::of(problem, target);
-  const double plain = plain_time(problem, target);
-  const double packed_time = packed ? packed->time + packing_time(problem, lowering) : INFINITY;
-  const double unpacked_time = unpacked ? unpacked->microseconds(target) : INFINITY;
-  if (plain < std::min(packed_time, unpacked_time) + ragged_time(problem, target)) return false;
-  // The product's launch overlaps its packing.
-  if (packed_time - kLaunchTime <= unpacked_time) {
-    emit(problem, *packed, lowering);
-  } else {
-    unpacked->emit(lowering);
-  }
-  return true;
+  const std::optional<Choice> choice = choose(problem, target);
+  if (!choice) return {};
+  // The two kernels' launches overlap, and so count as one.
+  return plan::Bid{.seconds = seconds_to_pack(problem, lowering) + choice->seconds +
+                              split::seconds_for_ragged_rows(problem, target),
+                   .emit = std::bind_front(emit, problem, *choice)};
 }
 
 }  // namespace matfuse::kernels::matmul

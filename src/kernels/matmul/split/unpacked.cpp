@@ -1,13 +1,20 @@
-#include "kernels/matmul/split/unpacked.hpp"
-
+// Float32 products on Hopper's tensor cores, as six bfloat16 products of operands that are split
+// into thirds as they are read.
 #include <algorithm>
 
-namespace matfuse::kernels::matmul::split {
+#include "kernels/matmul/fragments.hpp"
+#include "kernels/matmul/split/common.hpp"
+
+namespace matfuse::kernels::matmul {
 namespace {
+
+using split::BlockShape;
+using split::kAlongK;
+using split::kBlockM;
 
 struct Config {
   int columns;
-  int residents;
+  int residents;  // blocks on each multiprocessor
 };
 
 // Two blocks take turns to split and to multiply, where the registers allow.
@@ -17,7 +24,6 @@ constexpr Config kConfigs[] = {{32, 1}, {32, 2}, {48, 1}, {48, 2}, {64, 1},
 constexpr int kThreads = 256;
 constexpr int kRegisters = 65536;
 constexpr int kLineBytes = 3 * 128;
-constexpr double kCyclesPerMicrosecond = 1750;
 
 TileCosts costs_of(const Problem& problem, const BlockShape& shape, int residents) {
   constexpr double kInstructionsPerCycle = 100, kInstructionsToSplit = 8;
@@ -48,31 +54,26 @@ Problem with_room(Problem problem) {
   return problem;
 }
 
-}  // namespace
+struct Choice {
+  BlockShape shape;
+  int residents;
+  TileGrid grid;
+};
 
-std::optional<Unpacked> Unpacked::of(const Problem& given, const plan::Target& target) {
-  if (!has_int_sizes(given)) return {};
-  const Problem problem = given.m < std::min<i64>(given.n, kBlockM) ? given.transposed() : given;
-  std::optional<Unpacked> best;
+std::optional<Choice> choose(const Problem& problem, const plan::Target& target) {
+  std::optional<Choice> best;
   for (const auto& [columns, residents] : kConfigs) {
     const BlockShape shape{columns, problem.k <= 32 && columns % 32 == 0 ? 32 : 64};
     const std::optional<TileGrid> grid =
         TileGrid::of(shape.as_tiled(problem), {kBlockM, columns, shape.depth},
-                     costs_of(problem, shape, residents), residents * target.processors);
-    if (grid && (!best || grid->cycles < best->grid.cycles)) {
-      best = {problem, shape, residents, *grid};
-    }
+                     costs_of(problem, shape, residents), target, residents);
+    if (grid && (!best || grid->cycles < best->grid.cycles)) best = {shape, residents, *grid};
   }
   return best;
 }
 
-double Unpacked::microseconds(const plan::Target& target) const {
-  const plan::Rates rates = target.rates();
-  return std::max(grid.cycles / kCyclesPerMicrosecond,
-                  1e6 * (rates.step_seconds + rates.seconds_to_move(problem.bytes())));
-}
-
-void Unpacked::emit(plan::Lowering& lowering) const {
+void emit(const Problem& problem, const Choice& choice, plan::Lowering& lowering) {
+  const auto& [shape, residents, grid] = choice;
   codegen::KernelBuilder kernel(lowering, "kernels/matmul/split/unpacked.cuh", "unpacked_product");
   kernel.functor("left", problem.left, kAlongK);
   kernel.functor("right", problem.transposed().left, kAlongK);
@@ -84,4 +85,17 @@ void Unpacked::emit(plan::Lowering& lowering) const {
             {.residents = residents, .takes_any_store = true});
 }
 
-}  // namespace matfuse::kernels::matmul::split
+}  // namespace
+
+std::optional<plan::Bid> unpacked_product(const Problem& given, const plan::Lowering& lowering) {
+  if (!split::applies(given, lowering) || !has_int_sizes(given)) return {};
+  const plan::Target& target = lowering.target();
+  const Problem problem = given.m < std::min<i64>(given.n, kBlockM) ? given.transposed() : given;
+  const std::optional<Choice> choice = choose(problem, target);
+  if (!choice) return {};
+  return plan::Bid{.seconds = choice->grid.seconds(problem.bytes(), target) +
+                              split::seconds_for_ragged_rows(given, target),
+                   .emit = std::bind_front(emit, problem, *choice)};
+}
+
+}  // namespace matfuse::kernels::matmul
