@@ -55,12 +55,11 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
   static constexpr Bidder* kGpuTuned[] = {sweep_loop_on_gpu, narrow_loop_on_gpu, split_loop_on_gpu,
                                           row_chain_on_gpu, fold_on_gpu};
   static constexpr Single* kGpu[] = {
-      matmul_on_gpu,    mend_on_gpu,         plan::long_map_in_pieces,
-      stencil_on_gpu,   reduce_on_gpu,       scan_on_gpu,
-      sort_on_gpu,      sweep_on_gpu,        update_on_gpu,
-      atomics_on_gpu,   runs_on_gpu,         factorise_on_gpu,
-      transform_on_gpu, plan::map_in_pieces, map_on_gpu,
-  };
+      // Each is alone in taking its kind of task, or its routines. A product's own methods bid.
+      matmul_on_gpu, mend_on_gpu, scan_on_gpu, sweep_on_gpu, update_on_gpu, sort_on_gpu,
+      atomics_on_gpu, runs_on_gpu, factorise_on_gpu, transform_on_gpu,
+      // Only among these, for maps and reductions, does the order count.
+      plan::long_map_in_pieces, stencil_on_gpu, plan::map_in_pieces, map_on_gpu, reduce_on_gpu};
   const plan::Methods all =
       target.is_cpu() ? plan::Methods{{kCpuTuned}, kCpu}
                       : plan::Methods{{kGpuTuned, kGpuGenerated, seconds_alone_on_gpu}, kGpu};
