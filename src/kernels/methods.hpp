@@ -23,6 +23,9 @@ Bidder row_chain_on_gpu, rows_on_cpu;          // tasks on the same rows
 Bidder fold_on_gpu, fold_on_cpu;               // reductions of one array
 Bidder item_loop_on_cpu, halo_on_cpu;
 
+// What the CPU's bids are weighed against, for any task but a loop.
+double seconds_alone_on_cpu(const plan::Task& task, const plan::Lowering& lowering);
+
 // Methods for one task.
 using Single = bool(const plan::Task& task, plan::Lowering& lowering);
 
@@ -41,8 +44,8 @@ Single sort_on_gpu, atomics_on_gpu, runs_on_gpu, factorise_on_gpu,
 // a wide one, and leaves it only the sum to do.
 Single stencil_on_gpu;
 
-// The special before the general. Without `groups`, each task and each step of a loop is run by
-// itself, which is what groups are tested beside.
+// Skeletons are in any order, and single methods have the special before the general. Without
+// `groups`, each task and each step of a loop is run by itself, which groups are tested beside.
 inline plan::Methods methods_for(const plan::Target& target, bool groups = true) {
   static constexpr Bidder* kCpuTuned[] = {rows_on_cpu, fold_on_cpu, sweep_loop_on_cpu,
                                           item_loop_on_cpu, halo_on_cpu};
@@ -62,7 +65,7 @@ inline plan::Methods methods_for(const plan::Target& target, bool groups = true)
       transform_on_gpu, plan::map_in_pieces, map_on_gpu,
   };
   const plan::Methods all =
-      target.is_cpu() ? plan::Methods{{kCpuTuned}, kCpu}
+      target.is_cpu() ? plan::Methods{{kCpuTuned, {}, seconds_alone_on_cpu}, kCpu}
                       : plan::Methods{{kGpuTuned, kGpuGenerated, seconds_alone_on_gpu}, kGpu};
   return groups ? all : plan::Methods{.single = all.single};
 }

@@ -12,7 +12,7 @@ namespace matfuse::plan {
 namespace {
 
 // The share of the usual time that a generated kernel may take. Estimates are rough, so it must be
-// clearly quicker, unless it spares much memory.
+// clearly quicker, unless it spares much memory. A tuned one may take this or more.
 double bearable_share(double spared_bytes) {
   if (spared_bytes > 0x1p32) return std::numeric_limits<double>::infinity();
   return spared_bytes > 0x1p28 ? 2 : spared_bytes > 0x1p26 ? 1 : 0.8;
@@ -20,6 +20,9 @@ double bearable_share(double spared_bytes) {
 
 // A tuned loop guesses its time generously, and the tasks of a short step take longer than theirs.
 constexpr double kLoopLeeway = 2;
+
+// Finite, so that two tuned bids which both spare much memory can still be compared.
+constexpr double kMostLeeway = 1000;
 
 bool is_loop(const Task& task) { return task.as<LoopControl>() != nullptr; }
 
@@ -48,13 +51,15 @@ std::optional<Bid> Grouping::at_front(Tasks tasks) {
 std::optional<Bid> Grouping::best_tuned(Tasks tasks) {
   std::optional<Bid> best;
   double best_gain = 0;
+  std::vector<double> alone = {0};  // the seconds of the first few tasks, by their count
   for (const Skeleton skeleton : skeletons_.tuned) {
     for (Bid& bid : skeleton(tasks, lowering_)) {
-      if (!skeletons_.seconds_alone) return std::move(bid);
-      double alone = 0;
-      for (const Task& task : tasks.first(bid.tasks)) alone += usual().seconds_alone(task);
-      if (!skeletons_.generated.empty()) log_bid(bid, alone);
-      const double gain = (is_loop(tasks[0]) ? kLoopLeeway : 1) * alone - bid.seconds;
+      while (alone.size() <= bid.tasks)
+        alone.push_back(alone.back() + usual().seconds_alone(tasks[alone.size() - 1]));
+      if (logs_) log_bid(bid, alone[bid.tasks]);
+      const double leeway = std::clamp(bearable_share(bid.spared_bytes),
+                                       is_loop(tasks[0]) ? kLoopLeeway : 1, kMostLeeway);
+      const double gain = leeway * alone[bid.tasks] - bid.seconds;
       if (gain <= best_gain) continue;
       best_gain = gain;
       best = std::move(bid);
@@ -106,7 +111,7 @@ double Grouping::seconds_alone(const Task& task) {
   if (!control) return skeletons_.seconds_alone(task, lowering_);
   const auto count = static_cast<double>(control->count);
   const Task loop = rotate_states(task);
-  Grouping inner(skeletons_, lowering_, runs_ * count);
+  Grouping inner(skeletons_, lowering_, runs_ * count, logs_);
   return count * (inner.seconds_of(loop.body) + inner.seconds_of(loop.test) +
                   (control->is_conditional() ? launch_seconds() : 0));
 }

@@ -16,7 +16,7 @@ class Lowering;
 // A way to run the first tasks of a list as a group. A loop is one task.
 struct Bid {
   std::size_t tasks = 1;
-  double seconds = 0;  // for one run. The CPU, where nothing is weighed, leaves it 0.
+  double seconds = 0;  // for one run
   std::function<void(Lowering&)> emit;
 
   int least_launches = 0;   // whose time it must save in a call, if it is slow to compile
@@ -33,7 +33,7 @@ struct Skeletons {
   // its usual plan, which one that is generated, and so is harder to foresee, must clearly beat.
   std::span<const Skeleton> tuned, generated;
 
-  // Of any task but a loop. Without it, the first bid is taken.
+  // Of any task but a loop.
   double (*seconds_alone)(const Task&, const Lowering&) = nullptr;
 };
 
@@ -42,8 +42,8 @@ class Grouping {
  public:
   using Tasks = std::span<const Task>;
 
-  Grouping(Skeletons skeletons, Lowering& lowering, double runs)
-      : skeletons_(skeletons), lowering_(lowering), runs_(runs) {}
+  Grouping(Skeletons skeletons, Lowering& lowering, double runs, bool logs = true)
+      : skeletons_(skeletons), lowering_(lowering), runs_(runs), logs_(logs) {}
 
   // Nothing if the first task is best run by itself.
   std::optional<Bid> at_front(Tasks tasks);
@@ -56,12 +56,13 @@ class Grouping {
   double seconds_alone(const Task& task);
   double launch_seconds() const;
   Grouping usual() const {
-    return {{skeletons_.tuned, {}, skeletons_.seconds_alone}, lowering_, runs_};
+    return {{skeletons_.tuned, {}, skeletons_.seconds_alone}, lowering_, runs_, false};
   }
 
   const Skeletons skeletons_;
   Lowering& lowering_;
   const double runs_;
+  const bool logs_;
   std::map<const Task*, double> loop_seconds_;  // at best, for loops that are parts of longer bids
 };
 

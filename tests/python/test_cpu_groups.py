@@ -151,6 +151,19 @@ def test_strips_of_columns_are_wider_than_a_cache_line():
     assert min(widths, default=500) > 16, plan
 
 
+def kinds_in(function, *shapes):
+    specs = [mf.ArraySpec(shape, "float64") for shape in shapes]
+    return [step.kind for step in mf.fuse(function).explain(*specs, target="cpu").steps]
+
+
+def test_a_fold_outbids_strips_of_long_columns():
+    def standardised(axis):
+        return lambda x: (x - x.mean(axis, keepdims=True)) / x.std(axis, keepdims=True)
+
+    assert kinds_in(standardised(0), (4000, 1000)) == ["reduce", "map"]
+    assert kinds_in(standardised(1), (4000, 1000)) == ["rows"]
+
+
 def test_slices_at_a_counter_outside_any_group():
     def waves(h):
         h = h.copy()
@@ -236,6 +249,20 @@ GRIDS = [
 @pytest.mark.parametrize(("function", "shapes"), GRIDS, ids=[row[0].__name__ for row in GRIDS])
 def test_bands_of_a_grid(function, shapes):
     compare(function, [normal(*shape) + i for i, shape in enumerate(shapes)], "halo")
+
+
+def test_a_tiny_grid_does_not_repay_its_wedges():
+    assert "halo" not in kinds_in(jacobi, (7, 12))
+    assert "halo" in kinds_in(jacobi, (71, 127))
+
+
+def test_items_outbid_bands_where_both_could_run():
+    def logistic_map(x):
+        for _ in range(100):
+            x = 3.7 * x * (1 - x)
+        return x
+
+    assert "items" in kinds_in(logistic_map, (10**6,))
 
 
 def random_grid_program(dice):

@@ -11,6 +11,7 @@
 
 #include "base/check.hpp"
 #include "blocks/pass.hpp"
+#include "kernels/cpu_estimate.hpp"
 #include "kernels/halo/stages.hpp"
 #include "kernels/methods.hpp"
 #include "plan/passes.hpp"
@@ -112,6 +113,25 @@ std::optional<std::pair<Grid, Cut>> best_cut(const plan::Task& loop, const plan:
   return {};
 }
 
+// On any run of rows, however short. The interpreter, which takes guards, is slow to start.
+double seconds_to_start(const Stage& stage) {
+  const auto is_guarded = [](const plan::Instruction& it) { return !it.guards.empty(); };
+  return std::ranges::any_of(stage.map.code, is_guarded) ? 0.45e-6 : 0.05e-6;
+}
+
+// A pass fetches each band once, and then its steps reuse it.
+double seconds_of(const Grid& grid, Cut cut, i64 count, const plan::Target& target) {
+  const auto bands = static_cast<double>(cut.bands);
+  const double bytes = static_cast<double>(grid.rows) * grid.row_bytes;
+  const double pieces = grid.reach > 0 ? 2 * bands + 1 : bands;  // with the wedges
+  double step = cpu::work_to_reuse(bytes, bytes / bands);
+  for (const Stage& stage : grid.stages)
+    step += cpu::work_to_compute(stage.map) + pieces * seconds_to_start(stage);
+  const auto steps = static_cast<double>(cut.steps);
+  const double pass = cpu::work_to_fetch(bytes) + steps * step;
+  return static_cast<double>(count) / steps * cpu::seconds_for_step(pass, target, cut.bands);
+}
+
 void emit(const plan::Task& loop, const Grid& grid, Cut cut, plan::Lowering& lowering) {
   const plan::LoopControl& control = *loop.as<plan::LoopControl>();
   plan::Step step = {
@@ -141,7 +161,9 @@ plan::Bids halo_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& loweri
   const plan::Task loop = plan::rotate_states(tasks[0]);
   const auto best = halo::best_cut(loop, lowering.target());
   if (!best) return {};
-  return {plan::Bid{.emit = std::bind_front(halo::emit, loop, best->first, best->second)}};
+  const auto& [grid, cut] = *best;
+  return {plan::Bid{.seconds = halo::seconds_of(grid, cut, control->count, lowering.target()),
+                    .emit = std::bind_front(halo::emit, loop, grid, cut)}};
 }
 
 }  // namespace matfuse::kernels

@@ -4,6 +4,7 @@
 
 #include "base/check.hpp"
 #include "blocks/evaluator.hpp"
+#include "kernels/cpu_estimate.hpp"
 #include "kernels/items/cpu/write_out.hpp"
 #include "kernels/methods.hpp"
 #include "runtime/cpu/threads.hpp"
@@ -27,14 +28,17 @@ Formula flattened(const Formula& step) {
   return plan::reshape(step, {steps, element_count(step.domain) / steps}).value_or(step);
 }
 
+// On one thread. A row of items takes whole vectors, however short it is.
 double work_in(const Formula& step) {
-  const i64 row = step.domain.back();
-  const i64 vectors = element_count(step.domain) / row * ceil_div(row, kLanes / 2);
-  return static_cast<double>(vectors) * step.cost();
+  constexpr double kInRegisters = 1.0 / 3;  // of the time of a map, which loads and stores
+  const i64 row = step.domain.back(), rows = element_count(step.domain) / row;
+  const double lanes = static_cast<double>(rows) * static_cast<double>(round_up(row, kLanes / 2));
+  return kInRegisters * cpu::work_to_compute(step, lanes);
 }
 
 // With too few items to fill a vector, all that is gained is the start of each task. That must
-// repay the scalar code and, within a hundred calls, the writing of it.
+// repay the scalar code and, within a hundred calls, the writing of it. A bid would come too late,
+// since it needs the code.
 bool repays(const Group& group, const plan::Task& loop, double runs) {
   constexpr double kNanosecondsToStart = 500, kForInstruction = 0.25, kToWriteOne = 50;
   if (element_count(group.items) >= kLanes) return true;
@@ -186,8 +190,13 @@ plan::Bids item_loop_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& l
   if (!control || control->count == 0) return {};
   auto cut = items::best_cut(tasks[0], lowering.runs());
   if (!cut) return {};
-  return {plan::Bid{.emit = std::bind_front(items::emit, *control, std::move(cut->first),
-                                            std::move(cut->second))}};
+  auto& [group, code] = *cut;
+  const i64 pieces = ceil_div(element_count(group.items), items::kLanes);
+  const double seconds =
+      cpu::seconds_for_step(items::work_in(code.step), lowering.target(), pieces);
+  return {
+      plan::Bid{.seconds = seconds,
+                .emit = std::bind_front(items::emit, *control, std::move(group), std::move(code))}};
 }
 
 }  // namespace matfuse::kernels

@@ -7,6 +7,7 @@
 
 #include "base/check.hpp"
 #include "blocks/box.hpp"
+#include "kernels/cpu_estimate.hpp"
 #include "kernels/items/cpu/parts.hpp"
 #include "kernels/items/cpu/strip_size.hpp"
 #include "kernels/methods.hpp"
@@ -90,8 +91,9 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   const i64 count = runner.tiling.count();
   const auto schedule_for = [&](const Shape& shape) {
     const plan::TaskList list = strips.tasks_for(shape, runner.windows, lowering);
+    static constexpr Bidder* kWithinStrip[] = {fold_on_cpu};
     plan::Methods methods = methods_for(lowering.target());
-    methods.groups.tuned = methods.groups.tuned.subspan(1);  // all but this one
+    methods.groups.tuned = kWithinStrip;
     plan::Lowering inner(plan::Target::cpu(1), lowering.precision(), methods, list,
                          lowering.runs() * static_cast<double>(count));
     inner.lower(list.tasks);
@@ -142,12 +144,6 @@ void emit(const Strips& strips, const Shape& strip, std::span<const Task> tasks,
   for (const auto& [number, parts] : totals) parts.lower_joining(tasks[number], lowering);
 }
 
-double bytes_of(const Task& task) {
-  double bytes = task.store.bytes();
-  for (const Formula& operand : task.operands) bytes += operand.bytes();
-  return bytes;
-}
-
 // The positions of the tasks at the front of a list, less the small ones that could as well run
 // before them all, such as the norms of the points whose pairs the others work on.
 std::vector<std::size_t> main_line(std::span<const Task> tasks) {
@@ -159,7 +155,7 @@ std::vector<std::size_t> main_line(std::span<const Task> tasks) {
     const std::vector<BufferId> reads = tasks[at].reads(), writes = tasks[at].writes();
     const bool is_free = !plan::share_any(reads, written) && !plan::share_any(writes, written) &&
                          !plan::share_any(writes, read);
-    if (is_free && 8 * bytes_of(tasks[at]) < bytes_of(tasks[0])) continue;
+    if (is_free && 8 * cpu::bytes_of(tasks[at]) < cpu::bytes_of(tasks[0])) continue;
     line.push_back(at);
     read.insert(read.end(), reads.begin(), reads.end());
     written.insert(written.end(), writes.begin(), writes.end());
@@ -189,8 +185,9 @@ Strips strips_of(std::span<const Task> tasks, const Shape& items, const plan::Lo
 }  // namespace items
 
 plan::Bids rows_on_cpu(std::span<const plan::Task> all, plan::Lowering& lowering) {
-  constexpr double kFewestBytes = 2 << 20;  // less stays in the caches anyway
-  if (all.size() < 2 || items::bytes_of(all[0]) < kFewestBytes) return {};
+  constexpr double kFewestBytes = 2 << 20;  // less has too little to gain to repay planning
+  constexpr double kShare = 0.95;           // of the tasks' time, since the estimate is rough
+  if (all.size() < 2 || cpu::bytes_of(all[0]) < kFewestBytes) return {};
   const std::vector<std::size_t> line = items::main_line(all);
   std::vector<plan::Task> tasks;
   tasks.reserve(line.size());
@@ -199,24 +196,30 @@ plan::Bids rows_on_cpu(std::span<const plan::Task> all, plan::Lowering& lowering
 
   // What a fold takes is one pass already.
   const std::optional<plan::Fold> fold = plan::Fold::at_front(tasks);
+  plan::Bids bids;
   const Shape axes = without_unit_axes(tasks[0].store.domain);
-  std::optional<items::Strips> best;
-  items::Choice best_choice;
   for (auto end = axes.begin(); end != axes.end();) {
-    items::Strips strips = items::strips_of(tasks, {axes.begin(), ++end}, lowering);
+    const items::Strips strips = items::strips_of(tasks, {axes.begin(), ++end}, lowering);
     if (strips.tasks() <= (fold ? fold->tasks() : 1)) continue;
-    const items::Choice choice = items::best_strip(strips, tasks, lowering.target().processors);
-    if (choice.gain > best_choice.gain) best = std::move(strips), best_choice = choice;
-  }
-  if (!best) return {};
-  const std::size_t count = line[best->tasks() - 1] + 1;
-  const auto emit = [=](plan::Lowering& into) {
-    for (std::size_t at = 0; at < count; ++at) {
-      if (!std::ranges::binary_search(line, at)) into.lower(all[at]);
+    const items::Work work(strips, tasks);
+    const auto choice = items::best_strip(strips, work, lowering.target().processors);
+    if (!choice) continue;
+    plan::Bid bid = {.tasks = line[strips.tasks() - 1] + 1,
+                     .seconds = choice->seconds / kShare,
+                     .spared_bytes = work.spared};
+    std::vector<const plan::Task*> aside;
+    for (std::size_t at = 0; at < bid.tasks; ++at) {
+      if (std::ranges::binary_search(line, at)) continue;
+      aside.push_back(&all[at]);
+      bid.seconds += seconds_alone_on_cpu(all[at], lowering);
     }
-    items::emit(*best, best_choice.strip, tasks, into);
-  };
-  return {plan::Bid{.tasks = count, .emit = emit}};
+    bid.emit = [=](plan::Lowering& into) {
+      for (const plan::Task* task : aside) into.lower(*task);
+      items::emit(strips, choice->strip, tasks, into);
+    };
+    bids.push_back(std::move(bid));
+  }
+  return bids;
 }
 
 }  // namespace matfuse::kernels

@@ -1,5 +1,6 @@
 // Reductions on the CPU. A block holds many short segments, part of a long one, or parts of many
 // strided ones. The blocks along a segment are joined pairwise, in an order fixed by the plan.
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cfenv>
@@ -8,6 +9,7 @@
 #include "base/check.hpp"
 #include "blocks/evaluator.hpp"
 #include "blocks/packing.hpp"
+#include "kernels/cpu_estimate.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/cpu/folder.hpp"
 #include "kernels/reduce/cpu/sum_loops.hpp"
@@ -298,7 +300,16 @@ bool reduce_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
 plan::Bids fold_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const std::optional<plan::Fold> fold = plan::Fold::to_lower(tasks, lowering);
   if (!fold) return {};
-  return {plan::Bid{.tasks = fold->tasks(), .emit = std::bind_front(emit, *fold)}};
+  // It has the arithmetic of its tasks, but starts once and reads what they share once.
+  double computing = 0, fetching_apart = 0;
+  for (const plan::Task& task : tasks.first(fold->tasks())) {
+    computing += cpu::work_to_compute(task);
+    fetching_apart += cpu::work_to_fetch(cpu::bytes_of(task));
+  }
+  const double fetching = cpu::work_to_fetch(fold->input().bytes() + fold->store().bytes());
+  const double work = computing + std::min(fetching, fetching_apart);
+  return {plan::Bid{fold->tasks(), cpu::seconds_for_step(work, lowering.target()),
+                    std::bind_front(emit, *fold)}};
 }
 
 }  // namespace matfuse::kernels

@@ -1,6 +1,7 @@
 // Plans a sweep, or a loop of sweeps, for the CPU.
 #include "base/check.hpp"
 #include "blocks/arrangement.hpp"
+#include "kernels/cpu_estimate.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/sweep/cpu/sweeper.hpp"
 #include "kernels/sweep/split_rule.hpp"
@@ -59,8 +60,17 @@ sweep::Sweeper plan_sweeps(const Sweeps& sweeps, i64 threads) {
           .block_rows = rows};
 }
 
-void lower(const Sweeps& sweeps, plan::Lowering& lowering) {
-  const sweep::Sweeper sweeper = plan_sweeps(sweeps, lowering.target().processors);
+double seconds_of(const Sweeps& sweeps, const sweep::Sweeper& sweeper, const plan::Target& target) {
+  const double bytes = sweeps.later_input.bytes() + sweeps.store.bytes();
+  const double pass = cpu::work_to_compute(sweeps.later_input) + cpu::work_to_fetch(bytes);
+  const double sweep =
+      cpu::work_to_compute(sweeps.rule, static_cast<double>(element_count(sweeps.store.domain)));
+  const double work =
+      static_cast<double>(sweeper.passes) * pass + static_cast<double>(sweeps.count) * sweep;
+  return cpu::seconds_for_step(work, target);
+}
+
+void emit(const Sweeps& sweeps, const sweep::Sweeper& sweeper, plan::Lowering& lowering) {
   const Shape& shape = sweeps.store.domain;
   const auto count = static_cast<double>(sweeps.count);
   const auto updated_rows = static_cast<double>(std::max<i64>(shape[sweeps.axis] - 2, 0));
@@ -86,14 +96,18 @@ void lower(const Sweeps& sweeps, plan::Lowering& lowering) {
 }  // namespace
 
 bool sweep_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
-  if (task.as<ir::Sweep>()) lower(Sweeps::of(task), lowering);
-  return task.as<ir::Sweep>() != nullptr;
+  if (!task.as<ir::Sweep>()) return false;
+  const Sweeps sweeps = Sweeps::of(task);
+  emit(sweeps, plan_sweeps(sweeps, lowering.target().processors), lowering);
+  return true;
 }
 
-plan::Bids sweep_loop_on_cpu(std::span<const plan::Task> tasks, plan::Lowering&) {
+plan::Bids sweep_loop_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const std::optional<Sweeps> sweeps = Sweeps::of_loop(tasks[0]);
   if (!sweeps) return {};
-  return {{.emit = std::bind_front(lower, *sweeps)}};
+  const sweep::Sweeper sweeper = plan_sweeps(*sweeps, lowering.target().processors);
+  return {{.seconds = seconds_of(*sweeps, sweeper, lowering.target()),
+           .emit = std::bind_front(emit, *sweeps, sweeper)}};
 }
 
 }  // namespace matfuse::kernels
