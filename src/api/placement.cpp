@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu_estimate.hpp"
 #include "runtime/executable.hpp"
 
 namespace matfuse::api {
@@ -45,8 +46,9 @@ std::string time_text(double time) {
 
 Choice choose_for_host_arrays(const Plan& cpu_plan, double transferred_bytes) {
   const plan::Target host = runtime::cpu::target();
-  const double cpu = seconds(cpu_plan, {60e9 * host.processors, 4e9 * host.processors, host.rates(),
-                                        10e9 * host.processors, host.rates().step_seconds});
+  const double threads = host.processors;
+  const double cpu = seconds(cpu_plan, {kernels::cpu::kProductFlops * threads, 4e9 * threads,
+                                        host.rates(), 10e9 * threads, host.rates().step_seconds});
   // To learn which GPU there is would take the time that is being weighed, so a middling one stands
   // in.
   const Machine typical_gpu = {20e12, 5e12, plan::Rates::of_gpu(80), 1e12, 300e-6};
