@@ -15,7 +15,7 @@ from matfuse._arguments import Array, Ints, integer, integers
 from matfuse._python.handlers import refuse_if_awaited
 from matfuse._registry import TRACED
 from matfuse._tracing import current
-from matfuse._values import conversions, operations, selections, spellings
+from matfuse._values import conversions, numbers, operations, selections, spellings
 from matfuse._values.bounds import Bounds
 from matfuse._values.expr import Expr, mf
 from matfuse._values.numbers import Number
@@ -189,6 +189,14 @@ def _may_fail() -> None:
     refuse_if_awaited()
     if not is_numpy():
         prefer_library("the library has a result where NumPy has an error")
+
+
+@spells
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
+    result = TRACED["select"](condlist, choicelist, default)
+    if result.dtype.kind == "u" and int in map(numbers.kind_of, choicelist):
+        raise TypeError("NumPy does not cast an int among the choices to an unsigned type")
+    return result
 
 
 @spells

@@ -441,3 +441,19 @@ def test_what_a_users_equality_reads_is_current(fuse, xp):
     yield f(x), f(x)
     wanted = 2
     yield f(x)
+
+
+@only_numpy
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [
+        (lambda x: np.select([x > 2], [x], -1), None),
+        (lambda x: np.select([x > 2, x > 1], [x, -1]), TypeError),
+        (lambda x: np.select([x > 2, x > 1], [x, 1]), TypeError),
+        (lambda x: x.__setitem__(x > 1, -1), OverflowError),
+        (lambda x: x.__setitem__(x > 1, 256), OverflowError),
+        (lambda x: x.__setitem__(x > 1, 255), None),
+    ],
+)
+def test_an_int_goes_into_unsigned_elements_only_where_numpy_lets_it(backend, function, error):
+    assert_same_as_plain(backend, function, counting(3, dtype="uint8"), raises=error)

@@ -19,8 +19,8 @@ def fitting(value: Any, dtype: np.dtype[Any], *, casts_scalars: bool = False) ->
     if type(value) in (list, tuple):
         return type(value)(fitting(item, dtype) for item in value)
     limits = np.iinfo(dtype)
-    if isinstance(value, (float, np.floating, np.integer)):
-        number = int(value) if isinstance(value, np.integer) else float(value)
+    if isinstance(value, (float, int, np.floating, np.integer)):
+        number = int(value) if isinstance(value, (int, np.integer)) else float(value)
         if not limits.min - 1 < number < limits.max + 1:
             raise TypeError(f"{value} does not fit in {dtype}")
     if not (isinstance(value, expr.Expr) and current.recording.dialect is NUMPY):
