@@ -79,7 +79,21 @@ def _compiled(definition: Any, owner: str, like: types.CodeType) -> types.CodeTy
         whole = compile(ast.fix_missing_locations(module), like.co_filename, "exec", flags, True)
     inner = (code for code in codes_in(whole) if code.co_qualname.startswith("outer.<locals>._"))
     code = next(code for code in inner if code.co_name == like.co_name)
-    return code.replace(co_qualname=like.co_qualname)
+    return _renamed(code, code.co_qualname, like.co_qualname)
+
+
+def _renamed(code: types.CodeType, old: str, new: str) -> types.CodeType:
+    """With `new` for `old` in its qualified name and those inside. A class has its own as text."""
+
+    def changed(constant: Any) -> Any:
+        if isinstance(constant, types.CodeType):
+            return _renamed(constant, old, new)
+        return name if type(constant) is str and constant == code.co_qualname else constant
+
+    name = code.co_qualname
+    if name.startswith(old):  # unless it is declared global
+        name = new + name.removeprefix(old)
+    return code.replace(co_qualname=name, co_consts=tuple(map(changed, code.co_consts)))
 
 
 def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
