@@ -23,6 +23,8 @@ bool is_type(nb::handle kind, PyTypeObject& type) {
   return kind.ptr() == reinterpret_cast<PyObject*>(&type);
 }
 
+bool has_attributes(nb::handle value) { return Py_TYPE(value.ptr())->tp_dictoffset != 0; }
+
 // The members of a `Library`. Interned once, since a warm call has only a few microseconds.
 struct Names {
   nb::handle read = PyUnicode_InternFromString("read");
@@ -38,6 +40,14 @@ struct Names {
   nb::handle keywords =
       nb::make_tuple(nb::steal(PyUnicode_InternFromString("max_version"))).release();
   nb::handle version = nb::make_tuple(1, 0).release();
+
+  // And the parts of Python's own values.
+  nb::handle defaultdict =
+      nb::object(nb::module_::import_("collections").attr("defaultdict")).release();
+  nb::handle default_factory = PyUnicode_InternFromString("default_factory");
+  std::array<nb::handle, 3> of_range{PyUnicode_InternFromString("start"),
+                                     PyUnicode_InternFromString("stop"),
+                                     PyUnicode_InternFromString("step")};
 };
 
 const Names& names() {
@@ -92,6 +102,7 @@ void Call::add(nb::handle value, int depth) {
   PyObject* const object = value.ptr();
   if (PyFloat_Check(object)) {
     mark('f', PyFloat_CheckExact(object));
+    if (has_attributes(value)) add_static(value);
     floats_.push_back(PyFloat_AS_DOUBLE(object));
     return;
   }
@@ -125,6 +136,8 @@ void Call::add_container(nb::handle container, int depth) {
   const bool is_dict = PyDict_Check(object);
   if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object) && !PyDict_CheckExact(object)) {
     add_static(container.type());
+    if (PyObject_TypeCheck(object, reinterpret_cast<PyTypeObject*>(names().defaultdict.ptr())))
+      add_static(nb::getattr(container, names().default_factory));
   }
   const auto size = static_cast<i64>(nb::len(container));
   mark(is_dict ? '{' : PyList_Check(object) ? '[' : '(', size);
@@ -139,13 +152,28 @@ void Call::add_container(nb::handle container, int depth) {
   }
 }
 
+// Equal values may trace differently: True and 1, 0.0 and -0.0, or any two empty ranges. So only
+// text and numbers go by equality, with their types, and what has no parts goes by identity.
 void Call::add_static(nb::handle value) {
-  // With the type, because True == 1 and yet they trace differently.
-  mark('o');
-  // So do equal numbers whose zeros differ in sign.
-  if (PyNumber_Check(value.ptr()) && !PyIndex_Check(value.ptr()))
-    signature_ += nb::repr(value).c_str();
-  statics_.push_back(nb::borrow(value.type()));
+  PyObject* const object = value.ptr();
+  if (PyTuple_CheckExact(object)) {
+    mark('t', PyTuple_GET_SIZE(object));
+    for (const nb::handle item : value) add_static(item);
+    return;
+  }
+  if (PyRange_Check(object)) {
+    mark('r');
+    for (const nb::handle name : names().of_range) add_static(nb::getattr(value, name));
+    return;
+  }
+  const bool is_number = PyNumber_Check(object);
+  if (has_attributes(value) || !(is_number || PyUnicode_Check(object) || PyBytes_Check(object))) {
+    mark('s', reinterpret_cast<i64>(object));
+  } else {
+    mark('o');
+    if (is_number && !PyIndex_Check(object)) signature_ += nb::repr(value).c_str();
+    statics_.push_back(nb::borrow(value.type()));
+  }
   statics_.push_back(nb::borrow(value));
 }
 
@@ -354,6 +382,7 @@ void bind_calls(nb::module_& module) {
       .def("copy", &Call::copy);
 
   module.def("all_hold", &all_hold);
+  module.def("outline_of", &outline_of);
   module.def("is_capturing", [](int device, std::uintptr_t stream) {
     const runtime::cuda::ContextScope scope(runtime::cuda::Gpu::of(Device{device}));
     return runtime::cuda::Capture::of(reinterpret_cast<void*>(stream)).graph != nullptr;

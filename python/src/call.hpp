@@ -90,4 +90,8 @@ class Call {
 // Whether each (place, key, value) of _python/watch.py still holds.
 bool all_hold(const nb::list& guards);
 
+// A hash of the members of a class and its bases: their names and types, and which descriptors
+// they are. A new value of a plain attribute leaves it as it is.
+std::uint64_t outline_of(const nb::type_object& kind);
+
 }  // namespace matfuse::python
