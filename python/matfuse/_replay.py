@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from matfuse import _core
 from matfuse._aliases import Aliases, aliases_of
 from matfuse._arguments import Array
-from matfuse._python.kinds import Sort, sort_of
+from matfuse._python.kinds import Sort, review_classes, sort_of
 from matfuse._python.watch import Watch
 from matfuse._run import outputs_in
-from matfuse._trees import containers, leaves, map_leaves
+from matfuse._trees import containers, kinds_of_nodes, leaves, map_leaves
 from matfuse._values import windows
 from matfuse._values.dialects import dialect_of, is_tracked, kind_of
 from matfuse._values.expr import Expr
@@ -57,6 +57,7 @@ class Witness:
     """Watches one run, to tell whether it can be replayed."""
 
     def __init__(self, function: Any, args: Any, kwargs: Any, is_operation: bool) -> None:
+        review_classes()
         self._args, self._kwargs = args, kwargs
         self._given = leaves((args, kwargs))
         self._objects = [x for x in self._given if kind_of(type(x)) is object]
@@ -65,6 +66,8 @@ class Witness:
         self._form = Watch()
         self._form.add_shallow(held := containers((args, kwargs)))
         self.watch = Watch()
+        for kind in kinds_of_nodes((args, kwargs)):
+            self.watch.add_class(kind)
         self._is_clear = is_operation or self.watch.add(function)
         reached = [*self._given, *(key for x in held if isinstance(x, dict) for key in x)]
         for leaf in {id(x): x for x in reached if sort_of(type(x)) is not Sort.ARRAY}.values():
@@ -85,7 +88,7 @@ class Witness:
     def has_only_read(self, recording: Recording) -> bool:
         """Whether the run so far has changed nothing but arrays, and has all been seen."""
         is_seen = self._is_clear and recording.is_pure
-        is_seen = is_seen and not (self.watch.compares_unseen or self._form.compares_unseen)
+        is_seen = is_seen and not self.watch.compares_unseen
         return is_seen and self.watch.changes() == [] and self._form.changes() == []
 
     def note_end(self, recording: Recording, result: Any) -> None:

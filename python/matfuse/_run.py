@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from matfuse import _core
 from matfuse._arguments import Array
-from matfuse._python import callees, escapes
+from matfuse._python import callees, escapes, kinds
 from matfuse._tracing import Options, current
 from matfuse._trees import leaves, replace_leaves
 from matfuse._values import lifting, operations
@@ -81,6 +81,7 @@ class Run:
 
     def start(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> None:
         recording = current.recording = self._recording
+        kinds.review_classes()
         recording.roots[0] = args, kwargs, function
         try:
             given = self._lift_arguments(args, kwargs)

@@ -66,3 +66,11 @@ def containers(tree: Any) -> list[Any]:
     items = tree.values() if isinstance(tree, dict) else tree
     own = [] if isinstance(tree, tuple) else [tree]
     return own + [inner for item in items for inner in containers(item)]
+
+
+def kinds_of_nodes(tree: Any) -> set[type]:
+    """The types of its tuples, lists and dicts."""
+    if not isinstance(tree, (tuple, list, dict)):
+        return set()
+    items = tree.values() if isinstance(tree, dict) else tree
+    return {type(tree)}.union(*map(kinds_of_nodes, items))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._python import callees, hooks, sourceless
+from matfuse._python import callees, contents, hooks, sourceless
 from matfuse._python.handlers import awaits_error
 from matfuse._tracing import current
 from matfuse._trees import leaves
@@ -72,6 +72,9 @@ def _type(plain: Function, /, *args: Any, **kwargs: Any) -> Any:
 def _of_identity(plain: Function, /, *args: Any) -> Any:
     hooks.note_identity(*args)
     return plain(*args)
+
+
+replaces(hash)(contents.revealing)
 
 
 @replaces(np.isscalar)
@@ -159,6 +162,26 @@ def _replace(plain: Function, record: Any, /, **changes: Any) -> Any:
 @replaces(operator.call)
 def _call(plain: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return hooks.callee(function)(*args, **kwargs)
+
+
+def _attributes_of(getter: Any, owner: Any, /) -> Any:
+    paths = (path.split(".") for path in getter.__reduce__()[1])
+    found = tuple(functools.reduce(hooks.attribute, path, owner) for path in paths)
+    return found if len(found) > 1 else found[0]
+
+
+def _method_of(caller: Any, owner: Any, /) -> Any:
+    make, args = caller.__reduce__()
+    name, *args = getattr(make, "args", ()) + args  # with keywords, it is a partial
+    method = hooks.callee(hooks.attribute(owner, name))
+    return method(*hooks.each(args), **hooks.keywords(getattr(make, "keywords", {})))
+
+
+# By the type of the object that is called.
+OF_OBJECTS: dict[type, Function] = {
+    operator.attrgetter: _attributes_of,
+    operator.methodcaller: _method_of,
+}
 
 
 def of_shown(plain: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -31,14 +31,21 @@ Function = Callable[..., Any]
 
 DIRECT_TYPES: set[type] = set()  # matfuse's own callables
 
-# These only move values about, or reach them through operators.
+# These move values about, or reach them through operators.
 _TRANSPARENT_MODULES = {"collections", "itertools", "operator", "_operator", "typing", "matfuse"}
 _TRANSPARENT_OWNERS = (list, dict, tuple, set, frozenset, str, int, float, range, collections.deque)
 _TRANSPARENT = {
     id(getattr(builtins, name))
-    for name in "abs bool callable complex divmod enumerate hash int issubclass len next "
+    for name in "abs bool callable complex divmod enumerate int issubclass len next "
     "object pow range reversed round slice super zip".split()
 } | {id(functools.partial), id(types.SimpleNamespace)}
+# Any of those may look at what a container holds, but for these.
+_MOVING_MODULES = {"itertools", "typing", "matfuse"}
+_MOVING = frozenset(
+    "ChainMap add append appendleft asdict clear concat copy delitem extendleft fromkeys get "
+    "getitem iadd insert itemgetter items iter keys len make move_to_end mul pop popitem popleft "
+    "replace reverse rotate setdefault setitem values".split()
+)
 # And these look at their caller's frame, from which they can reach anything.
 _INTROSPECTIVE = {id(f) for f in (breakpoint, dir, exec, globals, locals, vars)}
 
@@ -157,7 +164,9 @@ def resolve(function: Any) -> Function:
             return types.MethodType(resolve(inner), function.__self__)
     elif kind is functools.partial:
         args = map(hooks.see, function.args)
-        return functools.partial(resolve(function.func), *args, **function.keywords)
+        return functools.partial(resolve(function.func), *args, **hooks.keywords(function.keywords))
+    elif kind in builtin_forms.OF_OBJECTS:
+        return functools.partial(builtin_forms.OF_OBJECTS[kind], function)
     elif isinstance(function, type) and is_users(function.__module__):
         if type(function).__call__ is type.__call__:
             return functools.partial(_construct, function)
@@ -181,31 +190,32 @@ def _of_library(function: Any) -> Function:
         current.recording.effect(f"`{function.__name__}` may reach any variable")
         escapes.expose(current.recording, sys._getframe(3).f_globals)
         return function  # type: ignore[no-any-return]
-    if (
-        id(function) in _TRANSPARENT
-        or package in _TRANSPARENT_MODULES
-        or isinstance(owner, _TRANSPARENT_OWNERS)
-        or (isinstance(function, type) and issubclass(function, BaseException))
-        or not callable(function)
-    ):
+    is_error = isinstance(function, type) and issubclass(function, BaseException)
+    if id(function) in _TRANSPARENT or is_error or not callable(function):
+        return function  # type: ignore[no-any-return]
+    if package in _TRANSPARENT_MODULES or isinstance(owner, _TRANSPARENT_OWNERS):
         hooks.see(owner)
-        if isinstance(owner, collections.OrderedDict) and function.__name__ == "move_to_end":
+        name = getattr(function, "__name__", type(function).__name__).strip("_")
+        if isinstance(owner, collections.OrderedDict) and name == "move_to_end":
             current.recording.effect("it changes an order that cannot be watched")
         is_method = isinstance(owner, _TRANSPARENT_OWNERS) or owner is itertools.chain
-        if is_method and function.__name__ in _METHOD_FORMS:
-            return functools.partial(_METHOD_FORMS[function.__name__], function)
-        return function  # type: ignore[no-any-return]
+        if is_method and name in _METHOD_FORMS:
+            return functools.partial(_METHOD_FORMS[name], function)
+        if package in _MOVING_MODULES or name in _MOVING:
+            return function  # type: ignore[no-any-return]
+        return functools.partial(contents.revealing, function)
     return spellings.find(function) or (
         lambda *args, **kwargs: foreign.call(function, args, kwargs)
     )
 
 
 # They call this module in turn.
-from matfuse._python import builtin_forms, hooks, iterables, sourceless  # noqa: E402
+from matfuse._python import builtin_forms, contents, hooks, iterables, sourceless  # noqa: E402
 
 # For Python's own methods that run through an iterable, or may run a user's code.
 _METHOD_FORMS: dict[str, Function] = {
-    **dict.fromkeys(("extend", "join", "update"), iterables.as_loop),
+    **dict.fromkeys(("extend", "join"), iterables.as_loop),
+    **dict.fromkeys(("init", "update"), iterables.of_iterables),
     "format": builtin_forms.of_shown,
     "from_iterable": iterables.of_iterables,
     "sort": iterables.sort_in_place,

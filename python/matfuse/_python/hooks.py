@@ -1,5 +1,6 @@
 """What a rewritten function calls. Real arrays become stand-ins here, and calls are redirected."""
 
+import collections
 import contextlib
 import inspect
 import itertools
@@ -12,8 +13,16 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._python import callees, escapes, rolling, steps, unrolling
-from matfuse._python.kinds import Sort, is_users, is_users_function, lends_memory, sort_of
+from matfuse._python import callees, contents, escapes, rolling, steps, unrolling
+from matfuse._python.kinds import (
+    Sort,
+    is_active_class,
+    is_users,
+    is_users_function,
+    lends_memory,
+    review_classes,
+    sort_of,
+)
 from matfuse._python.places import Place
 from matfuse._tracing import current
 from matfuse._trees import leaves, map_leaves
@@ -23,12 +32,13 @@ from matfuse._values.numbers import Number
 from matfuse._values.recording import Recording
 from matfuse._values.value import Value
 
-_PLAIN = {Expr, Number, int, float, bool, str, type(None), np.float64, slice, range}
-_PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
+PLAIN = {Expr, Number, int, float, bool, str, type(None), np.float64, slice, range}
+PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
 
 # Nobody changes their attributes, some of which could not be watched.
 _STEADY = {"cupy", "cupyx", "jax", "math", "matfuse", "numpy", "scipy", "torch"}
 _steady_modules: set[types.ModuleType] = set()
+_EMPTY_FACTORIES = (bool, dict, float, int, list, set, str, tuple)
 _IDLE_MANAGERS = (np.errstate, contextlib.nullcontext, contextlib.suppress)
 
 JOINERS: dict[int, Any] = {}  # by identity. numpy_composed.py fills it.
@@ -41,10 +51,11 @@ def _see(value: Any) -> Any:
     recording = current.recording
     if recording is None:
         return unrolling.made_real(value) if isinstance(value, (Value, tuple)) else value
-    sort = sort_of(type(value))
+    sort = sort_of(kind := type(value))
     if sort is Sort.ARRAY:
         return lifting.lift_or_leave(value, is_volatile=recording.has_unseen_generator)
-    if sort is Sort.ACTIVE and not _is_followed_generator(value):
+    is_active = is_active_class(value) if issubclass(kind, type) else sort is Sort.ACTIVE
+    if is_active and not _is_followed_generator(value):
         recording.effect(f"a {type(value).__name__} runs code of its own")
         if lends_memory(type(value)) and recording.shared:
             recording.catch_up(f"a {type(value).__name__} may be the memory of an array")
@@ -52,14 +63,23 @@ def _see(value: Any) -> Any:
         recording.has_unseen_generator |= type(value) is types.GeneratorType
     elif recording.watch or recording.trials:
         _note_if_opaque(recording, value)
+    if issubclass(kind, collections.defaultdict):
+        _expose_factory(recording, value.default_factory)
     return value
+
+
+def _expose_factory(recording: Recording, factory: Any) -> None:
+    """A missing key calls it through no hook."""
+    is_followed = callees.is_rewritten(getattr(factory, "__code__", None))
+    if not (factory is None or is_followed or factory in _EMPTY_FACTORIES):
+        escapes.expose(recording, factory)
 
 
 def _is_followed_generator(value: Any) -> bool:
     return type(value) is types.GeneratorType and callees.is_rewritten(value.gi_code)
 
 
-see = _core.passing(_PLAIN, _see)  # every value that the function loads
+see = _core.passing(PLAIN, _see)  # every value that the function loads
 
 
 def _note_if_opaque(recording: Recording, value: Any) -> None:
@@ -82,7 +102,7 @@ def _attribute(owner: Any, name: str) -> Any:
             _note(recording, owner, name)
     elif current.recording is None:
         owner = see(owner)
-    elif kind not in _PLAIN:
+    elif kind not in PLAIN:
         owner = see(owner)
         member = getattr(kind, name, None)
         sort = sort_of(kind)
@@ -155,6 +175,8 @@ class _Attributes:
             foreign.call(setattr, (owner, name, value), {})
         else:
             setattr(owner, name, value)
+        if isinstance(owner, type):
+            review_classes()
 
     def __delattr__(self, name: str) -> None:
         delattr(_changing(self), name)
@@ -217,6 +239,33 @@ def each(values: Any, form: Form | None = None) -> Iterator[Any]:
     return map(unpacked, values, itertools.repeat(form)) if form else map(see, values)
 
 
+def keywords(mapping: Any) -> Any:
+    """What follows `**` in a call."""
+    if not hasattr(mapping, "keys"):  # the call will raise
+        return mapping
+    return {name: see(value) for name, value in {**mapping}.items()}
+
+
+def remainder(x: Any, y: Any) -> Any:
+    return x % (shown(y, "formatting") if isinstance(x, (str, bytes, bytearray)) else y)
+
+
+def modulus(value: Any) -> Any:
+    """What follows `%=`, which a string would format."""
+    return value if isinstance(value, Value) else shown(value, "formatting")
+
+
+def revealed(value: Any) -> Any:
+    """A value whose parts Python may look at."""
+    contents.reveal(value)
+    return value
+
+
+def pairs(value: Any) -> Any:
+    """What follows `|=`, whose items a dict unpacks unless it is a mapping."""
+    return value if isinstance(value, dict) else revealed(value)
+
+
 callee = _core.looking_up(spellings.TABLE, lambda function: callees.resolve(function))
 
 
@@ -258,7 +307,7 @@ def shown(value: Any, to: str) -> Any:
     if (
         to == "formatting"
         and current.recording
-        and not sorts.isdisjoint((Sort.RECORD, Sort.ACTIVE))
+        and not sorts.isdisjoint((Sort.RECORD, Sort.ACTIVE, Sort.OPAQUE))
     ):
         current.recording.catch_up("an object's own code formats it")
     if sorts.isdisjoint((Sort.VALUE, Sort.ARRAY)):
@@ -290,21 +339,35 @@ def _may_be_interned(x: Any) -> bool:
     return is_numpys_bool or type(x) in (bool, int, np.bool_, Number)
 
 
-_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "LtE": operator.le,
-    "Gt": operator.gt, "GtE": operator.ge, "In": lambda x, y: x in y, "Is": _identical,
-    "NotIn": lambda x, y: x not in y, "IsNot": lambda x, y: not _identical(x, y),
-}  # fmt: skip
+def _comparison(plain: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda x, y: (
+        plain(x, y) if type(x) in PLAIN and type(y) in PLAIN else contents.compare(plain, x, y)
+    )
+
+
+# By the names of their syntax.
+Eq, NotEq, Lt = map(_comparison, (operator.eq, operator.ne, operator.lt))
+LtE, Gt, GtE = map(_comparison, (operator.le, operator.gt, operator.ge))
+In, NotIn = lambda x, y: contents.is_in(x, y), lambda x, y: not contents.is_in(x, y)
+Is, IsNot = _identical, lambda x, y: not _identical(x, y)
 
 
 class Compared:
-    """An operand in a chain with an `is`, for which `<=` stands for the comparison after it."""
+    """An operand in a chain, for which `<=` stands for the comparison after it."""
 
-    def __init__(self, value: Any, comparison: str) -> None:
+    def __init__(self, value: Any, comparison: Any) -> None:
         self._value, self._comparison = value, comparison
 
     def __le__(self, other: "Compared") -> Any:
-        return _COMPARISONS[self._comparison](self._value, other._value)
+        return self._comparison(self._value, other._value)
+
+
+def inherited(value: Any) -> Any:
+    """A base or metaclass in a `class` statement, whose own code Python may run for that."""
+    if current.recording and isinstance(value, type) and is_users(value.__module__):
+        current.recording.effect("it derives a class")
+        escapes.expose(current.recording, value)
+    return value
 
 
 def imports(module: str | None) -> None:

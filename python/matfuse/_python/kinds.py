@@ -15,12 +15,14 @@ from typing import Any
 
 import numpy as np
 
+from matfuse import _core
 from matfuse._arguments import by_type
 from matfuse._values.dialects import dialect_of, is_ordinary, kind_of
 from matfuse._values.foreign import LIBRARIES
 from matfuse._values.value import Value
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
+_MOST_SORTS = 4096
 
 # Installed packages are libraries, unless they have a fused function of their own.
 _fusing_packages: set[str] = set()
@@ -31,7 +33,9 @@ def note_fused(function: Any) -> None:
     if package not in LIBRARIES | _fusing_packages | {"matfuse"}:
         _fusing_packages.add(package)
         is_users.cache_clear()
-        sort_of.cache_clear()  # type: ignore[attr-defined]
+        _sorts.clear()
+        _sort_with.cache_clear()  # type: ignore[attr-defined]
+        _is_active_with.cache_clear()  # type: ignore[attr-defined]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -50,16 +54,23 @@ def is_users_function(function: types.FunctionType) -> bool:
     return is_users(function.__globals__.get("__name__"))
 
 
-class Sort(enum.Enum):
-    CONSTANT = enum.auto()
-    VALUE = enum.auto()  # a stand-in
-    ARRAY = enum.auto()
-    CONTAINER = enum.auto()
-    CODE = enum.auto()  # a function or the like, or a class or module
-    RECORD = enum.auto()  # all its state is in attributes, and it acts only when it is called
-    OPAQUE = enum.auto()  # its state cannot be seen
-    ACTIVE = enum.auto()  # Python runs its code unasked: for an operator, say
+class Sort:
+    """Not an enum, whose members Python 3.11 is ten times slower to find."""
 
+    CONSTANT: "Sort"
+    VALUE: "Sort"  # a stand-in
+    ARRAY: "Sort"
+    CONTAINER: "Sort"
+    CODE: "Sort"  # a function or the like, or a class or module
+    RECORD: "Sort"  # all its state is in attributes, and it acts only when it is called
+    OPAQUE: "Sort"  # its state cannot be seen
+    ACTIVE: "Sort"  # Python runs its code unasked: for an operator, say
+
+
+for _name in inspect.get_annotations(Sort):
+    setattr(Sort, _name, Sort())
+
+ATOMS = {bool, float, int, str, type(None)}  # the commonest constants, which hold nothing
 
 _CODE = (
     types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.ModuleType, type,
@@ -87,6 +98,8 @@ def _acts_unasked(name: str, member: Any, is_frozen: bool) -> bool:
 
 def has_own_equality(kind: type) -> bool:
     """Whether the user has written its `__eq__` or `__hash__`, which a dataclass's are not."""
+    if not is_users(kind.__module__):
+        return False
     methods = (inspect.unwrap(x) for x in (kind.__eq__, kind.__hash__) if inspect.isfunction(x))
     return any(
         is_users_function(x) and not x.__code__.co_qualname.startswith("__create_fn__")
@@ -104,8 +117,56 @@ def lends_memory(kind: type) -> bool:
     return is_of_c or issubclass(kind, lenders)
 
 
+def _users_methods(kind: type) -> set[str]:
+    """The special methods that the user has written for it."""
+    return {
+        name
+        for base in kind.__mro__
+        if is_users(base.__module__)
+        for name, member in vars(base).items()
+        if name.startswith("__")
+        and type(function := getattr(member, "__func__", member)) is types.FunctionType
+        and is_users_function(function)
+    }
+
+
+def is_active_class(kind: type) -> bool:
+    """Whether Python runs a user's code for an operator on the class itself."""
+    if not is_users(kind.__module__):
+        return False
+    return _is_active_with(kind, _core.outline_of(kind), _core.outline_of(type(kind)))
+
+
 @by_type
-def sort_of(kind: type) -> Sort:
+def _is_active_with(kind: type, *outlines: int) -> bool:
+    is_subscripted = "__class_getitem__" in _users_methods(kind)
+    return is_subscripted or not _users_methods(type(kind)) <= _PASSIVE
+
+
+class _Sorts(dict[type, Sort]):
+    def __missing__(self, kind: type) -> Sort:
+        self[kind] = sort = _sort_with(kind, _core.outline_of(kind))
+        if is_users(kind.__module__) or len(self) > _MOST_SORTS:
+            _provisional.append(kind)
+        return sort
+
+
+_sorts = _Sorts()
+_provisional: list[type] = []
+sort_of = _sorts.__getitem__
+
+
+def review_classes() -> None:
+    """For whenever a user's class may have gained or lost a method."""
+    while _provisional:
+        try:
+            _sorts.pop(_provisional.pop(), None)
+        except IndexError:  # another thread has taken the last
+            return
+
+
+@by_type
+def _sort_with(kind: type, outline: int) -> Sort:
     package = str(kind.__module__).partition(".")[0]
     if issubclass(kind, Value):
         return Sort.VALUE
@@ -118,7 +179,8 @@ def sort_of(kind: type) -> Sort:
     if kind_of(kind) in (None, float) or issubclass(
         kind, (enum.Enum, frozenset, slice, np.finfo, np.iinfo)
     ):
-        return Sort.CONSTANT
+        is_passive = _users_methods(kind) <= _PASSIVE - {"__eq__", "__hash__"}
+        return Sort.CONSTANT if is_passive else Sort.ACTIVE
     if package == "typing" or issubclass(kind, (types.GenericAlias, types.UnionType)):
         return Sort.CONSTANT  # an inner function's annotations are evaluated at each call
     if kind is types.GeneratorType or lends_memory(kind):
@@ -129,7 +191,8 @@ def sort_of(kind: type) -> Sort:
     if any(_acts_unasked(*item, is_frozen) for base in own for item in vars(base).items()):
         return Sort.ACTIVE
     if len(own) < len(bases) and kind is not argparse.Namespace:
-        return Sort.ACTIVE if own else Sort.OPAQUE
+        has_arithmetic = inspect.isfunction(getattr(kind, "__add__", None))  # a sparse matrix, say
+        return Sort.ACTIVE if own or has_arithmetic else Sort.OPAQUE
     if kind is object:
         return Sort.CONSTANT
     return Sort.CONTAINER if issubclass(kind, _CONTAINERS) else Sort.RECORD

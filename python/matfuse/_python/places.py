@@ -115,8 +115,9 @@ def places_in(value: Any) -> Iterator[Place]:
     elif isinstance(value, types.GeneratorType):
         yield from places_in(dict(value.gi_frame.f_locals) if value.gi_frame else {})
     elif isinstance(value, type):
-        if is_users(value.__module__):
-            yield from (Place(value, name) for name in list(vars(value)))
+        for kind in (*value.__mro__, *type(value).__mro__):
+            if is_users(kind.__module__):
+                yield from (Place(kind, name) for name in list(vars(kind)))
     elif not isinstance(value, types.ModuleType) or is_users(value.__name__):
         yield from places_in(getattr(value, "__dict__", None) or {})
         yield from slots_of(value)

@@ -27,6 +27,7 @@ _UNCOPIED = (
     ast.Nonlocal,
 )
 _STEPPABLE = ("enumerate", "zip", "reversed")
+_LOOKING_OPERATORS = {ast.BitOr: "pairs", ast.Mod: "modulus"}  # with `=`, and their operand's hook
 
 
 def rewrite(definition: Definition) -> Definition:
@@ -46,9 +47,12 @@ def _is_mark(constant: Any) -> bool:
     return type(constant) is str and constant == _HOOKS
 
 
+def _named_hook(name: str) -> ast.expr:
+    return ast.Attribute(ast.Constant(_HOOKS), name, ast.Load())
+
+
 def _hook(name: str, at: Any, *arguments: ast.expr) -> ast.expr:
-    function = ast.Attribute(ast.Constant(_HOOKS), name, ast.Load())
-    return ast.copy_location(ast.Call(function, list(arguments), []), at)
+    return ast.copy_location(ast.Call(_named_hook(name), list(arguments), []), at)
 
 
 def _at(node: Any, source: str, **parts: Any) -> Any:
@@ -100,6 +104,16 @@ def _unpacking(hook: str, target: ast.expr, value: ast.expr) -> ast.expr:
 
 def _holds(node: ast.AST, kinds: Any) -> bool:
     return any(isinstance(part, kinds) for part in ast.walk(node))
+
+
+def _compares_part(pattern: ast.pattern) -> bool:
+    """Whether it compares a part of its subject with a value that an array may equal."""
+    return any(
+        isinstance(part, ast.MatchValue) and type(getattr(part.value, "value", None)) is not str
+        for outer in ast.walk(pattern)
+        if isinstance(outer, (ast.MatchSequence, ast.MatchMapping, ast.MatchClass))
+        for part in ast.walk(outer)
+    )
 
 
 def _exits(loop: ast.For) -> Iterator[tuple[ast.AST, bool]]:
@@ -163,7 +177,13 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         self._in_classes.update(_in_scope(node))
-        return self.generic_visit(node)
+        self.generic_visit(node)
+        node.bases = [
+            x if isinstance(x, ast.Starred) else _hook("inherited", x, x) for x in node.bases
+        ]
+        for keyword in node.keywords:
+            keyword.value = _hook("inherited", node, keyword.value)
+        return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         is_called_by_hooks = node.name == "__getattribute__"  # through `isinstance`
@@ -206,14 +226,13 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         operands = [node.left, *node.comparators]
         kinds = [type(op).__name__ for op in node.ops]
-        if not any(
-            kind in ("Is", "IsNot") and not (isinstance(x, ast.Constant) and x.value is None)
-            for kind, x in zip(kinds, node.comparators, strict=True)
-        ):
+        if kinds in (["Is"], ["IsNot"]) and getattr(operands[1], "value", ...) is None:
             return node
+        if len(kinds) == 1:
+            return _hook(kinds[0], node, *operands)
         # It stays a chain, so that each operand is evaluated once at most.
-        pairs = zip(operands, [*kinds, None], strict=True)
-        first, *rest = (_hook("Compared", node, x, ast.Constant(kind)) for x, kind in pairs)
+        pairs = zip(operands, [*map(_named_hook, kinds), ast.Constant(None)], strict=True)
+        first, *rest = (_hook("Compared", node, *pair) for pair in pairs)
         return ast.copy_location(ast.Compare(first, [ast.LtE() for _ in rest], rest), node)
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
@@ -223,8 +242,13 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        if isinstance(node.op, ast.Mod) and type(getattr(node.left, "value", None)) is str:
-            node.right = _hook("shown", node, node.right, ast.Constant("formatting"))
+        is_remainder = isinstance(node.op, ast.Mod)
+        return _hook("remainder", node, node.left, node.right) if is_remainder else node
+
+    def visit_keyword(self, node: ast.keyword) -> ast.keyword:
+        self.generic_visit(node)
+        if node.arg is None:
+            node.value = _hook("keywords", node, node.value)
         return node
 
     def visit_Starred(self, node: ast.Starred) -> ast.expr:
@@ -244,6 +268,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         self.generic_visit(node)
         target = node.target
+        if hook := _LOOKING_OPERATORS.get(type(node.op)):
+            node.value = _hook(hook, node, node.value)
         if isinstance(target, ast.Subscript):
             target.value = _hook("items", node, target.value)
         if not isinstance(target, ast.Name):
@@ -265,6 +291,8 @@ class _Rewriter(ast.NodeTransformer):
             for x in ast.walk(case.pattern)
         ):
             node.subject = _hook("shown", node, node.subject, ast.Constant("`match`"))
+        if any(_compares_part(case.pattern) for case in node.cases):
+            node.subject = _hook("revealed", node, node.subject)
         return node
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:

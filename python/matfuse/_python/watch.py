@@ -13,13 +13,12 @@ import weakref
 from typing import Any, NamedTuple
 
 from matfuse import _core
-from matfuse._python.kinds import Sort, has_own_equality, is_users, sort_of
+from matfuse._python.kinds import ATOMS, Sort, has_own_equality, is_users, sort_of
 from matfuse._python.places import Place, held_by_constant, slots_of, variables_of, wrapped_by
 
 _MOST_ITEMS = 4096  # in one container; a larger one counts as opaque
 _MOST_OBJECTS = 20_000
 _MOST_DEPTH = 50
-_ATOMS = {bool, float, int, str, type(None)}  # the commonest constants, which hold nothing
 
 
 class Change(NamedTuple):
@@ -62,7 +61,7 @@ class Watch:
         """Returns whether it can all be seen, leaving aside what is behind an attribute."""
         sort, identity = sort_of(type(value)), id(value)
         if sort is Sort.CONSTANT:
-            return type(value) in _ATOMS or self._add_each(held_by_constant(value), depth)
+            return type(value) in ATOMS or self._add_each(held_by_constant(value), depth)
         if sort is Sort.VALUE:
             self.values.append(value)
         elif identity in self.seen:
@@ -78,28 +77,32 @@ class Watch:
     def add_shallow(self, containers: list[Any]) -> None:
         self.seen |= {id(container): container for container in containers}
         self.guards += [(container, None, _items(container)) for container in containers]
-        self.compares_unseen |= any(has_own_equality(type(x)) for x in containers)
 
-    def _note_class(self, value: Any) -> None:
-        kind = type(value)
+    def add_class(self, kind: type, depth: int = 0) -> None:
+        if is_users(kind.__module__):
+            self.add(kind, depth)
+            self.compares_unseen |= has_own_equality(kind)
+
+    def _note_class(self, value: Any, depth: int) -> None:
+        self.add_class(kind := type(value), depth)
         if is_users(kind.__module__) and value.__class__ is kind:
             self.guards.append((_reference(value), "__class__", kind))
-            self.compares_unseen |= has_own_equality(kind)
 
     def _look_into(self, value: Any, sort: Sort, depth: int) -> bool:
         if sort is Sort.CONTAINER:
             if len(value) > _MOST_ITEMS or _may_grow(value):
                 return False
             items = _items(value)
-            self._note_class(value)
+            self._note_class(value, depth)
+            if isinstance(value, collections.defaultdict):
+                self.guards.append((_reference(value), "default_factory", None))
             if isinstance(value, collections.OrderedDict):
                 self.guards.append((functools.partial(_Order, value, list(value)), "is_kept", True))
             if not isinstance(value, tuple):
                 self.guards.append((value, None, items))
             return self._add_each(items, depth)
         if sort is Sort.RECORD:
-            self.add(type(value), depth)
-            self._note_class(value)
+            self._note_class(value, depth)
             for place in [Place(value, "__dict__"), *slots_of(value)]:
                 self.note(place, depth)
             return len(getattr(value, "__dict__", ())) <= _MOST_ITEMS

@@ -1,0 +1,283 @@
+"""What Python reads or runs by itself, with no load or call in the function, is current too."""
+
+import collections
+import dataclasses
+import enum
+import functools
+import itertools
+import operator
+import types
+
+import numpy as np
+import pytest
+
+import matfuse as mf
+from plain_oracle import counting, same, scenario, whole
+
+
+@dataclasses.dataclass
+class Box:
+    item: object
+
+
+class Near:
+    def __init__(self, item):
+        self.item = item
+
+    def __eq__(self, other):
+        return bool(self.item == other)
+
+
+def _updated(pairs):
+    table = {}
+    table.update(pairs)
+    return list(table.values())
+
+
+def _merged(pairs):
+    table = {}
+    table |= pairs
+    return list(table.values())
+
+
+def _formatted_in_place(template, values):
+    template %= values
+    return template
+
+
+def _removed(items):
+    items = [*items, 2]
+    items.remove(2)
+    return type(items[0]) is int
+
+
+def _sorted_in_place(items):
+    items.sort()
+    return items[0][1]
+
+
+def _matched(items):
+    match items:
+        case [2]:
+            return True
+    return False
+
+
+def _held():
+    one, pair = np.array(1.0), np.array([7.0, 1.0])
+    return types.SimpleNamespace(
+        one=one,
+        pair=pair,
+        ones=[one],
+        pairs=[pair],
+        tuple=(one,),
+        named={"number": one},
+        queue=collections.deque([one]),
+        ranked=[(one, 1), (1.5, 2)],
+        box=Box(one),
+        boxes=[Box(one)],
+        near=Near(one),
+        counter=collections.Counter(a=one),
+        template="%s",
+        absolute=functools.partial(pow, base=one),
+    )
+
+
+LOOKS = {
+    "in": lambda h: 2 in h.ones,
+    "not in": lambda h: 2 not in h.ones,
+    "in, nested": lambda h: [2] in [h.ones],
+    "in a view": lambda h: 2 in h.named.values(),
+    "in items": lambda h: ("number", 2) in h.named.items(),
+    "in an iterator": lambda h: 2 in reversed(h.ones),
+    "in a deque": lambda h: 2 in h.queue,
+    "==": lambda h: h.ones == [2],
+    "<": lambda h: h.tuple < (1.5,),
+    "a chain": lambda h: [1.5] < h.ones < [2.5],
+    "== of dicts": lambda h: h.named == {"number": 2},
+    "a dataclass": lambda h: h.box == Box(2),
+    "dataclasses": lambda h: Box(2) in h.boxes,
+    "a user's ==": lambda h: h.near == 2,
+    "operator.eq": lambda h: operator.eq(h.ones, [2]),
+    "operator.contains": lambda h: operator.contains(h.ones, 2),
+    "count": lambda h: h.ones.count(2),
+    "remove": lambda h: _removed(h.ones[:]),
+    "max": lambda h: max(h.ranked)[1],
+    "max of two": lambda h: max(h.ranked[0], h.ranked[1])[1],
+    "a key": lambda h: min([0, 1], key=lambda i: h.ranked[i]),
+    "sorted": lambda h: sorted(h.ranked)[0][1],
+    "sort": lambda h: _sorted_in_place(h.ranked[:]),
+    "groupby": lambda h: len(list(itertools.groupby(h.ones + [2]))),  # noqa: RUF005
+    "filter": lambda h: len(list(filter(None, h.ones))),
+    "compress": lambda h: len(list(itertools.compress("a", h.ones))),
+    "%": lambda h: h.template % h.tuple,
+    "%=": lambda h: _formatted_in_place(h.template, h.tuple),
+    "format_map": lambda h: "{number}".format_map(h.named),
+    "the text of a deque": lambda h: f"{h.queue}",
+    "update": lambda h: _updated(h.pairs),
+    "|=": lambda h: _merged(h.pairs),
+    "OrderedDict": lambda h: list(collections.OrderedDict(h.pairs).values()),
+    "defaultdict": lambda h: list(collections.defaultdict(int, h.pairs).values()),
+    "UserDict": lambda h: list(collections.UserDict(h.pairs).values()),
+    "**": lambda h: complex(**dict(zip(["real"], h.ones, strict=True))),
+    "a partial's keyword": lambda h: h.absolute(exp=2),
+    "match": lambda h: _matched(h.ones),
+    "a library's operator": lambda h: len(h.counter - collections.Counter(a=1)),
+    "attrgetter": lambda h: operator.attrgetter("item.real")(h.box) * 1,
+    "methodcaller": lambda h: operator.methodcaller("count", 2)(h.ones),
+}
+
+
+@pytest.mark.parametrize("name", LOOKS)
+@pytest.mark.parametrize("is_pending", [True, False], ids=["a pending write", "a replay"])
+def test_the_arrays_in_a_container_are_current(name, is_pending):
+    look = LOOKS[name]
+
+    def story(fuse):
+        held = _held()
+
+        def put(value):
+            held.one[...], held.pair[1] = value, value
+
+        def written(value):
+            put(value)
+            return look(held)
+
+        f = fuse(written if is_pending else lambda _: look(held))
+        for value in 1, 1, 2, 0, 2:
+            if not is_pending:
+                put(value)
+            found = f(np.array(value))
+            yield found if isinstance(found, str) else np.array(found).tolist()
+
+    assert list(story(mf.fuse)) == list(story(lambda function: function))
+
+
+@whole([("dense", counting(2)), Box(counting(2)), "relu"], {"w": counting(2)}, counting(2))
+def test_comparisons_that_need_no_elements_make_no_break(layers, named, x):
+    kept = collections.OrderedDict(zip("a", named.values(), strict=True))
+    kept.update(named)
+    x += named["w"] in [named["w"]]
+    for layer in layers:
+        x += (layer == "relu") + (layers[0] == ()) + ("w" in named) + (named != {})
+    return x * kept["a"] * max([(1, named["w"]), (0, x)])[1]
+
+
+@same([counting(2), np.array([np.nan])], gpu=False)
+def test_an_array_in_a_container_equals_itself(arrays):
+    first, last = arrays
+    boxes = list(map(Box, arrays))
+    return first in arrays, arrays.index(first), arrays[1:].count(last), Box(last) in boxes[1:]
+
+
+@scenario(gpu=False)
+def test_equal_arguments_are_told_apart(fuse, xp):
+    class Tagged(int):
+        pass
+
+    x, tagged = xp.ones(2), [Tagged(1), Tagged(1)]
+    tagged[0].tag, tagged[1].tag = 1, 2
+    text = fuse(lambda x, given: (x * 2, f"{given!r}"))
+    for alike in [
+        (range(0), range(2, 2), range(2, 2, 3)),
+        ({(1,): 0}, {(1.0,): 0}, {(True,): 0}, {((0.0,),): 0}, {((-0.0,),): 0}),
+        ({frozenset([1]): 0}, {frozenset([1.0]): 0}, {range(0): 0}, {range(1, 1): 0}),
+        (np.timedelta64(1, "D"), np.timedelta64(24, "h")),
+    ]:
+        yield [text(x, given) for given in alike * 2]
+    f = fuse(lambda x, number: x * number.tag)
+    yield [f(x, number) for number in tagged * 2]
+
+
+@scenario(gpu=False)
+def test_a_defaultdicts_factory_is_current(fuse, xp):
+    def peek(x, table):
+        try:
+            x = x + table["missing"]
+        except KeyError:
+            return -x
+        del table["missing"]
+        return x
+
+    x, rate, closed = xp.ones(2), 1, collections.defaultdict()
+    f, g = fuse(peek), fuse(lambda x: peek(x, closed))
+    for factory in None, int, functools.partial(float, 3), *[lambda: rate] * 3:  # noqa: B023
+        rate, closed.default_factory = rate + 1, factory
+        yield f(x, collections.defaultdict(factory)), g(x)
+
+
+@scenario(gpu=False)
+def test_what_a_class_runs_by_itself_is_current(fuse, xp):
+    class Table:
+        def __class_getitem__(cls, key):
+            return key * rate * w[0]
+
+    class Meta(type):
+        def __len__(cls):
+            return rate
+
+    class Sized(metaclass=Meta):
+        pass
+
+    class Unit(enum.Enum):
+        ONE = 1
+
+        def __neg__(self):
+            return rate
+
+    class Base:
+        def __init_subclass__(cls):
+            cls.rate = rate
+
+    def derived(x):
+        class Own(Base):
+            pass
+
+        return x * Own.rate
+
+    def written(x):
+        w[0] += 1
+        return x * Table[2]
+
+    x, w, rate, unit = xp.ones(2), xp.ones(1), 1, Unit.ONE
+    plain = [lambda x: x * Table[2], lambda x: x * len(Sized), lambda x: x * -unit]
+    functions = list(map(fuse, [*plain, derived, written]))
+    for rate in 1, 1, 2:  # noqa: B007
+        yield [f(x) for f in functions]
+
+
+@scenario(gpu=False)
+def test_a_method_that_a_class_gains_is_followed(fuse, xp):
+    class Base:
+        pass
+
+    class Record(Base):
+        pass
+
+    class Items(list):
+        pass
+
+    def written(x):
+        calls.append(0)
+        w[0] += 1
+        return x * (2 if record else 3)
+
+    x, w, record, items, calls, limit = xp.ones(2), xp.zeros(1), Record(), Items([1]), [], 0
+    f = fuse(lambda x, given: x * (2 if given else 3))
+    g, h = fuse(lambda x: x * (2 if items else 3)), fuse(written)
+    for _ in range(6):
+        yield f(x, record), f(x, items), g(x), h(x)
+    for method in lambda _: limit > 1, lambda _: bool(w[0] % 2):  # noqa: B023
+        Base.__bool__ = Items.__bool__ = method
+        for limit in 0, 0, 2:  # noqa: B007
+            yield f(x, record), f(x, items), g(x), h(x)
+
+
+@whole(counting(2), gpu=False)
+def test_what_a_function_defines_has_its_own_name(x):
+    class Outer:
+        class Inner:
+            def method(self):
+                pass
+
+    return Outer.__qualname__, Outer.Inner.method.__qualname__, (lambda: x).__qualname__
