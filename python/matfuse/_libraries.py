@@ -417,4 +417,5 @@ def library_of(kind: type) -> Library | type[float] | None:
         return _jax(jax)
     if issubclass(kind, getattr(sys.modules.get("dask.array"), "Array", ())):
         return _DASK
-    return _PLAIN if hasattr(kind, "__dlpack__") else None
+    is_scalar = issubclass(kind, np.generic)  # which NumPy 2.6 exports too
+    return _PLAIN if hasattr(kind, "__dlpack__") and not is_scalar else None
