@@ -61,6 +61,12 @@ def _search(roots: Iterable[Any], visit: Callable[[Any], Any]) -> Iterator[None]
                 inside(part)
         return value
 
+    def replace(place: Place) -> bool:
+        old = place.get()  # once, since a property over a slot may give a new object each time
+        if (new := inside(old)) is not old:
+            place.set(new)
+        return new is not old
+
     for root in roots:
         inside(root)
     for _ in range(_MOST_PLACES // _AT_A_TIME):
@@ -68,10 +74,7 @@ def _search(roots: Iterable[Any], visit: Callable[[Any], Any]) -> Iterator[None]
             return
         batch = list(itertools.islice(pending[0], _AT_A_TIME))
         pending.rotate(-1) if len(batch) == _AT_A_TIME else pending.popleft()
-        for place in batch:
-            if (new := inside(place.get())) is not place.get():
-                place.set(new)
-                yield
+        yield from (None for place in batch if replace(place))
 
 
 def replace_stand_ins(
