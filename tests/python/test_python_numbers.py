@@ -154,3 +154,10 @@ def test_a_complex_number_leaves_a_rolled_loop_as_pythons():
         assert type(found) is type(wanted)
         np.testing.assert_array_equal(found, wanted)
     assert len(fused.explain(x, 2000).steps) <= len(fused.explain(x, 20).steps)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])
+def test_a_number_that_max_chooses_over_a_narrow_element_does_not_wrap(dtype):
+    function = lambda x: max(x[0], 100) * 100 * 100
+    x = np.arange(3, dtype=dtype)
+    assert mf.fuse(function)(x) == function(x) == 10**6
