@@ -67,6 +67,11 @@ def test_halves_in_aligned_lines_are_not_packed(is_causal, depth, packs):
     assert_compiles_cleanly(plan)
 
 
+@pytest.mark.parametrize("width", [32, 64, 128])
+def test_attention_compiles(width):
+    assert_compiles_cleanly(plan_of(attention, *blank(*[(48, 2048, width)] * 3)))
+
+
 def test_the_librarys_softmax_of_halves_is_one_pass():
     x = np.zeros((16, 4001, 64), "float16")
     (only,) = passes(plan_of(lambda xp, q, k, v: xp.softmax(q @ k.mT / 8, axis=-1) @ v, x, x, x))

@@ -127,6 +127,7 @@ MATFUSE_INLINE void start_product(const Weights<kFormat, kDepth>& left,
 }
 
 template <class Turns, Format kFormat, int kSlab, int kDepth>
+  requires(kFormat != Format::split)
 MATFUSE_INLINE void add_product(Weights<kFormat, kDepth>& left,
                                 const Chunk<kFormat, kDepth, kSlab>& values,
                                 TensorTile<kSlab>& sums) {
