@@ -186,4 +186,10 @@ blocks::Evaluator::Blocks BlockScanner::scan(Extents extents) {
   return std::span(arguments_).first(op_.members());
 }
 
+// Such a total is a whole run, or the next terms would be added to it one by one.
+void BlockScanner::absorb(i64 width) {
+  scan({1, 1, width});
+  rows_in_run_ = kShortestRun;
+}
+
 }  // namespace matfuse::kernels::scan

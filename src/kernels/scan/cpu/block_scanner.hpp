@@ -48,7 +48,7 @@ class BlockScanner {
   const std::byte* total(int member) const { return address({values_, last_row_}, member); }
 
   // Takes the first `width` elements of the input as totals of blocks that went elsewhere.
-  void absorb(i64 width) { scan({1, 1, width}); }
+  void absorb(i64 width);
 
  private:
   // A place in each member's block.
