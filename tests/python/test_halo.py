@@ -257,6 +257,10 @@ def test_huge_fields_of_different_shapes():
     assert mf.fuse(staggered).explain(*specs, target="cpu").steps
 
 
+def test_a_count_that_few_depths_divide_keeps_its_group():
+    assert "halo" in kinds(plan_of(red_black, (4095, 4098), (4095, 4098)))
+
+
 def test_a_pipeline_is_one_pass():
     plan = plan_of(edges, (4000, 6000))
     assert kinds(plan) == ["halo"]

@@ -62,13 +62,9 @@ bool falls_apart(const Body& body, const WatchedLoop& loop) {
   return flow && !flow->has_neighbours();
 }
 
-std::optional<Layout> best_layout(const WatchedLoop& loop, const Lowering& lowering) {
-  // A deeper pass takes longer to compile, and steps that are left over take a second kernel.
-  constexpr double kDeeperShare = 0.965, kUnevenCost = 1.05;
+// From the shallowest pass to the deepest, for each body.
+std::vector<Layout> layouts_for(const WatchedLoop& loop, const Lowering& lowering) {
   const LoopControl& control = *loop.grid.as<LoopControl>();
-  const auto cost = [&](const Layout& it) {
-    return it.seconds_for(control.count) * (control.count % it.depth == 0 ? 1 : kUnevenCost);
-  };
   Arrays states;
   for (std::size_t i = 0; i < control.carried.size(); ++i) {
     const Array array = {loop.grid.operands[i].result_dtype(), loop.grid.operands[i].domain};
@@ -76,37 +72,53 @@ std::optional<Layout> best_layout(const WatchedLoop& loop, const Lowering& lower
   }
   const std::vector<Body> bodies = bodies_of(loop.grid.body, std::move(states));
   if (std::ranges::any_of(bodies, [&](const Body& it) { return falls_apart(it, loop); })) return {};
-  std::optional<Layout> best;
+  std::vector<Layout> layouts;
   for (const Body& body : bodies) {
     for (const i64 depth : kDepths) {
       std::optional<Layout> layout =
           depth <= control.count ? Layout::of(body, loop, depth, lowering) : std::nullopt;
       if (!layout) break;
-      if (!best || cost(*layout) < kDeeperShare * cost(*best)) best = std::move(layout);
+      layouts.push_back(std::move(*layout));
     }
   }
-  return best;
+  return layouts;
+}
+
+// A deeper pass takes longer to compile, and steps that are left over take a second kernel.
+const Layout& best_of(const std::vector<Layout>& layouts, i64 count, double uneven_cost) {
+  constexpr double kDeeperShare = 0.965;
+  const auto cost = [&](const Layout& it) {
+    return it.seconds_for(count) * (count % it.depth == 0 ? 1 : uneven_cost);
+  };
+  const Layout* best = &layouts[0];
+  for (const Layout& layout : layouts) {
+    if (cost(layout) < kDeeperShare * cost(*best)) best = &layout;
+  }
+  return *best;
 }
 
 std::optional<Passes> passes_for(const Task& task, const Lowering& lowering) {
-  constexpr double kMostWatchedBytes = 256e6;
+  constexpr double kMostWatchedBytes = 256e6, kUnevenCost = 1.05;
   const i64 count = task.as<LoopControl>()->count;
   std::optional<WatchedLoop> loop = WatchedLoop::of(task);
-  std::optional<Layout> best = loop ? best_layout(*loop, lowering) : std::nullopt;
-  if (!best) return {};
-  const i64 left_over = count % best->depth;
+  if (!loop) return {};
+  const std::vector<Layout> layouts = layouts_for(*loop, lowering);
+  if (layouts.empty()) return {};
+  const Layout& best = best_of(layouts, count, kUnevenCost);
+  const i64 left_over = count % best.depth;
   std::optional<Layout> first =
-      left_over == 0 ? best : Layout::of(best->body, *loop, left_over, lowering);
+      left_over == 0 ? best : Layout::of(best.body, *loop, left_over, lowering);
 
   const plan::Rates rates = lowering.target().rates();
-  double seconds = best->seconds_for(count), watched_bytes = 0;
+  // The little that is given up to spare a compilation must not cost the loop its group.
+  double seconds = best_of(layouts, count, 1).seconds_for(count), watched_bytes = 0;
   for (const Watch& watch : loop->watches) {
     watched_bytes +=
-        static_cast<double>(count) * static_cast<double>(best->threads() * size_of(watch.dtype));
+        static_cast<double>(count) * static_cast<double>(best.threads() * size_of(watch.dtype));
     seconds += 3 * rates.step_seconds;
   }
   if (!first || watched_bytes > kMostWatchedBytes) return {};
-  return Passes{std::move(*loop), std::move(*first), std::move(*best),
+  return Passes{std::move(*loop), std::move(*first), best,
                 seconds + rates.seconds_to_move(2 * watched_bytes)};
 }
 
