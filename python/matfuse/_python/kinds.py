@@ -38,11 +38,15 @@ def note_fused(function: Any) -> None:
         _is_active_with.cache_clear()  # type: ignore[attr-defined]
 
 
+# They may be built in place, or installed in any folder.
+_FRAMEWORKS = (LIBRARIES - sys.stdlib_module_names) | {"dask"}
+
+
 @functools.lru_cache(maxsize=4096)
 def is_users(module: str | None) -> bool:
     package = str(module).partition(".")[0]
-    if package in _fusing_packages or package == "torch":  # which is often built in place
-        return package != "torch"
+    if package in _fusing_packages or package in _FRAMEWORKS:
+        return package not in _FRAMEWORKS
     path = getattr(sys.modules.get(str(module)), "__file__", None)
     if package == "matfuse" or path is None:
         return package not in LIBRARIES | {"matfuse"}
