@@ -237,12 +237,12 @@ def streaming(f):
 GRIDS = [
     (jacobi, [(403, 517)]),
     (jacobi, [(71, 127)]),
-    (insulated, [(403, 301)]),
+    (insulated, [(1603, 301)]),
     (waves, [(100_003,)] * 2),
     (waves, [(401, 203)] * 2),
     (waves, [(97, 21, 33)] * 2),
     (staggered, [(60_001,)] * 2),
-    (streaming, [(3, 301, 129)]),
+    (streaming, [(3, 2401, 129)]),
 ]
 
 
@@ -293,7 +293,7 @@ def random_grid_program(dice):
 
 def test_random_grids(tmp_path, request):
     kinds = []
-    for seed in range(request.config.getoption("programs") or 60):
+    for seed in range(request.config.getoption("programs") or 100):
         dice, path = random.Random(seed), tmp_path / f"grid{seed}.py"
         path.write_text(random_grid_program(dice))
         namespace = {"np": np}

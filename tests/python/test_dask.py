@@ -321,7 +321,7 @@ def test_dask_stays_optional():
 @pytest.mark.parametrize("function", [covariance, softmax, descent])
 def test_workers_may_use_a_gpu(function):
     arguments = da.from_array(X, (10, 6)), da.from_array(Y, 10), W
-    lazy = mf.fuse(function, device="gpu")(*arguments)
+    lazy = mf.fuse(function, device="cuda")(*arguments)
     results = dask.compute(*leaves(lazy), scheduler="threads")
     for result, expected in zip(results, leaves(function(X, Y, W)), strict=True):
         assert_allclose(result, expected, 1e-11, strict=True)

@@ -29,7 +29,8 @@ def client(tmp_path_factory):
             memory_limit=MEMORY_LIMIT,
             local_directory=tmp_path_factory.mktemp("workers"),
             dashboard_address=None,
-            env={"MATFUSE_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            # CUDA alone would take more than a worker's memory.
+            env={"MATFUSE_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""},
         ) as cluster,
         distributed.Client(cluster) as client,
     ):

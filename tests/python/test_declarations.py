@@ -120,6 +120,8 @@ def test_xlas_interface_agrees_with_jaxlib(toolkit):
     jax = pytest.importorskip("jax", minversion="0.10")
     theirs = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h")
     opening = f'#include "{theirs}"\nusing namespace matfuse::python::xla;'
+    if "XLA_FFI_Extension_Base" not in theirs.read_text():  # JAX 0.11 renamed it
+        opening += "\nusing XLA_FFI_Extension_Base = XLA_FFI_InternalExtension;"
     check([SOURCE.parent / "python/src/xla_ffi.hpp"], toolkit, opening)
 
 

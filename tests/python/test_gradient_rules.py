@@ -120,7 +120,10 @@ CASES = {
     "determinants": (lambda a: np.linalg.det(a) + mf.linalg.slogdet(a)[1], (2, 3, 3)),
     "cholesky": (lambda a, b: np.linalg.cholesky(positive(a) + b / 4), (2, 7, 7), (7, 7)),
     "qr": (lambda a: squares([*mf.linalg.qr(a), *mf.linalg.qr(a.T)]), (4, 3)),
-    "a complete qr": (lambda a: squares(x[:, :2] for x in np.linalg.qr(a, "complete")), (4, 2)),
+    "a complete qr": (
+        lambda a: squares(x[:, :2] for x in mf.linalg.qr(a, mode="complete")),
+        (4, 2),
+    ),
 }
 
 
@@ -148,8 +151,10 @@ def test_spectra(backend, function):
 
 
 def test_the_pseudo_inverse_where_singular_values_are_equal(backend):
+    linalg = mf.linalg if backend.is_gpu else np.linalg  # CuPy's own are breaks
+
     def solved(a, b):
-        return np.linalg.pinv(a) @ b + np.linalg.lstsq(a, b)[0]
+        return linalg.pinv(a) @ b + linalg.lstsq(a, b)[0]
 
     a, b = normal((5, 3), (5,))
     for matrix in np.eye(5, 3), np.linalg.qr(a).Q:

@@ -17,6 +17,11 @@ def half(request, backend):
     return np.dtype(pytest.importorskip("ml_dtypes").bfloat16)
 
 
+def keeps_its_type(half):
+    """Older releases of ml_dtypes give float32 beside a Python float, which is then a break."""
+    return (np.ones(1, half) + 0.5).dtype == half
+
+
 def every(half):
     return np.arange(1 << 16, dtype=np.uint16).view(half)
 
@@ -58,7 +63,9 @@ def test_each_operation_rounds(backend, half):
         return (x + 1) - x, x * y + y, x / y - 0.1, np.sqrt(x), np.nextafter(x, y), -abs(x), x < y
 
     x, y = every(half), np.random.default_rng(0).permutation(every(half))
-    found = backend.numpy(mf.fuse(f, whole=True)(backend.array(x), backend.array(y)))
+    found = backend.numpy(
+        mf.fuse(f, whole=keeps_its_type(half))(backend.array(x), backend.array(y))
+    )
     with np.errstate(all="ignore"):
         for number, (result, wanted) in enumerate(zip(found, f(x, y), strict=True)):
             if number == 4:  # the libraries differ in which zero follows the other
@@ -94,7 +101,7 @@ def test_a_product_is_rounded_once(backend, half):
 def test_promotion_is_numpys(backend, half):
     others = [np.ones(2, code) for code in "? i1 u1 i2 u4 i8 f2 f4 f8 c8 c16".split()]
     f = lambda x, others: [x + y for y in (*others, 1, 2.5, 1j, True)]
-    assert_same_as_plain(backend, f, np.ones(2, half), others, whole=True)
+    assert_same_as_plain(backend, f, np.ones(2, half), others, whole=keeps_its_type(half))
     g = lambda x: (x @ x, x.sum(), np.clip(x, 0, 0.5), np.gradient(x), x.reshape(-1))
     assert_same_as_plain(backend, g, np.ones((4, 4), half))
 

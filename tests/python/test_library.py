@@ -142,7 +142,7 @@ SPECIAL = """
 # What we lack is left to NumPy, whether that gives a result or an error.
 BREAKS = """
     np.reciprocal(k | 1); np.round(b); np.pad(v, 2, 'mean', stat_length=2)
-    np.repeat(v, k); np.cross(q[..., :2], q[..., 1:])
+    np.repeat(v, k)
     np.kron(t[None], t[None]); np.einsum(m, [0, 1], [1]); np.einsum('ij', m, dtype=np.float64)
     np.nansum(n, where=n > 0); np.average(m, returned=True); np.linspace(s, 3, retstep=True)
     np.cov(m, aweights=k); np.cov(e); np.interp(v, v, v, period=2)
@@ -215,7 +215,13 @@ def test_many_in_one_plan(backend, group):
         assert_same(result, expected(expression), expression)
 
 
-@pytest.mark.parametrize("expression", cases(BREAKS))
+# NumPy 2.5 refuses it.
+PLANE = (
+    ["np.cross(q[..., :2], q[..., 1:])"] if np.lib.NumpyVersion(np.__version__) < "2.5.0" else []
+)
+
+
+@pytest.mark.parametrize("expression", [*cases(BREAKS), *PLANE])
 def test_left_to_numpy(expression):
     function = mf.fuse(function_of(expression))
     assert "break" in str(function.explain(*ARRAYS.values()))
