@@ -1,8 +1,10 @@
 // No distribution here rejects a sample, so each element takes one position and a fixed time.
 #include "matfuse/random.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "ops/checks.hpp"
 #include "ops/composing.hpp"
@@ -22,7 +24,7 @@ constexpr u64 kLowHalf = 0xffffffff;
 class Draw {
  public:
   Draw(Name op, const Stream& at, const Exprs& parameters, const Size& size, Float dtype = {})
-      : op_(op), seed_(single("seed", at.seed)), position_(single("counter", at.counter)) {
+      : op_(op), seed_(single("seed", at.seed)), counter_(single("counter", at.counter)) {
     require_real(op, parameters);
     if (size) require_shape(op, *size);
     std::vector<Shape> shapes;
@@ -31,9 +33,7 @@ class Draw {
       shapes.push_back(parameter.shape());
       numbers.push_back(size ? broadcast(op, parameter, *size) : parameter);
     }
-    const Shape shape = size ? *size : common_shape(op, shapes);
-    const Expr index = make(ir::Index{{0, dense_strides(shape)}}, {DType::int64}, shape);
-    position_ = position_ + astype(index, DType::uint64);
+    shape_ = size ? *size : common_shape(op, shapes);
     dtype_ = dtype.value_or(common_type(numbers).dtype);
     if (!is_float(dtype_)) {
       fail(ErrorKind::type, "{}: gives floats: the dtype is {}. Use integers.", op,
@@ -41,10 +41,10 @@ class Draw {
     }
   }
 
-  Expr word() const { return threefry(seed_, position_); }
+  Expr word() const { return threefry(seed_, position()); }
 
   // From the upper half of the positions, which counting never reaches.
-  Expr second_word() const { return threefry(seed_, position_ ^ (u64{1} << 63)); }
+  Expr second_word() const { return threefry(seed_, position() ^ (u64{1} << 63)); }
 
   // A parameter in the type that the work is done in, and the result in its own.
   Expr operator()(const Expr& parameter) const { return astype(parameter, computed_in(dtype_)); }
@@ -62,13 +62,35 @@ class Draw {
   // With mean 1. All but the lowest bit go into it, so that the tail is long even in float32.
   Expr waiting_time() const { return abs(log(fraction(word(), 63) + 0x1p-64)); }
 
-  // The word's sign picks a side, and the rest of it the probability of the tail beyond.
+  // The bits' sign picks a side, and the rest of them the probability of the tail beyond.
   Expr gaussian() const {
-    const Expr whole = (*this)(astype(word(), DType::int64));
-    return copysign(ndtri(abs(whole) * 0x1p-64 + 0x1p-65), whole);
+    const Expr bits = dtype_ == DType::float64 ? astype(word(), DType::int64) : half_word();
+    const Expr whole = (*this)(bits);
+    const double unit = std::ldexp(1.0, -8 * size_of(bits.dtype()));
+    return copysign(ndtri(abs(whole) * unit + unit / 2), whole);
   }
 
  private:
+  Expr index(const ir::Affine& function) const {
+    return astype(make(ir::Index{function}, {DType::int64}, shape_), DType::uint64);
+  }
+
+  Expr position() const { return counter_ + index({0, dense_strides(shape_)}); }
+
+  // Neighbours along the shortest axis share a word, since a thread most often has both of those.
+  Expr half_word() const {
+    const auto length = [](i64 size) { return size > 1 ? size : INT64_MAX; };
+    const int rank = static_cast<int>(shape_.size());
+    if (rank == 0) return astype(word(), DType::int32);
+    const auto axis =
+        static_cast<int>(std::ranges::min_element(shape_, {}, length) - shape_.begin());
+    ir::Affine others = {0, dense_strides(shape_)};
+    const i64 stride = std::exchange(others.coefficients[axis], 0);
+    const Expr along = index(ir::Affine::axis(rank, axis)), is_second = along & 1;
+    const Expr first = counter_ + index(others) + (along - is_second) * stride;
+    return astype(threefry(seed_, first) >> is_second * 32, DType::int32);
+  }
+
   Expr single(Name what, const Expr& value) const {
     if (value.size() != 1 || !is_integer(value.dtype())) {
       fail(ErrorKind::type, "{}: the {} must be one integer: got {} of {}.", op_, what,
@@ -84,7 +106,8 @@ class Draw {
   }
 
   Name op_;
-  Expr seed_, position_;
+  Expr seed_, counter_;
+  Shape shape_;
   DType dtype_;
 };
 

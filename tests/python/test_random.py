@@ -110,6 +110,16 @@ def test_neighbouring_positions_and_seeds_are_unrelated():
     assert abs(correlations).max() < 5 / COUNT**0.5
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((2, 30_000), 0), ((20_000, 1, 3), 2), ((60_001,), 0)])
+def test_normal_numbers_that_share_a_word_are_its_two_halves(backend, shape, axis):
+    rng = mf.random.default_rng(backend.array(4))
+    sample = backend.numpy(rng.standard_normal(shape, "float32"))
+    words = np.moveaxis(mf.random.default_rng(4).bits(shape), axis, -1)[..., ::2]
+    halves = np.ascontiguousarray(words).view(np.int32)[..., : shape[axis]].astype(float)
+    expected = np.copysign(stats.norm.ppf((abs(halves) + 0.5) / 2**32), halves)
+    np.testing.assert_allclose(np.moveaxis(sample, axis, -1), expected, rtol=0, atol=2e-6)
+
+
 def test_parameters_give_the_shape_and_the_type():
     rng = mf.random.default_rng(0)
     centres = np.array([0, 100, 200], np.float32)
