@@ -76,6 +76,16 @@ plan::Bid least_bid(const matmul::Problem& problem, const plan::Lowering& loweri
 
 }  // namespace
 
+// Sums are stored straight from registers, so such rows are written in parts. That is dearest for
+// single values, in a result too large for the L2 cache.
+double matmul::seconds_for_ragged_rows(const Problem& problem, const plan::Target& target) {
+  constexpr int kSectorValues = 8;
+  if (problem.n % kSectorValues == 0) return 0;
+  const double bytes = problem.store.bytes();
+  const bool is_dearest = problem.n % 2 != 0 && 2 * bytes > static_cast<double>(target.l2_bytes);
+  return (is_dearest ? 3 : 1) * target.rates().seconds_to_move(bytes);
+}
+
 double matmul::Speed::seconds(const Problem& problem, double stored,
                               const plan::Target& target) const {
   const plan::Rates rates = target.rates();

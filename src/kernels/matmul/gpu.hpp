@@ -28,6 +28,9 @@ bool is_thin(const Problem& problem, const plan::Lowering& lowering);
 // The clock of a multiprocessor, for the kernels whose tiles are counted in its cycles.
 constexpr double kHertz = 1.75e9;
 
+// What a result whose rows are not whole sectors adds to a product's time.
+double seconds_for_ragged_rows(const Problem& problem, const plan::Target& target);
+
 // Of a kernel that sums tiles, where its time is not worked out block by block.
 struct Speed {
   double launches;  // whose time it takes, however little it does

@@ -225,7 +225,8 @@ double seconds_to_copy(const Formula& operand, DType dtype, const plan::Lowering
 
 // On Hopper, cuBLAS has float64 tiles whose sides are powers of two, with a main loop that is
 // quicker than the grid's cycles say. It loses that where it shares out a deep product, starts many
-// shallow tiles, or fills a triangle. The figures were measured on an H100.
+// shallow tiles, fills a triangle, or streams rows of odd length. The figures were measured on an
+// H100.
 std::optional<double> seconds_on_float64_cores(Problem problem, const plan::Target& target) {
   constexpr double kAtBest = 0.87, kAtWorst = 1.1;
   constexpr i64 kShallow = 64;
@@ -235,8 +236,9 @@ std::optional<double> seconds_on_float64_cores(Problem problem, const plan::Targ
   const std::optional<TileGrid> grid = float64_grid_in_powers_of_two(problem, target);
   if (!grid) return {};
   const bool is_shallow = problem.k <= kShallow && grid->tiling.items() > target.processors;
-  const bool is_slow =
-      problem.batch.empty() && (grid->shares > 1 || is_shallow || problem.structure.symmetric);
+  const bool is_odd = problem.n % 2 != 0 && problem.bytes() > static_cast<double>(target.l2_bytes);
+  const bool is_slow = problem.batch.empty() &&
+                       (grid->shares > 1 || is_shallow || is_odd || problem.structure.symmetric);
   return seconds_overlapping(moving, (is_slow ? kAtWorst : kAtBest) * grid->cycles / kHertz);
 }
 

@@ -73,10 +73,13 @@ void emit(const Problem& problem, plan::Lowering& lowering) {
 }  // namespace
 
 std::optional<plan::Bid> tiled_product(const Problem& problem, const plan::Lowering& lowering) {
-  const Speed speed{.launches = 3.5,
-                    .flops = 2.4 / multiply_add_weight(problem.dtype, lowering.target()),
-                    .side = kMedium.columns};
-  return plan::Bid{.seconds = speed.seconds(problem, problem.store.bytes(), lowering.target()),
+  // A thread of float64 has a small tile, and so waits for shared memory.
+  const plan::Target& target = lowering.target();
+  const double weight = std::max(multiply_add_weight(problem.dtype, target),
+                                 problem.dtype == DType::float64 ? 3.0 : 1.0);
+  const Speed speed{.launches = 3.5, .flops = 2.4 / weight, .side = kMedium.columns};
+  return plan::Bid{.seconds = speed.seconds(problem, problem.store.bytes(), target) +
+                              seconds_for_ragged_rows(problem, target),
                    .emit = std::bind_front(emit, problem)};
 }
 

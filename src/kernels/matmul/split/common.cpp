@@ -169,14 +169,4 @@ Problem BlockShape::as_tiled(Problem problem) const {
   return problem;
 }
 
-// Sums are stored straight from registers, so such rows are written in parts. That is dearest for
-// single values, in a result too large for the L2 cache.
-double seconds_for_ragged_rows(const Problem& problem, const plan::Target& target) {
-  constexpr int kSectorValues = 8;
-  if (problem.n % kSectorValues == 0) return 0;
-  const double bytes = problem.store.bytes();
-  const bool is_dearest = problem.n % 2 != 0 && 2 * bytes > static_cast<double>(target.l2_bytes);
-  return (is_dearest ? 3 : 1) * target.rates().seconds_to_move(bytes);
-}
-
 }  // namespace matfuse::kernels::matmul::split

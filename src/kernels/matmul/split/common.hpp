@@ -59,7 +59,4 @@ struct BlockShape {
   Problem as_tiled(Problem problem) const;
 };
 
-// What a result whose rows are not whole sectors adds to a product's time.
-double seconds_for_ragged_rows(const Problem& problem, const plan::Target& target);
-
 }  // namespace matfuse::kernels::matmul::split

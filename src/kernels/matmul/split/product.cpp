@@ -109,7 +109,7 @@ std::optional<plan::Bid> packed_product(const Problem& problem, const plan::Lowe
   if (!choice) return {};
   // The two kernels' launches overlap, and so count as one.
   return plan::Bid{.seconds = seconds_to_pack(problem, lowering) + choice->seconds +
-                              split::seconds_for_ragged_rows(problem, target),
+                              seconds_for_ragged_rows(problem, target),
                    .emit = std::bind_front(emit, problem, *choice)};
 }
 

@@ -94,7 +94,7 @@ std::optional<plan::Bid> unpacked_product(const Problem& given, const plan::Lowe
   const std::optional<Choice> choice = choose(problem, target);
   if (!choice) return {};
   return plan::Bid{.seconds = choice->grid.seconds(problem.bytes(), target) +
-                              split::seconds_for_ragged_rows(given, target),
+                              seconds_for_ragged_rows(given, target),
                    .emit = std::bind_front(emit, problem, *choice)};
 }
 
