@@ -91,11 +91,14 @@ def first_call(trial: Trial, cache: str) -> None:
 
 @row("call/first/heat")
 def first_call_of_a_long_loop(trial: Trial) -> None:
-    """A solver with slice assignment, for 100,000 steps and for 10, with nothing cached."""
+    """A solver with slice assignment, for 100,000 steps and for 10, with nothing cached.
+    Each is the best of three, since a compilation's time varies by half on a shared host.
+    """
     u = trial.uniform(256, 256)
     if not trial.timed:
         return
     for name, steps in (("10 steps", 10), (MATFUSE, 100_000)):
         trial.expect(JOBS["heat"](u.copy(), steps))
-        trial.record(name, *_first_call("heat", [u], steps, True), competes=name == MATFUSE)
+        tries = [_first_call("heat", [u], steps, True) for _ in range(3)]
+        trial.record(name, *min(tries, key=lambda it: it[0]), competes=name == MATFUSE)
     trial.goal("10 steps", must=0.8, aim=1)
