@@ -67,9 +67,9 @@ struct Api {             // the start of XLA_FFI_Api
   Version version;       // api_version
   const void* internal;  // internal_api
   MakeError make_error;  // XLA_FFI_Error_Create
-  void* unused[3];       // XLA_FFI_Error_GetMessage
+  void* padding[3];
   GetStream get_stream;  // XLA_FFI_Stream_Get
-  void* padding[12];
+  void* more_padding[12];
   GetDevice get_device;  // XLA_FFI_DeviceOrdinal_Get
 };
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.heavy
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "dask_row_blocks.py"
-MEMORY_LIMIT = 300 << 20
+MEMORY_LIMIT = (900 if find_spec("cupy") else 300) << 20  # Dask imports CuPy if it can
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +30,7 @@ def client(tmp_path_factory):
             memory_limit=MEMORY_LIMIT,
             local_directory=tmp_path_factory.mktemp("workers"),
             dashboard_address=None,
-            # CUDA alone would take more than a worker's memory.
-            env={"MATFUSE_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""},
+            env={"MATFUSE_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
@@ -45,7 +45,7 @@ def covariance(x):
 
 def test_data_larger_than_a_workers_memory(client):
     """Block k is 2**18 rows of (k, 1, -k, 0)."""
-    count, rows = 48, 1 << 18
+    count, rows = (MEMORY_LIMIT >> 23) + 11, 1 << 18
     fill = lambda block_id=None: np.tile([block_id[0], 1.0, -block_id[0], 0], (rows, 1))
     x = da.map_blocks(fill, chunks=((rows,) * count, (4,)), dtype=float, meta=np.empty((0, 0)))
     assert x.nbytes > MEMORY_LIMIT

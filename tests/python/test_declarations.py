@@ -76,7 +76,7 @@ def assertions(header):
             assert comment, unnamed
             yield same_value(f"{ours}::{enumerator[1]}", comment)
         elif field := re.search(r"(\w+)(\[.*\])?( = (.*))?;$", code):
-            if field[1] == "padding":
+            if field[1].endswith("padding"):
                 continue
             assert comment, unnamed
             assert " = " in comment or not re.match("[1-9]", field[4] or ""), unnamed
