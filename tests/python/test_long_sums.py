@@ -90,3 +90,15 @@ def test_on_the_cpu_terms_that_cancel_in_order_do_not_overflow_in_groups(dtype, 
 def test_a_sum_of_negative_zeros_is_positive(backend, length):
     zeros = backend.array(np.full((3, length), -0.0))
     assert not np.signbit(backend.numpy(mf.sum(zeros, axis=1))).any()
+
+
+def test_a_running_sum_that_many_threads_share():
+    script = f"""
+        import numpy as np, matfuse as mf
+        x = np.full(5_000_000, {TERM}, np.float32)
+        function = mf.fuse(lambda x: np.cumsum(x), device="cpu")
+        assert "16 parts" in str(function.explain(x))
+        exact = np.arange(1, len(x) + 1) * float(x[0])
+        np.testing.assert_allclose(function(x), exact, rtol=8 * np.finfo(np.float32).eps)
+    """
+    run_python(script, MATFUSE_THREADS="16")

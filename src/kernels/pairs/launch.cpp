@@ -55,8 +55,8 @@ double stored_bytes(const Stream& stream) {
   return stream.row_store().bytes() + (stream.product() ? stream.product()->store.bytes() : 0);
 }
 
-// One kernel cannot clear the doubts and then mark them, so for a few totals to a row, a kernel
-// that finishes is no more than one that clears.
+// One kernel cannot clear the doubts and then mark them. So a stream that marks takes a second
+// launch either way, and finishes itself only where that keeps a product's sums out of memory.
 bool finishes_itself(const Stream& stream, const Shares& shares, const Doubts& doubts) {
   if (shares.parts > 1) return false;
   return stream.product() ? stream.product()->store.cost() <= kCostliestOwnStore : !doubts.marks;
