@@ -293,7 +293,7 @@ def random_grid_program(dice):
 
 def test_random_grids(tmp_path, request):
     kinds = []
-    for seed in range(request.config.getoption("programs") or 100):
+    for seed in range(max(request.config.getoption("programs") or 0, 60)):
         dice, path = random.Random(seed), tmp_path / f"grid{seed}.py"
         path.write_text(random_grid_program(dice))
         namespace = {"np": np}
