@@ -1,11 +1,8 @@
-#include <bit>
-
+#include "base/hash.hpp"
 #include "call.hpp"
 
 namespace matfuse::python {
 namespace {
-
-constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
 
 bool has_items(PyObject* list, PyObject* items) {
   const Py_ssize_t size = PyTuple_GET_SIZE(items);
@@ -61,19 +58,19 @@ bool all_hold(const nb::list& guards) {
 
 std::uint64_t outline_of(const nb::type_object& kind) {
   std::uint64_t outline = 0;
-  const auto mix = [&](const void* part) {
-    outline = (std::rotl(outline, 29) ^ reinterpret_cast<std::uintptr_t>(part)) * kOddMultiplier;
+  const auto add = [&](const void* part) {
+    outline = mix(outline, reinterpret_cast<std::uintptr_t>(part));
   };
   PyObject* const bases = reinterpret_cast<PyTypeObject*>(kind.ptr())->tp_mro;
   for (const nb::handle item : nb::borrow<nb::tuple>(bases)) {
     auto* const base = reinterpret_cast<PyTypeObject*>(item.ptr());
-    mix(base);
+    add(base);
     if (PyType_HasFeature(base, Py_TPFLAGS_IMMUTABLETYPE)) continue;
     PyObject *name = nullptr, *member = nullptr;
     for (Py_ssize_t position = 0; PyDict_Next(base->tp_dict, &position, &name, &member);) {
-      mix(name);
-      mix(Py_TYPE(member));
-      if (Py_TYPE(member)->tp_descr_get) mix(member);
+      add(name);
+      add(Py_TYPE(member));
+      if (Py_TYPE(member)->tp_descr_get) add(member);
     }
   }
   return outline;
