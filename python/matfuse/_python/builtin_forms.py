@@ -124,9 +124,8 @@ def _fits(number: Any, dtype: np.dtype[Any]) -> bool:
     if dtype.kind not in "iu":
         return numbers.kind_of(number) is not float or dtype.kind == "f"
     if dtype.itemsize < 4:
-        return (
-            False  # ordinary arithmetic on the result would wrap, where on a Python int it does not
-        )
+        # Ordinary arithmetic on the result would wrap, where on a Python int it does not.
+        return False
     limits = np.iinfo(dtype)
     is_inside = numbers.bounds_of(number).within(limits.min, limits.max)
     return is_inside and numbers.kind_of(number) is not float
