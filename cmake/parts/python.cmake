@@ -5,11 +5,13 @@ if(MATFUSE_PYTHON)
   find_package(nanobind CONFIG REQUIRED)
 
   file(GLOB module_sources CONFIGURE_DEPENDS python/src/*.cpp)
-  nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${module_sources})
+  file(GLOB shortcuts CONFIGURE_DEPENDS python/src/shortcuts/*.cpp)
+  nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${module_sources}
+                      ${shortcuts})
   target_link_libraries(_core PRIVATE matfuse matfuse_internal)
   # These are most of a warm call's time, and nanobind's own assertions are a twentieth of it.
   set_source_files_properties(python/src/call.cpp python/src/dlpack.cpp python/src/guards.cpp
-                              python/src/shortcuts.cpp PROPERTIES COMPILE_OPTIONS -O2)
+                              ${shortcuts} PROPERTIES COMPILE_OPTIONS -O2)
   target_compile_definitions(_core PRIVATE $<$<NOT:$<CONFIG:Debug>>:NDEBUG>)
   # Other modules in the process have their own copies of fmt and the like.
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -20,7 +20,7 @@ from matfuse._values.bounds import Bounds
 from matfuse._values.expr import Expr, mf
 from matfuse._values.numbers import Number
 from matfuse._values.routines import is_numpy, prefer_library
-from matfuse._values.spellings import FUNCTIONS
+from matfuse._values.spellings import FUNCTIONS, REPEATABLE
 from matfuse._values.value import Value, as_expr, as_node
 
 Function = Callable[..., Any]
@@ -268,6 +268,8 @@ def _conjugate(x: Any) -> Any:
         return x
     return x._part("conj") if x._dialect.has_conjugate_views else mf.conj(x)
 
+
+REPEATABLE |= {_clip: 3} | {FUNCTIONS[name]: 1 for name in ("mean", "std", "sum", "var")}
 
 _METHODS = {
     name: FUNCTIONS[name]

@@ -1,6 +1,7 @@
 """A function for each row of the core's registry: see src/ops/registry.hpp."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -15,7 +16,7 @@ from matfuse._tracing import build, current, literal
 from matfuse._values import lifting, operations, windows
 from matfuse._values.expr import Expr
 from matfuse._values.selections import Selection, keep
-from matfuse._values.spellings import FUNCTIONS
+from matfuse._values.spellings import FUNCTIONS, REPEATABLE
 from matfuse._values.value import Value, as_expr, as_node
 from matfuse._values.windows import Window
 
@@ -166,6 +167,11 @@ TRACED = {name: _function_for(row) for name, row in _core.rows.items()}
 
 FUNCTIONS |= {
     spelling: TRACED[name] for name, row in _core.rows.items() for spelling in row.spellings
+}
+REPEATABLE |= {
+    TRACED[name]: len([*itertools.takewhile(lambda p: p.kind is Kind.array, row.parameters)])
+    for name, row in _core.rows.items()
+    if row.form in (Form.plain, Form.elementwise)
 }
 
 

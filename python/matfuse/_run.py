@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from matfuse import _core
 from matfuse._arguments import Array
-from matfuse._python import callees, escapes, kinds
+from matfuse._python import escapes, hooks, kinds
 from matfuse._tracing import Options, current
 from matfuse._trees import leaves, replace_leaves
 from matfuse._values import lifting, operations
 from matfuse._values.cells import alive
-from matfuse._values.dialects import dialect_of
+from matfuse._values.dialects import USUAL, dialect_of
 from matfuse._values.expr import Expr
 from matfuse._values.numbers import Number
 from matfuse._values.programs import Programs
@@ -62,6 +62,19 @@ def write_out(result: Any, out: Any) -> Any:
     return arrays if isinstance(result, (tuple, list)) else arrays[0]
 
 
+def _lift(recording: Recording, value: Any, is_strict: bool) -> Any:
+    """Lists and dicts stay as they are, since the function may change them."""
+    if dialect_of(type(value)):
+        return lifting.lift_argument(recording, value, is_strict)
+    if isinstance(value, (tuple, list, dict)):
+        for leaf in leaves(value):
+            _lift(recording, leaf, is_strict)
+    return value
+
+
+_lift_each = _core.lifting_each(USUAL, _lift)
+
+
 class Run:
     def __init__(
         self,
@@ -71,9 +84,9 @@ class Run:
         witness: "Witness | None",
         target: str | None,
     ) -> None:
-        self._recording = recording = Recording(programs, options)
+        recording: Recording
+        self._recording = recording = _core.new_recording(programs, options)
         self._is_operation = is_operation  # whose results are always new arrays
-        self._is_strict = is_operation or options.whole
         self._witness = witness
         if witness is not None:
             recording.watch, recording.target = witness.watch, target
@@ -84,44 +97,35 @@ class Run:
         kinds.review_classes()
         recording.roots[0] = args, kwargs, function
         try:
-            given = self._lift_arguments(args, kwargs)
-            self._result = callees.resolve(function)(*given, **kwargs)
+            is_strict = self._is_operation or recording.options.whole
+            given = _lift_each(recording, args, is_strict)
+            if kwargs:
+                _lift(recording, kwargs, is_strict)
+            self._result = hooks.callee(function)(*given, **kwargs)
         except BaseException as error:
             self._abandon(error)
             raise
-
-    def _lift_arguments(self, args: Any, kwargs: dict[str, Any]) -> list[Any]:
-        """Lists and dicts stay as they are, since the function may change them."""
-        recording, given = self._recording, []
-        for value in args:
-            if dialect := dialect_of(type(value)):
-                value = lifting.lift_argument(recording, value, dialect, self._is_strict)
-            elif isinstance(value, (tuple, list, dict)):
-                self._lift_within(value)
-            given.append(value)
-        if kwargs:
-            self._lift_within(kwargs)
-        return given
-
-    def _lift_within(self, tree: Any) -> None:
-        for leaf in leaves(tree):
-            if dialect := dialect_of(type(leaf)):
-                lifting.lift_argument(self._recording, leaf, dialect, self._is_strict)
 
     def finish(self, out: Any, check: Callable[[], None] | None = None) -> Any:
         recording = self._recording
         try:
             if check:
                 check()
-            self._separate_results(out)
-            recording.flush(is_last=True)
+            is_plain = out is None and not self._is_operation
+            result = _core.finish(recording, self._result) if is_plain else NotImplemented
+            if result is NotImplemented:
+                self._separate_results(out)
+                recording.flush(is_last=True)
         except BaseException as error:
             self._abandon(error, has_failed=True)
             raise
         current.recording = None  # type: ignore[assignment]
         if self._witness:
             self._witness.note_end(recording, self._result)
-        return self._close(self._real_result())
+        if result is NotImplemented:
+            result = self._real_result()
+        self._result = None
+        return self._close(result)
 
     def explain(self, function: Callable[..., Any], args: Any, kwargs: Any) -> _core.Plan:
         try:
@@ -141,7 +145,7 @@ class Run:
             self._result = tuple(values) if isinstance(result, (tuple, list)) else values[0]
         elif self._is_operation:
             self._result = replace_leaves(_copy, result)
-        elif type(result) is not Expr or result._window or not result._cell.is_dirty:
+        else:
             for value in leaves(result):
                 if isinstance(value, Value) and value._recording is self._recording:
                     self._separate(value)
@@ -168,9 +172,6 @@ class Run:
             value._cell, value._window, value._shift = base, window, shift
 
     def _real_result(self) -> Any:
-        result, self._result = self._result, None
-        if type(result) is Expr:
-            return lifting.view_of(result)
         arrays: dict[int, tuple[Any, Array]] = {}
 
         def real(value: Any) -> Any:
@@ -181,7 +182,7 @@ class Run:
                 arrays[id(value)] = value, (lifting.real if is_number else lifting.view_of)(value)
             return arrays[id(value)][1]
 
-        return replace_leaves(real, result)
+        return replace_leaves(real, self._result)
 
     def _close(self, result: Any) -> Any:
         recording = self._recording

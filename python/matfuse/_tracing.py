@@ -70,6 +70,8 @@ def build(function: Callable[..., Any], *arguments: Any) -> Any:
         found = function(*arguments)
         if current.recording.dialect.may_remember(current.recording, arguments, found):
             memo[key] = found
+        else:
+            current.recording.misgivings += 1
     return found
 
 

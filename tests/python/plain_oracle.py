@@ -8,6 +8,7 @@ import contextlib
 import copy
 import dataclasses
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -115,15 +116,28 @@ def assert_same(actual, expected, tolerance=0):
     assert actual.overlapping == expected.overlapping, "which arrays share memory"
 
 
+@contextlib.contextmanager
+def running_again(function):
+    """A fused function is neither replayed nor watched, and so takes all the shortcuts."""
+    if not isinstance(function, mf.Fused):
+        yield
+        return
+    with mock.patch.multiple(function, _replays=None, _is_due=lambda: False):
+        yield
+
+
 def history(backend, function, arguments, raises=None):
-    """What there is to see after each of two calls on one copy of `arguments`, and one on another.
+    """What there is to see after each of two calls on one copy of `arguments`, and two on another.
 
     Earlier results and arguments stay in the picture, since a later call must leave them alone.
     """
     copies, results, seen = [placed(backend, arguments) for _ in range(2)], [], []
-    for given in (copies[0], copies[0], copies[1]):
-        with pytest.raises(raises) if raises else contextlib.nullcontext():
-            results.append(function(*given))
+    for call in range(4):
+        with (
+            pytest.raises(raises) if raises else contextlib.nullcontext(),
+            running_again(function if call == 3 else None),
+        ):
+            results.append(function(*copies[call // 2]))
         seen.append(snapshot(backend, results=results, arguments=copies))
     return seen
 

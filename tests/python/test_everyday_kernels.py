@@ -8,7 +8,14 @@ import pytest
 
 import matfuse as mf
 from everyday_kernels import FIXED, ROLLED, WHOLE
-from plain_oracle import HOST, assert_plan_does_not_grow, assert_same_history, history
+from plain_oracle import (
+    HOST,
+    assert_plan_does_not_grow,
+    assert_same_history,
+    history,
+    placed,
+    running_again,
+)
 
 FIELDS = ["everyday_grids", "everyday_algebra", "everyday_dynamics", "everyday_learning"]
 
@@ -51,3 +58,14 @@ def test_the_plan_does_not_grow(backend, field, name):
     function = getattr(field_on(backend.xp, field), name)
     few, many = function.case.arguments(24), function.case.arguments(60)
     assert_plan_does_not_grow(backend, function, few, many, function.case.promise == FIXED)
+
+
+@kernels(lambda case: case.promise >= WHOLE)
+def test_running_again_finds_the_first_runs_program(backend, field, name):
+    function = getattr(field_on(backend.xp, field), name)
+    fused, arguments = mf.fuse(function), function.case.arguments(9)
+    fused(*placed(backend, arguments))
+    planned = list(fused._programs._planned)
+    with running_again(fused):
+        fused(*placed(backend, arguments))
+    assert list(fused._programs._planned) == planned

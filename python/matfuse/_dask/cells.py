@@ -40,7 +40,7 @@ def defer(recording: "Recording", dirty: list[Cell]) -> list[Cell]:
     """Deals with the cells that need Dask, and returns the others."""
     from matfuse._dask.layers import lazy_results
 
-    arrays, scope = recording.arrays, recording.programs.scope
+    arrays, scope = recording.arrays, recording.scope
     slots = {slot for slot, array in enumerate(arrays) if _is_lazy(array)}
     lazy = [
         cell

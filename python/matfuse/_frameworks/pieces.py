@@ -120,7 +120,7 @@ def compute(recording: Recording, dirty: list[Cell], framework: str) -> None:
 def _staged(recording: Recording, side: Any, nodes: tapes.Nodes, dirty: list[Cell]) -> Arrays:
     """A result that is made from another comes from a later operation, which reads that one. The
     framework may be asked for the derivative of the second by the first."""
-    arrays, scope = recording.arrays, recording.programs.scope
+    arrays, scope = recording.arrays, recording.scope
     tracked = [x for slot, x in _core.inputs_of(nodes).items() if is_tracked(arrays[slot])]
     pairs = zip(nodes, _core.are_active(nodes, tracked), strict=True)
     sources = {i for i, (node, is_active) in enumerate(pairs) if is_active and node not in tracked}

@@ -60,7 +60,7 @@ class _Code(NamedTuple):
     original: Any  # a weak reference, which forgets this entry
 
 
-_codes: dict[int, _Code] = {}
+CODES: dict[int, _Code] = {}
 
 
 def is_rewritten(code: Any) -> bool:
@@ -82,10 +82,10 @@ def _code_of(function: types.FunctionType) -> _Code:
     if not rewritten and (plain := source.recompiled(function, rewrite)):
         rewritten = with_hooks(plain, hooks)
     literals = literals_in(rewritten or code)
-    forget = weakref.ref(code, lambda _, codes=_codes: codes.pop(identity, None))  # type: ignore[misc]
+    forget = weakref.ref(code, lambda _, codes=CODES: codes.pop(identity, None))  # type: ignore[misc]
     has_other_cells = (rewritten or code).co_freevars != code.co_freevars
     is_own = rewritten is code  # this entry must not keep it alive
-    _codes[identity] = known = _Code(
+    CODES[identity] = known = _Code(
         None if is_own else rewritten, is_own, literals, has_other_cells, forget
     )
     return known
@@ -93,7 +93,7 @@ def _code_of(function: types.FunctionType) -> _Code:
 
 def _followed(function: types.FunctionType, known: _Code | None = None) -> Function:
     recording = current.recording
-    known = known or _codes.get(id(function.__code__)) or _code_of(function)
+    known = known or CODES.get(id(function.__code__)) or _code_of(function)
     code, is_own, literals, has_other_cells, _ = known
     if literals:
         recording.literals |= literals
@@ -143,7 +143,7 @@ def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def resolve(function: Any) -> Function:
     kind = type(function)
-    if kind is types.FunctionType and (known := _codes.get(id(function.__code__))):
+    if kind is types.FunctionType and (known := CODES.get(id(function.__code__))):
         return _followed(function, known)
     replacement = spellings.TABLE.get(id(function)) or builtin_forms.TABLE.get(id(function))
     if replacement:

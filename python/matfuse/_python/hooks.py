@@ -27,6 +27,7 @@ from matfuse._python.places import Place
 from matfuse._tracing import current
 from matfuse._trees import leaves, map_leaves
 from matfuse._values import foreign, lifting, spellings
+from matfuse._values.dialects import USUAL
 from matfuse._values.expr import Expr
 from matfuse._values.numbers import Number
 from matfuse._values.recording import Recording
@@ -79,7 +80,7 @@ def _is_followed_generator(value: Any) -> bool:
     return type(value) is types.GeneratorType and callees.is_rewritten(value.gi_code)
 
 
-see = _core.passing(PLAIN, _see)  # every value that the function loads
+see = _core.passing((PLAIN, USUAL), _see)  # every value that the function loads
 
 
 def _note_if_opaque(recording: Recording, value: Any) -> None:
@@ -266,7 +267,9 @@ def pairs(value: Any) -> Any:
     return value if isinstance(value, dict) else revealed(value)
 
 
-callee = _core.looking_up(spellings.TABLE, lambda function: callees.resolve(function))
+callee = _core.looking_up(
+    (spellings.TABLE, callees.CODES), lambda function: callees.resolve(function)
+)
 
 
 def steppable(function: Any) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
 class Cell:
-    """The defaults are for an operation's result, which shortcuts.cpp makes too."""
+    """The defaults are for an operation's result, which the core's shortcuts make too."""
 
     node: _core.Node | None
     recording: "Recording"

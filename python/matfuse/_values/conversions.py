@@ -16,6 +16,7 @@ def fitting(value: Any, dtype: np.dtype[Any], *, casts_scalars: bool = False) ->
     """`value`, with a check on each number in it. With `casts_scalars`, NumPy's have none."""
     if dtype.kind not in "iu":
         return value
+    current.recording.misgivings += 1
     if type(value) in (list, tuple):
         return type(value)(fitting(item, dtype) for item in value)
     limits = np.iinfo(dtype)

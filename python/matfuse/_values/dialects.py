@@ -152,8 +152,11 @@ class _PyTorch(Dialect):
     def describe(self, array: Array) -> Description:
         device = array.get_device() if array.is_cuda else HOST
         shape, strides = tuple(array.shape), array.stride()
-        if type(array) is not self.array_type:  # under `torch.compile`, they may be symbols
+        is_plain = type(array) is self.array_type
+        if not is_plain:  # under `torch.compile`, they may be symbols
             shape, strides = tuple(map(int, shape)), tuple(map(int, strides))
+        elif array.is_contiguous():
+            strides = ()
         return (shape, _name_of(array.dtype)), strides, device
 
     def is_addressable(self, array: Array) -> bool:
@@ -248,6 +251,9 @@ _DIALECTS = [
 ]
 _made = functools.cache(operator.call)
 
+# The libraries' own types whose arrays the core's shortcuts can lift, once each has been met.
+USUAL: dict[type, Dialect] = {np.ndarray: NUMPY}
+
 
 @by_type
 def dialect_of(kind: type) -> Dialect | None:
@@ -259,7 +265,10 @@ def dialect_of(kind: type) -> Dialect | None:
     for module, name, dialect in _DIALECTS:
         base = getattr(sys.modules.get(module), name, None)
         if base and (issubclass(kind, base) or kind.__module__.startswith(f"{module}._src")):
-            return _made(dialect, base, sys.modules[module])  # type: ignore[no-any-return]
+            made: Dialect = _made(dialect, base, sys.modules[module])
+            if made.is_mutable:
+                USUAL[base] = made
+            return made
     return Dialect(kind)
 
 

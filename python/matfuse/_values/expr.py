@@ -15,8 +15,9 @@ from matfuse._arguments import Array
 from matfuse._libraries import HOST
 from matfuse._tracing import Options, current, is_own
 from matfuse._values.cells import Cell
+from matfuse._values.dialects import kind_of
 from matfuse._values.programs import Programs
-from matfuse._values.recording import LONGEST_PIECE, Recording
+from matfuse._values.recording import LONGEST_PIECE, Recording, input_node
 from matfuse._values.value import Value
 
 # The operations are written in terms of Expr, so its methods look them up only when called.
@@ -42,13 +43,7 @@ def _traced(name: str) -> Method:
     return lambda *operands: operations.in_dialect(name, *operands)
 
 
-def quick(name: str, arity: int, otherwise: Method) -> Method:
-    """An element-wise function or a product, which does at once what an earlier run has done."""
-    head = (_core.matmul,) if name == "matmul" else ((_core.unary, _core.binary)[arity - 1], name)
-    return _core.repeating(head, otherwise)
-
-
-def _operator(name: str, plain: Method, arity: int = 2) -> Method:
+def _general(name: str, plain: Method) -> Method:
     traced = _traced(name)
 
     def general(*operands: Any) -> Any:
@@ -62,7 +57,16 @@ def _operator(name: str, plain: Method, arity: int = 2) -> Method:
             jax_types.following(plain, traced) if is_jax else traced, plain, operands, {}
         )
 
-    return _core.as_method(quick(name, arity, general))
+    return general
+
+
+def quick(roles: str, general: Method) -> Method:
+    """A method that does at once what an earlier run has done: see shortcuts/repeats.cpp."""
+    return _core.as_method(_core.repeating(roles, general))
+
+
+def _operator(name: str, plain: Method) -> Method:
+    return quick("oo", _general(name, plain))
 
 
 def _in_place(name: str, forward: Method, plain: Method) -> Method:
@@ -81,13 +85,14 @@ def _in_place(name: str, forward: Method, plain: Method) -> Method:
         operations.attempt(traced, plain, (x, y), {})
         return x
 
-    return method
+    return quick("wo", method)
 
 
 def _arithmetic(name: str, word: str) -> tuple[Method, Method, Method]:
-    forward = _operator(name, getattr(operator, f"__{word}__"))
+    general = _general(name, getattr(operator, f"__{word}__"))
+    forward = quick("oo", general)
     in_place = _in_place(name, forward, getattr(operator, f"__i{word}__"))
-    return forward, lambda x, y: forward(y, x), in_place
+    return forward, quick("oo", lambda x, y: general(y, x)), in_place
 
 
 def _from_elements(convert: Method) -> Method:
@@ -110,6 +115,18 @@ def _part(name: str) -> property:
         get(x)[...] = values
 
     return property(get, assign)
+
+
+def _subscripted(x: Any, key: Any) -> Any:
+    return operations.attempt(indexing.get, operator.getitem, (x, key), {})
+
+
+def _assign(x: Any, key: Any, values: Any) -> None:
+    operations.attempt(indexing.put, operator.setitem, (x, key, values), {})
+
+
+def _transposed(x: Any) -> Any:
+    return operations.attempt(Value._view, lambda x, _: x.T, (x, np.transpose), {})
 
 
 def _by_library(function: Method) -> Method:
@@ -140,10 +157,6 @@ class Expr(Value):
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.itemsize
-
-    @property
-    def T(self) -> Any:
-        return operations.attempt(Value._view, lambda x, _: x.T, (self, np.transpose), {})
 
     @property
     def mT(self) -> Any:
@@ -187,11 +200,9 @@ class Expr(Value):
             yield self[row]
 
     # _numpy_functions.py adds the methods that the graph can hold.
-    def __getitem__(self, key: Any) -> Any:
-        return operations.attempt(indexing.get, operator.getitem, (self, key), {})
-
-    def __setitem__(self, key: Any, values: Any) -> None:
-        operations.attempt(indexing.put, operator.setitem, (self, key, values), {})
+    __getitem__ = quick("os", _subscripted)
+    __setitem__ = quick("wso", _assign)
+    T = property(_core.repeating("o", _transposed))
 
     __add__, __radd__, __iadd__ = _arithmetic("add", "add")
     __sub__, __rsub__, __isub__ = _arithmetic("subtract", "sub")
@@ -213,9 +224,9 @@ class Expr(Value):
     __ge__ = _operator("greater_equal", operator.ge)
     __eq__ = _operator("equal", operator.eq)
     __ne__ = _operator("not_equal", operator.ne)
-    __neg__ = _operator("negative", operator.neg, 1)
-    __abs__ = _operator("abs", operator.abs, 1)
-    __invert__ = _operator("bitwise_invert", operator.invert, 1)
+    __neg__ = _operator("negative", operator.neg)
+    __abs__ = _operator("abs", operator.abs)
+    __invert__ = _operator("bitwise_invert", operator.invert)
 
     def __pos__(self) -> Any:
         return operations.attempt(lambda x: Expr(x._read()), operator.pos, (self,), {})
@@ -302,7 +313,10 @@ class _SizeOfTensor(int):
         return self.shape if dim is None else self.shape[dim]
 
 
-_core.set_model(Expr, Cell(None, Recording(Programs(), Options())), LONGEST_PIECE)
+_blank = Cell(None, Recording(Programs(), Options(), 0, 0))
+_core.set_model(
+    Expr._of(_blank), _blank, _blank.recording, input_node, _core.scalar, kind_of, LONGEST_PIECE
+)
 
 _EXPORTS = {"__cuda_array_interface__", "__dlpack__", "__dlpack_device__"}
 

@@ -12,7 +12,7 @@ from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._values import windows
 from matfuse._values.cells import Cell, alive
-from matfuse._values.dialects import NUMPY, Dialect, copied, dialect_of, is_tracked
+from matfuse._values.dialects import NUMPY, copied, dialect_of, is_tracked
 from matfuse._values.recording import Recording
 from matfuse._values.value import Value, as_expr
 
@@ -70,41 +70,18 @@ class _TooManyAxes(TypeError, ValueError):
     pass
 
 
-def lift_argument(recording: Recording, array: Array, dialect: Dialect, is_strict: bool) -> Any:
-    """It is nearly always read, and nearly always as in the last run, which has its node. One that
-    the graph cannot hold stays real, unless `is_strict`."""
-    slot, identity = len(recording.arrays), id(array)
+def lift_argument(recording: Recording, array: Array, is_strict: bool) -> Any:
+    """It is nearly always read. One that the graph cannot hold stays real, unless `is_strict`."""
     try:
-        spec, _, device = description = dialect.describe(array)
-        key = description, dialect, recording.dialect, recording.device, slot
-        is_new = identity not in recording.lifted and recording.is_usual and not recording.epoch
-        is_new = is_new and not (dialect.has_own_types and dialect.is_weak(array))
-        node = recording.memo.get(key) if is_new and not recording.watch else None
-        if node is None:
-            whole = lift(array)
-            cell = whole._cell
-            cell.is_argument = True
-            if cell.node is None and recording.is_usual:
-                node = recording.load(cell)
-                if is_new and not cell.strides:
-                    recording.memo[key] = node
-            return whole
+        whole = lift(array)
+        cell = whole._cell
+        cell.is_argument = True
+        if cell.node is None and recording.is_usual:
+            recording.load(cell)
     except TypeError:
         if is_strict:
             raise
         return lift_or_leave(array)
-
-    if not recording.has_home:
-        recording.settle_home(dialect, device)
-    whole = _core.new_expr(recording)
-    cell = whole._cell
-    cell.node, cell.array, cell.spec, cell.dialect, cell.born = node, array, spec, dialect, 0
-    cell.is_dirty, cell.is_shared, cell.is_argument = False, True, True
-    cell.whole, cell.slot = weakref.ref(whole), slot
-    recording.shared[cell] = slot
-    recording.lifted[identity] = weakref.ref(cell)
-    recording.pinned.append(whole)
-    recording.arrays.append(array)
     return whole
 
 

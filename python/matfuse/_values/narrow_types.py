@@ -44,10 +44,12 @@ def require_same_as_library(
     else:
         is_same = not (dialect.keeps_float32 and _is_widened(arrays, node.dtype, dialect))
     if not is_same:
-        _give_up(recording, node, "the library promotes these types by rules of its own")
+        raise TypeError("the library promotes these types by rules of its own")
     is_product = getattr(plain, "__name__", "") in _PRODUCTS
-    if is_product and _is_torch(dialect) and dialect.module._C._is_any_autocast_enabled():
-        _give_up(recording, node, "autocast chooses its type")
+    if is_product and _is_torch(dialect):
+        recording.misgivings += 1
+        if dialect.module._C._is_any_autocast_enabled():
+            raise TypeError("autocast chooses its type")
     is_slow = (
         is_product
         and node.dtype in HALVES
@@ -57,13 +59,7 @@ def require_same_as_library(
     if is_slow and not (
         recording.runs_on_gpu() or recording.options.whole or recording.is_captured()
     ):
-        _give_up(recording, node, "the library multiplies large halves without widening them")
-
-
-def _give_up(recording: Recording, node: _core.Node, cause: str) -> None:
-    if next(reversed(recording.memo.values()), None) is node:
-        recording.memo.popitem()  # or shortcuts.cpp would find it in the next run
-    raise TypeError(cause)
+        raise TypeError("the library multiplies large halves without widening them")
 
 
 def _dtype_in_numpy(plain: Function, args: Any, kwargs: Any) -> Any:

@@ -2,8 +2,8 @@
 
 import math
 import operator
-import threading
 import weakref
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -30,8 +30,12 @@ PIECE = 4096
 LONGEST_PIECE = 8192
 _LONGEST_BODY = 32768
 
+_Held = weakref.ref[Cell]
+
 _NOTHING = np.empty(0)
-_node_of, _slot_of, _is_dirty = map(operator.attrgetter, ("node", "slot", "is_dirty"))
+_array_of, _node_of, _slot_of, _is_dirty = map(
+    operator.attrgetter, ("array", "node", "slot", "is_dirty")
+)
 
 
 class Explained(BaseException):
@@ -51,99 +55,67 @@ class Launch(NamedTuple):
     results: tuple[Array, ...]
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Recording:
-    # For speed, and because shortcuts.cpp reads some of them.
-    __slots__ = (
-        "_float_nodes",
-        "_known",
-        "_memory",
-        "arrays",
-        "cells",
-        "clock",
-        "computed",
-        "dask",
-        "device",
-        "dialect",
-        "doubtful_slots",
-        "epoch",
-        "exposed",
-        "floats",
-        "floats_steer",
-        "has_home",
-        "has_transposed_input",
-        "has_unseen_code",
-        "has_unseen_generator",
-        "has_waited",
-        "is_building",
-        "is_open",
-        "is_pure",
-        "is_tracing",
-        "is_usual",
-        "launch",
-        "ledger",
-        "lifted",
-        "literals",
-        "memo",
-        "needs_tracing",
-        "options",
-        "pinned",
-        "programs",
-        "roots",
-        "shared",
-        "tapes",
-        "target",
-        "thread",
-        "trials",
-        "watch",
-        "weight",
-    )  # fmt: skip
+    """`_core.new_recording` makes one with these defaults."""
 
-    def __init__(self, programs: Programs, options: Options) -> None:
-        self.programs, self.options, self.thread = programs, options, threading.get_ident()
-        # The first array's, unless another is on a GPU.
-        self.dialect: Dialect = NUMPY
-        self.device, self.has_home = HOST, False
-        self.is_usual = True  # no result needs adjusting for a second device, JAX or Dask
-        self.dask: Dialect | None = None  # once one of its arrays is met
-        self.has_transposed_input = False
+    programs: Programs
+    options: Options
+    scope: int  # of the programs' inputs
+    thread: int
 
-        self.target: str | None = None  # set if the run is only being explained
-        self.watch: Watch | None = None  # set if the run may be replayed
-        self.launch: Launch | None = None  # the last, for that
-        self.is_pure = self.floats_steer = True
-        self.has_unseen_code = False  # which may change an array that it hands to an operation
-        self.has_unseen_generator = False  # which may yield an array, and change it later
+    # The first array's, unless another is on a GPU.
+    dialect: Dialect = NUMPY
+    device: int = HOST
+    has_home: bool = False
+    is_usual: bool = True  # no result needs adjusting for a second device, JAX or Dask
+    dask: Dialect | None = None  # once one of its arrays is met
+    has_transposed_input: bool = False
 
-        self.trials: list[Trial] = []
-        self.tapes: Tapes | None = None  # once a function has been differentiated
-        self.clock = 1  # moves on at each trial, and for each variable of a derivative
-        self.ledger: Ledger | None = None  # set while a loop runs
-        self.is_tracing = True  # unless that loop has been handed back to the arrays' library
-        self.needs_tracing = False  # it uses matfuse's operations, whose types differ outside one
+    target: str | None = None  # set if the run is only being explained
+    watch: "Watch | None" = None  # set if the run may be replayed
+    launch: Launch | None = None  # the last, for that
+    is_pure: bool = True
+    floats_steer: bool = True
+    has_unseen_code: bool = False  # which may change an array that it hands to an operation
+    has_unseen_generator: bool = False  # which may yield an array, and change it later
 
-        self.is_building = False  # in an operation, which holds nodes
-        self.has_waited = False  # that operation has made a break, and started again
-        self.is_open = True
-        self.epoch = 0  # how many graphs have been computed
-        self.literals: set[int] = set()  # the numbers that are written in the code, by identity
-        self.lifted: dict[int, weakref.ref[Cell]] = {}  # by the identity of the real array
-        self.roots: dict[int, Any] = {}  # from which stand-ins may have been stored
-        self.exposed: dict[int, Any] = {}  # the objects that unseen code can reach
-        self.computed: dict[int, weakref.ref[Cell]] = {}  # a new cell takes a dead one's place
-        self._start_graph()
+    trials: list["Trial"] = field(default_factory=list)
+    tapes: "Tapes | None" = None  # once a function has been differentiated
+    clock: int = 1  # moves on at each trial, and for each variable of a derivative
+    ledger: "Ledger | None" = None  # set while a loop runs
+    is_tracing: bool = True  # unless that loop has been handed back to the arrays' library
+    needs_tracing: bool = False  # it uses matfuse's operations, whose types differ outside one
+
+    is_building: bool = False  # in an operation, which holds nodes
+    has_waited: bool = False  # that operation has made a break, and started again
+    misgivings: int = 0  # moves on in one that might go otherwise with the same nodes
+    is_open: bool = True
+    epoch: int = 0  # how many graphs have been computed
+    literals: set[int] = field(default_factory=set)  # the ids of the numbers that the code spells
+    lifted: dict[int, _Held] = field(default_factory=dict)  # by the identity of the real array
+    roots: dict[int, Any] = field(default_factory=dict)  # from which stand-ins may have been stored
+    exposed: dict[int, Any] = field(default_factory=dict)  # the objects that unseen code can reach
+    computed: dict[int, _Held] = field(default_factory=dict)  # a new cell takes a dead one's place
+
+    # Of the present graph.
+    memo: dict[Any, Any] = None  # type: ignore[assignment]
+    cells: list[_Held] = field(default_factory=list)  # those that have had a node in it
+    pinned: list[Any] = field(default_factory=list)  # real arrays' stand-ins, which must outlast it
+    weight: int = 0  # of the memory that it keeps alive, in operations
+    arrays: list[Array] = field(default_factory=list)
+    _known: dict[int, tuple[Array, bool]] = field(default_factory=dict)  # see `compute_aside`
+    doubtful_slots: tuple[int, ...] = ()  # see layouts.py
+    floats: list[float] = field(default_factory=list)
+    _float_nodes: dict[int, _core.Node] = field(default_factory=dict)
+    shared: dict[Cell, int] = field(default_factory=dict)  # that it reads or writes, numbered
+    _memory: _core.Call | None = None  # their arrays, once one has been written
 
     def _start_graph(self) -> None:
         self.memo = self.programs.memo()
-        self.cells: list[weakref.ref[Cell]] = []  # those that have had a node in it
-        self.pinned: list[Any] = []  # real arrays' stand-ins, which must last until it is computed
-        self.weight = 0  # of the memory that it keeps alive, in operations
-        self.arrays: list[Array] = []
-        self._known: dict[int, tuple[Array, bool]] = {}  # by slot: see `compute_aside`
-        self.doubtful_slots: tuple[int, ...] = ()  # see layouts.py
-        self.floats: list[float] = []
-        self._float_nodes: dict[int, _core.Node] = {}
-        self.shared: dict[Cell, int] = {}  # that it reads or writes, numbered
-        self._memory: _core.Call | None = None  # their arrays, once one has been written
+        self.cells, self.pinned, self.arrays, self.floats = [], [], [], []
+        self._known, self._float_nodes, self.shared = {}, {}, {}
+        self.weight, self.doubtful_slots, self._memory = 0, (), None
 
     def settle_home(self, dialect: Dialect, device: int) -> None:
         if self.has_home and (device == HOST or self.device != HOST):
@@ -162,19 +134,13 @@ class Recording:
         node = self._float_nodes.get(identity)
         if node is None:
             if identity in self.literals:
-                return self.literal_node(number)
+                return literal(number)
             # As `-np.inf` is in effect. Then it is known not to fit in an integer.
             if not math.isfinite(number) and not any(x is number for x in leaves(self.roots[0])):
                 return literal(float(number))
-            node = build(_core.scalar, self.programs.scope, len(self.floats))
+            node = build(_core.scalar, self.scope, len(self.floats))
             self._float_nodes[identity] = node
             self.floats.append(number)
-        return node
-
-    def literal_node(self, number: float) -> _core.Node:
-        node = literal(number)
-        if id(number) in self.literals:  # shortcuts.cpp finds it by its identity, which must last
-            self.memo[id(number)], self.memo[id(number), None] = node, number
         return node
 
     def load(self, cell: Cell) -> _core.Node:
@@ -197,7 +163,7 @@ class Recording:
             array, cell.slot = copied(array, self.dialect, self.device), -1
         self.arrays.append(array)
         node: _core.Node = build(
-            _input, self.programs.scope, slot, cell.spec, cell.is_weak, self.dialect
+            input_node, self.scope, slot, cell.spec, cell.is_weak, self.dialect
         )
         if not cell.is_volatile:
             cell.node = node
@@ -221,7 +187,11 @@ class Recording:
 
     def _overlapping(self, cell: Cell) -> list[Cell]:
         if self._memory is None:
-            self._memory = call_on(*(untracked(other.array) for other in self.shared))
+            arrays = list(map(_array_of, self.shared))
+            try:
+                self._memory = call_on(*arrays)
+            except Tracked:
+                self._memory = call_on(*map(untracked, arrays))
         numbers = self._memory.overlapping(self.shared[cell])
         return [other for other, n in self.shared.items() if n in numbers] if numbers else []
 
@@ -400,7 +370,7 @@ class Recording:
 
     def compute_aside(self, node: _core.Node) -> Array | None:
         """A small value that no argument has a part in, on the host. The graph is left as it is."""
-        slots = _core.inputs_if_small(node, self.programs.scope)
+        slots = _core.inputs_if_small(node, self.scope)
         if slots is None or not self._known.keys() >= set(slots):
             return None
         self.is_pure &= all(self._known[slot][1] for slot in slots)
@@ -420,7 +390,7 @@ def _narrow_if_weak(cell: Cell) -> None:
         cell.node = build(_core.weakened, node, IN_32_BITS[node.dtype])
 
 
-def _input(
+def input_node(
     scope: int, slot: int, spec: tuple[tuple[int, ...], str], is_weak: bool, _: Dialect
 ) -> _core.Node:
     """Each dialect has nodes of its own, since what was made of them may differ."""

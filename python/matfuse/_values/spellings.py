@@ -22,6 +22,10 @@ TABLE: dict[int, Function] = {}  # by the identity of the library's function
 FUNCTIONS: dict[str, Function] = {}
 CREATORS: dict[str, Function] = {}  # these are first given the dialect of their library
 
+# Those that look at nothing but their operands' nodes and their settings, with how many of the
+# first parameters are operands.
+REPEATABLE: dict[Function, int] = {}
+
 _UFUNC_METHODS = {
     ("add", "reduce"): "sum",
     ("multiply", "reduce"): "prod",
@@ -130,14 +134,17 @@ def _register(module: Any) -> None:
     for own, arity in _ARITIES.items():
         for _, plain in _members(module, _core.rows[own].spellings):
             _ufuncs[id(plain)] = own
-            TABLE[id(plain)] = quick(own, arity, _spelled(plain, _ufunc(own)))
-    TABLE[id(module.matmul)] = quick(
-        "matmul", 2, _spelled(module.matmul, _with_out(FUNCTIONS["matmul"]))
-    )
+            TABLE[id(plain)] = _core.repeating("o" * arity, _spelled(plain, _ufunc(own)))
     for name, plain in _members(module, CREATORS):
         TABLE.setdefault(id(plain), _creator(plain, CREATORS[name], dialect))
     for name, plain in _members(module, FUNCTIONS):
-        TABLE.setdefault(id(plain), _spelled(plain, _with_out(_function(name))))
+        spelled, operands = (
+            _spelled(plain, _with_out(_function(name))),
+            REPEATABLE.get(FUNCTIONS[name]),
+        )
+        TABLE.setdefault(
+            id(plain), _core.repeating("o" * operands, spelled) if operands else spelled
+        )
 
 
 def _of_floats(traced: Function) -> Function:
@@ -196,6 +203,7 @@ def call(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
 
 
 def method(name: str, traced: Function) -> Function:
+    operands = REPEATABLE.get(traced)
     plain, traced = foreign.method(name), _with_out(conventions.following(name, traced))
     as_in_jax = jax_types.following(plain, traced)
 
@@ -206,4 +214,4 @@ def method(name: str, traced: Function) -> Function:
         return operations.attempt(chosen, plain, (x, *args), kwargs)
 
     function.__name__ = name
-    return function
+    return quick("o" * operands, function) if operands else function

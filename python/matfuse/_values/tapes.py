@@ -180,7 +180,7 @@ class Tapes:
         slots = _core.inputs_of(results + tape.variables)
         arrays = [self._copy(recording.arrays[slot]) for slot in slots]
         floats = list(map(float, recording.floats))
-        return _Segment(results, tape.variables, recording.programs.scope, arrays, floats)
+        return _Segment(results, tape.variables, recording.scope, arrays, floats)
 
     def _copy(self, array: Array) -> Array:
         """A loop with a break in each step mostly reads the same arrays again."""

@@ -120,7 +120,7 @@ class Value:
     def _write(self, values: _core.Node, shift: Any = None, repeats: bool = False) -> None:
         """`shift` is a node that moves each element further."""
         cell, window, recording = self._cell, self._extent(), current.recording
-        self._require_writeable()
+        self._require_writeable(window)
         if window.part == windows.FROZEN:
             window = window._replace(part="")
         if self._shift is not None:
@@ -134,18 +134,23 @@ class Value:
         changed = build(_core.assign, shown, *window[:3], shift, repeats, values)
         recording.store(cell, _with_part(node, window.part, changed) if window.part else changed)
 
-    def _require_writeable(self) -> None:
+    def _write_again(self, node: _core.Node) -> None:
+        """For a write whose node shortcuts/repeats.cpp knows from an earlier run."""
+        self._require_writeable(self._extent())
+        self._cell.recording.store(self._cell, node)
+
+    def _require_writeable(self, window: Window) -> None:
         cell, dialect = self._cell, self._dialect
         if dialect.is_lazy:
             raise TypeError("only Dask itself assigns to its arrays")
         if not dialect.is_mutable:
             raise TypeError("JAX arrays are immutable. Use `x = x.at[index].set(value)`.")
         is_locked = cell.is_shared and not dialect.is_writeable(cell.array)
-        if is_locked or not self._extent().is_writeable:
+        if is_locked or not window.is_writeable:
             raise ValueError("assignment: the destination is read-only. Assign to a copy.")
         if cell.is_shared and not dialect.is_addressable(cell.array):
             raise TypeError("its bytes are swapped, or its strides are not whole elements")
-        if self._extent().part == windows.FROZEN and not _is_frozen(cell):
+        if window.part == windows.FROZEN and not _is_frozen(cell):
             raise RuntimeError(
                 "assignment: a view was made under `torch.no_grad()`, and is changed outside it. "
                 "Do both inside the block, or both outside."
@@ -154,7 +159,7 @@ class Value:
             cell.dialect, cell.is_shared = dialect, True
             cell.recording.lifted[id(cell.array)] = weakref.ref(cell)
             lifting.lift(cell.array)
-        if any(twin() for twin in cell.twins):
+        if cell.twins and any(twin() for twin in cell.twins):
             raise ValueError(
                 "assignment: an array and its reshaped form are both in use, and whether they "
                 "share memory depends on the order of a transposed operand. Reshape a `.copy()`."
@@ -221,6 +226,7 @@ class Value:
 def _is_frozen(cell: Cell) -> bool:
     """To switch autograd off ends a graph, so in the first one there is nothing to tell apart."""
     recording = cell.recording
+    recording.misgivings += recording.dialect.has_history
     return recording.epoch > 0 and recording.dialect.is_frozen(cell.array)
 
 
@@ -244,7 +250,7 @@ def as_node(value: Any) -> _core.Node:
     if isinstance(value, float):
         return current.recording.float_node(value)
     if isinstance(value, int):
-        return current.recording.literal_node(value)
+        return literal(value)
     if isinstance(value, np.generic):
         name, number = dtype_name(value.dtype), value.item()
         if isinstance(number, float):

@@ -1,0 +1,117 @@
+"""A function that runs again repeats its earlier operations, but only those that are the same."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import matfuse as mf
+from plain_oracle import counting, running_again, scenario
+
+
+def again(fuse, function):
+    fused = fuse(function)
+
+    def call(*args):
+        with running_again(fused):
+            return fused(*args)
+
+    return call
+
+
+@scenario
+def test_literals_that_compare_equal(fuse, xp):
+    def f(x, which):
+        if which == 0:
+            return xp.copysign(x, 0.0), (x > 2) + True
+        if which == 1:
+            return xp.copysign(x, -0.0), (x > 2) + 1
+        return xp.copysign(x, -1), (x > 2) + 1.0
+
+    f = again(fuse, f)
+    for which in (0, 1, 2) * 2:
+        yield f(xp.asarray(counting(4)), which)
+
+
+@scenario
+def test_numbers_that_arrive_in_another_order(fuse, xp):
+    def f(x, a, b, n, is_swapped):
+        first = x * (b if is_swapped else a)
+        return first, x * a + n, x * b, x * 2**60
+
+    f = again(fuse, f)
+    for a, n, is_swapped in itertools.product((0.5, np.inf, 3.0), (7, 8), (False, True)):
+        yield f(xp.asarray(counting(4)), a, 0.25, n, is_swapped)
+
+
+@scenario
+def test_other_subscripts_and_axes(fuse, xp):
+    def f(x, i, axis):
+        x[i] = x[i:].sum(axis=0)
+        return x[i], x[:, i:], x.max(axis), x[None, ..., i], x.T[i]
+
+    f = again(fuse, f)
+    for i, axis in itertools.product((0, 1, -1, 1), (0, 1, None)):
+        yield f(xp.asarray(counting(3, 3)), i, axis)
+
+
+@scenario
+def test_views_of_another_layout(fuse, xp):
+    def f(x):
+        flat = x[:].reshape(-1)
+        flat += 1
+        return flat
+
+    f = again(fuse, f)
+    for order in "CFCF":
+        x = xp.asarray(counting(3, 3), order=order)
+        yield f(x), x
+
+
+@scenario
+def test_arguments_that_come_to_overlap(fuse, xp):
+    def f(x, y):
+        x += 1
+        y[1:] = x[:-1] * 2
+        return x + y
+
+    f = again(fuse, f)
+    for start in (4, 4, 2, 0, 4):
+        memory = xp.asarray(counting(8))
+        yield f(memory[:4], memory[start : start + 4]), memory
+
+
+def test_a_write_is_refused_once_the_array_is_read_only():
+    def f(x):
+        x[1:] += 1
+
+    f, x = again(mf.fuse, f), counting(3)
+    f(x), f(x)
+    x.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        f(x)
+    assert x.tolist() == [1, 4, 5]
+
+
+def test_a_float_that_comes_not_to_fit():
+    def f(x, value):
+        x[0] = value
+
+    f, x = again(mf.fuse, f), counting(3, dtype="int8")
+    f(x, 5.5), f(x, 6.5)
+    with pytest.raises(OverflowError):
+        f(x, 1e30)
+    assert x.tolist() == [6, 2, 3]
+
+
+def test_a_product_outside_and_inside_autocast():
+    torch = pytest.importorskip("torch")
+
+    def f(a):
+        plain = a @ a
+        with torch.autocast("cpu"):
+            return plain, a @ a
+
+    f = again(mf.fuse, f)
+    for _ in range(2):
+        assert [x.dtype for x in f(torch.ones(4, 4))] == [torch.float32, torch.bfloat16]
