@@ -158,8 +158,15 @@ def test_numbers_take_the_arrays_type(name, number):
         assert_matches(name, function(x, number), numpy_result(name, x, number))
 
 
-@pytest.mark.parametrize("number", [-1, 300, -(2**63), 2**63, 2**64 - 1])
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int64", "uint64"])
+@pytest.mark.parametrize(
+    ("dtype", "number"),
+    [
+        (dtype, number)
+        for dtype in ("bool", "int8", "uint8", "int64", "uint64")
+        for number in (-1, 300, -(2**63), 2**63, 2**64 - 1)
+        if dtype != "bool" or number < 2**63  # NumPy refuses the others
+    ],
+)
 def test_integers_compare_by_value(dtype, number):
     x = awkward_values(dtype)
     for compare in (operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt):

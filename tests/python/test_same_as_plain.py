@@ -457,3 +457,24 @@ def test_what_a_users_equality_reads_is_current(fuse, xp):
 )
 def test_an_int_goes_into_unsigned_elements_only_where_numpy_lets_it(backend, function, error):
     assert_same_as_plain(backend, function, counting(3, dtype="uint8"), raises=error)
+
+
+@only_numpy
+@pytest.mark.parametrize("number", [2**63 - 1, 2**63, 2**64 - 1])
+@pytest.mark.parametrize(
+    ("function", "needs_int64"),
+    [
+        (lambda mask, n: mask * n, True),
+        (lambda mask, n: n > mask, True),
+        (lambda mask, n: mask[0] & n, True),
+        (lambda mask, n: np.maximum(n, mask), True),
+        (lambda mask, n: np.clip(mask, n, None), True),
+        (lambda mask, n: mask / n, False),
+        (lambda mask, n: mask.__setitem__(1, n), False),
+        (lambda mask, n: np.where(mask, n, 0.5), False),
+        (lambda mask, n: mask * np.uint64(n), False),
+    ],
+)
+def test_an_int_beside_bools_is_an_int64(backend, function, needs_int64, number):
+    error = OverflowError if needs_int64 and number >= 2**63 else None
+    assert_same_as_plain(backend, function, np.array([True, False]), number, raises=error)

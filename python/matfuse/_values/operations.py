@@ -156,14 +156,12 @@ def operand_node(value: Any, other: Any) -> _core.Node:
     kind = type(value)
     if kind is numbers.Number and isinstance(other, Value):
         value._require_fit(other.dtype)
-    elif (
-        kind is int
-        and abs(value) > 2
-        and type(other) is expr.Expr
-        and other.dtype.kind not in "biu"
-    ):
-        # It may count steps or calls, each of which would need kernels of its own.
-        return current.recording.float_node(float(value) if abs(value) >> 53 else value)
+    elif kind is int and abs(value) > 2:
+        if type(other) is expr.Expr and other.dtype.kind not in "biu":
+            # It may count steps or calls, each of which would need kernels of its own.
+            return current.recording.float_node(float(value) if abs(value) >> 53 else value)
+        if value >= 2**63 and (other is None or as_node(other).dtype == "bool"):
+            raise TypeError(f"{value} does not fit in int64. Write it as a `np.uint64`.")
     return as_node(value)
 
 
