@@ -3,9 +3,11 @@
 import dataclasses
 import enum
 import itertools
+import math
 import operator
 import os
 import typing
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -21,6 +23,36 @@ def test_a_librarys_settings_are_read_at_each_call(fuse, xp):
         for scale in "12":
             patch.setenv("SCALE_IN_A_TEST", scale)
             yield scaled(counting(2))
+
+
+@scenario(gpu=False)
+def test_a_replaced_attribute_of_a_library_is_current(fuse, xp):
+    def imported(x):
+        import numpy
+
+        return x * numpy.pi
+
+    x, rate, rates = counting(2), 1, [1]
+    cases = [
+        (lambda x: x * np.pi, "numpy.pi", 3),
+        (lambda x: x * math.tau, "math.tau", 6),
+        (imported, "numpy.pi", 3),
+        (eval("lambda x: x * np.pi"), "numpy.pi", 3),
+        (lambda x: x * getattr(np, "rates", [5])[0], "numpy.rates", rates),
+        (lambda x: np.square(x), "numpy.square", np.negative),
+        (lambda x: np.square(x), "numpy.square", lambda x: x * rate),
+        (lambda x: np.linalg.matrix_power(np.diag(x), 2), "numpy.linalg.matrix_power", np.add),
+        (lambda x: np.r_[x, x], "numpy.r_", np.c_),
+        (lambda x: x * ord("a"), "builtins.ord", len),
+    ]
+    for function, target, replacement in cases:
+        f = fuse(function)
+        yield f(x), f(x)
+        with mock.patch(target, replacement, create=True):
+            for rate in 1, 1, 2:
+                rates[0] = rate
+                yield f(x)
+        yield f(x)
 
 
 @scenario(gpu=False)

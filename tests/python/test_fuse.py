@@ -74,6 +74,13 @@ def test_scalars_promote_as_in_numpy(scalar):
     assert_array_equal(mf.fuse(lambda x: x * scalar)(x), x * scalar, strict=True)
 
 
+def test_a_librarys_attributes_prevent_no_replay(runs):
+    f = mf.fuse(lambda x: np.r_[np.add.reduce(x), mf.square(x) * np.pi][np.newaxis])
+    for _ in range(3):
+        assert_array_equal(f(np.ones(2)), [[2, np.pi, np.pi]])
+    assert len(runs) == 1
+
+
 def test_ints_bools_and_strings_are_part_of_the_trace(runs):
     f = mf.fuse(lambda x, how: x + len(repr(how)))
     kinds = [1, True, "1", None, np.int64(1), (1,), [1], 2**70, np.float32]

@@ -7,6 +7,7 @@ import itertools
 import operator
 import sys
 import types
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,7 +24,7 @@ from matfuse._python.kinds import (
     review_classes,
     sort_of,
 )
-from matfuse._python.places import Place
+from matfuse._python.places import UNBOUND, Place
 from matfuse._tracing import current
 from matfuse._trees import leaves, map_leaves
 from matfuse._values import foreign, lifting, spellings
@@ -36,9 +37,10 @@ from matfuse._values.value import Value
 PLAIN = {Expr, Number, int, float, bool, str, type(None), np.float64, slice, range}
 PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
 
-# Nobody changes their attributes, some of which could not be watched.
+# Only a watched run minds their attributes, which seldom change. Others read them by a shortcut.
 _STEADY = {"cupy", "cupyx", "jax", "math", "matfuse", "numpy", "scipy", "torch"}
 _steady_modules: set[types.ModuleType] = set()
+_witnesses: weakref.WeakSet[Any] = weakref.WeakSet()  # of the watched runs, in any thread
 _EMPTY_FACTORIES = (bool, dict, float, int, list, set, str, tuple)
 _IDLE_MANAGERS = (np.errstate, contextlib.nullcontext, contextlib.suppress)
 
@@ -96,8 +98,8 @@ def _attribute(owner: Any, name: str) -> Any:
     if kind is types.ModuleType:
         recording = current.recording
         if owner.__name__.partition(".")[0] in _STEADY:
-            _steady_modules.add(owner)
-        elif name == "__dict__":
+            return _of_steady(owner, name)
+        if name == "__dict__":
             _unwatched(owner)
         elif recording:
             _note(recording, owner, name)
@@ -126,6 +128,26 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 attribute = _core.reading(_steady_modules, _attribute)
+
+
+def close_shortcut(witness: Any) -> None:
+    """For as long as the witness lives."""
+    _witnesses.add(witness)
+    _steady_modules.clear()
+
+
+def _of_steady(module: types.ModuleType, name: str) -> Any:
+    if not _witnesses:
+        _steady_modules.add(module)
+    if not (watch := current.recording and current.recording.watch):
+        return getattr(module, name)
+    value = getattr(module, name, UNBOUND)  # which may import it
+    kind, place = type(value), Place(vars(module), name)
+    if sort_of(kind) in (Sort.OPAQUE, Sort.ACTIVE) and not is_users(kind.__module__):
+        watch.note_binding(place)  # `np.r_` or `jnp.exp`, say
+        return getattr(module, name)
+    watch.note(place)
+    return see(getattr(module, name))
 
 
 def _is_followed(getter: Any, owner: Sort) -> bool:

@@ -29,7 +29,7 @@ class _Proxy:
         self.__original = original
 
     def __getattr__(self, name: str) -> Any:
-        return _replaced(getattr(self.__original, name))
+        return _replaced(hooks.attribute(self.__original, name))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return _replaced(hooks.callee(self.__original)(*args, **kwargs))

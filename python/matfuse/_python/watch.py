@@ -4,6 +4,7 @@ If it is the same afterwards, the code only read it, and would do the same again
 stays so. That lets a call be replayed, and one step stand for a whole loop.
 """
 
+import builtins
 import collections
 import functools
 import itertools
@@ -123,15 +124,20 @@ class Watch:
         return False not in [self.add(value, depth) for value in values]
 
     def note(self, place: Place, depth: int = 0) -> None:
+        if self.note_binding(place):
+            self.add(self.guards[-1][2], depth)
+
+    def note_binding(self, place: Place) -> bool:
+        """Watches which object is there, but not its state. Returns whether the place is new."""
         owner, key = place
         if (id(owner), key) in self._places:
-            return
+            return False
         self._places.add((id(owner), key))
         value = place.get()
         if not isinstance(owner, (dict, types.CellType)):
             owner = _reference(owner)
         self.guards.append((owner, key, value))
-        self.add(value, depth)
+        return True
 
     def enter(self, function: types.FunctionType) -> None:
         """A function is about to run. The variables of one that the code has made are its own."""
@@ -141,6 +147,8 @@ class Watch:
         for place in variables_of(function):
             if is_outside or isinstance(place.owner, dict):
                 self.note(place)
+            if isinstance(place.owner, dict) and place.key not in place.owner:
+                self.note(Place(vars(builtins), place.key))
         if is_outside:
             self._entered.add(id(function))
             for name in ("__code__", "__defaults__", "__kwdefaults__"):
