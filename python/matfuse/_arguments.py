@@ -59,10 +59,23 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         return _BARE_BFLOAT16
 
 
+def _seen(value: Any) -> Any:
+    """A real array inside a stored shape or slice has passed through no hook."""
+    if _core.current.recording is None:
+        return value
+    from matfuse._python import hooks  # late, since it imports this module
+
+    return hooks.see(value)
+
+
+def index(value: Any) -> int:
+    return value if type(value) is int else operator.index(_seen(value))
+
+
 def integer(what: str, value: Any, bits: int = 64) -> int:
     """`what` names the operation and the parameter, as in "eye: k"."""
     try:
-        number = operator.index(value)
+        number = value if type(value) is int else index(value)
     except TypeError:
         raise TypeError(f"{what} must be an int, but is {value!r}.") from None
     if abs(number) >= 2 ** (bits - 1):
@@ -71,8 +84,9 @@ def integer(what: str, value: Any, bits: int = 64) -> int:
 
 
 def integers(what: str, values: Ints, bits: int = 64) -> tuple[int, ...]:
-    is_sequence = isinstance(values, (tuple, list, range)) or getattr(values, "ndim", 0) > 0
-    items: Any = values if is_sequence else [values]
+    items: Any = values
+    if not isinstance(values, (tuple, list, range)):
+        items = _seen(values) if getattr(values, "ndim", 0) > 0 else [values]
     return tuple([integer(what, item, bits) for item in items])
 
 

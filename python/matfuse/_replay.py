@@ -90,7 +90,7 @@ class Witness:
     def has_only_read(self, recording: Recording) -> bool:
         """Whether the run so far has changed nothing but arrays, and has all been seen."""
         is_seen = self._is_clear and recording.is_pure
-        is_seen = is_seen and not self.watch.compares_unseen
+        is_seen = is_seen and not self.watch.is_read_unseen
         return is_seen and self.watch.changes() == [] and self._form.changes() == []
 
     def note_end(self, recording: Recording, result: Any) -> None:

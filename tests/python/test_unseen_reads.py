@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import matfuse as mf
-from plain_oracle import counting, same, scenario, whole
+from plain_oracle import HOST, assert_plan_does_not_grow, counting, same, scenario, whole
 
 
 @dataclasses.dataclass
@@ -281,3 +281,149 @@ def test_what_a_function_defines_has_its_own_name(x):
                 pass
 
     return Outer.__qualname__, Outer.Inner.method.__qualname__, (lambda: x).__qualname__
+
+
+HASHINGS = {
+    "a subscript": lambda h: h.table[h.probe],
+    "a new key": lambda h: h.table.get(type(h.probe)(np.array(2))),
+    "a number": lambda h: h.table.get(2),
+    "a number in a dict": lambda h: 2 in h.table,
+    "a number in a set": lambda h: 2 in h.set,
+    "a number in a frozenset": lambda h: 2 in h.frozen,
+    "a tuple": lambda h: h.pair in {(2, 0)},
+    "a display": lambda h: len({h.key, 2}),
+    "set": lambda h: len(set(h.keys)),
+    "fromkeys": lambda h: len(dict.fromkeys(h.keys)),
+    "&": lambda h: len(h.set & {2}),
+}
+
+
+@pytest.mark.parametrize("name", HASHINGS)
+def test_a_users_keys_see_a_pending_write(name):
+    def story(fuse):
+        class Key:
+            def __init__(self, item):
+                self.item = item
+
+            def __hash__(self):
+                return 2
+
+            def __eq__(self, other):
+                return bool(self.item == getattr(other, "item", other))
+
+        def written(value):
+            one[...] = value
+            try:
+                return HASHINGS[name](held)
+            except KeyError:
+                return None
+
+        one = np.array(1)
+        key = Key(one)
+        held = types.SimpleNamespace(
+            key=key, probe=Key(2), keys=[key, 2], pair=(key, 0), table={key: 7}, set={key}
+        )
+        held.frozen = frozenset(held.set)
+        return list(map(fuse(written), map(np.array, (1, 2, 2, 0, 1, 2, 0))))
+
+    assert story(mf.fuse) == story(lambda function: function)
+
+
+@scenario(gpu=False)
+def test_a_users_hash_may_write_to_an_array(fuse, xp):
+    class Counted:
+        def __hash__(self):
+            uses[0] += 1
+            return 0
+
+    def look_up(x, steps):
+        for _ in range(steps):
+            x = x + uses * table[key] + uses
+        return x
+
+    uses, key = xp.zeros(1), Counted()
+    table, f = {key: 3}, fuse(look_up)
+    for steps in 1, 1, 9, 9:
+        yield f(xp.ones(2), steps), uses
+
+
+def test_a_users_key_that_reaches_no_array_leaves_a_loop_rolled():
+    class Settings:
+        rate = 0.5
+
+        def __hash__(self):
+            return hash(self.rate)
+
+    def decay(x, settings, steps):
+        for _ in range(steps):
+            x = x * settings.rate + 1
+        return x
+
+    few, many = ((counting(2), Settings(), steps) for steps in (10, 100_000))
+    assert_plan_does_not_grow(HOST, decay, few, many)
+    assert not any(
+        note.startswith(("break", "piece")) for note in mf.fuse(decay).explain(*many).notes
+    )
+
+
+@scenario(gpu=False)
+def test_what_an_enum_does_for_a_missing_value_is_current(fuse, xp):
+    class Sign(enum.Enum):
+        MINUS, PLUS = -1, 1
+
+        @classmethod
+        def _missing_(cls, value):
+            uses[0] += 1
+            return cls.PLUS if w[0] > limit else cls.MINUS
+
+    def written(x):
+        for _ in range(6):
+            w[0] += 1
+            x = x * Sign(0).value + uses
+        return x
+
+    x, w, uses = xp.ones(2), xp.ones(1), xp.zeros(1)
+    f, g = fuse(lambda x: x * Sign(0).value), fuse(written)
+    for limit in 0, 0, 15, 0:  # noqa: B007
+        yield f(x), g(x), uses
+
+
+SIZINGS = {
+    "a slice": lambda x, h: x[h.slice] * 1,
+    "slices": lambda x, h: x[h.slices] * 1,
+    "a shape": lambda x, h: np.zeros(h.shape) + x[0],
+    "reshape": lambda x, h: x.reshape(h.shape) * 1,
+    "shifts": lambda x, h: np.roll(x, h.list, 0),
+    "cuts": lambda x, h: np.split(x, h.list)[0] * 1,
+    "rows of widths": lambda x, h: np.pad(x, h.widths),
+}
+
+
+@pytest.mark.parametrize("name", SIZINGS)
+def test_arrays_among_stored_sizes_are_current(name):
+    def story(fuse):
+        x, pair = counting(6), np.array([2, 3])
+        n, rest = pair[0, ...], pair[1, ...]
+        held = types.SimpleNamespace(
+            slice=slice(n), slices=(slice(n, None),), shape=(n, rest), list=[n], widths=[pair]
+        )
+
+        def written(x, values):
+            pair[:] = values
+            return SIZINGS[name](x, held)
+
+        f, g = fuse(lambda x: SIZINGS[name](x, held)), fuse(written)
+        for size in 2, 2, 3, 1:
+            pair[:] = size, 6 // size
+            yield f(x).tolist(), g(x, pair[::-1].copy()).tolist()
+
+    assert list(story(mf.fuse)) == list(story(lambda function: function))
+
+
+@scenario(gpu=False)
+def test_a_stored_slice_of_a_list_is_current(fuse, xp):
+    stop = xp.array(1)
+    first, rates = slice(stop), [1, 2, 3]
+    f = fuse(lambda x: x * sum(rates[first]))
+    for stop[...] in 1, 1, 2:
+        yield f(counting(2))

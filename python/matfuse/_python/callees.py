@@ -128,6 +128,13 @@ def only_stores(kind: Any) -> bool:
     )
 
 
+def _only_finds_member(kind: Any) -> bool:
+    """Whether it is an enum that runs none of the user's code when it is called."""
+    if type(kind).__call__ is not enum.EnumType.__call__:
+        return False
+    return getattr(kind._missing_, "__module__", None) == "enum"
+
+
 def _construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     if only_stores(kind):
         return kind(*args, **kwargs)
@@ -170,7 +177,7 @@ def resolve(function: Any) -> Function:
     elif isinstance(function, type) and is_users(function.__module__):
         if type(function).__call__ is type.__call__:
             return functools.partial(_construct, function)
-        if issubclass(function, enum.Enum):
+        if _only_finds_member(function):
             return function
     elif sort_of(kind) in (Sort.RECORD, Sort.ACTIVE, Sort.CONTAINER):
         method = getattr(kind, "__call__", None)  # noqa: B004

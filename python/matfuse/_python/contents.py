@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from matfuse._python import escapes, hooks
-from matfuse._python.kinds import ATOMS, Sort, has_own_equality, sort_of
+from matfuse._python.kinds import ATOMS, Sort, has_own_equality, has_own_hash, sort_of
 from matfuse._tracing import current
 from matfuse._values import lifting
 
@@ -43,7 +43,8 @@ def _is_inert(values: Any) -> bool:
 def _parts(value: Any, sort: Sort) -> list[Any]:
     """Those that a comparison of it may reach, or a loop over it if it is a view or an iterator."""
     kind: Any = type(value)
-    if sort not in _HOLDERS or (kind.__eq__ is object.__eq__ and not hasattr(kind, "__iter__")):
+    is_holder = sort in _HOLDERS or kind is frozenset
+    if not is_holder or (kind.__eq__ is object.__eq__ and not hasattr(kind, "__iter__")):
         return []
     return gc.get_referents(value)
 
@@ -80,6 +81,20 @@ def _expose_equality(value: Any) -> None:
     if has_own_equality(type(value)):
         current.recording.effect(f"a {type(value).__name__} runs code of its own")
         escapes.expose(current.recording, value)
+
+
+def expose_keys(value: Any) -> None:
+    """Any dict or set may call the `__hash__` and `__eq__` of it, or of what it holds."""
+    recording, kind = current.recording, type(value)
+    mark = hash((id(value), kind))  # it must not be kept alive
+    if mark in recording.exposed and not recording.trials:
+        return
+    recording.exposed[mark] = None
+    if kind in (dict, list, tuple) and hooks.PLAIN.issuperset(map(type, value)):
+        return
+    for part, _ in _within((value,)):
+        if has_own_hash(type(part)) and escapes.expose(recording, part):
+            recording.effect(f"a {type(part).__name__} runs code of its own")
 
 
 def _epoch() -> int:

@@ -115,17 +115,22 @@ def stand_ins_within(recording: Recording, roots: list[Any]) -> set[Cell]:
     return found
 
 
-def expose(recording: Recording, value: Any) -> None:
-    """Code that is not followed can reach `value`, so the arrays in it may change at any moment."""
+def expose(recording: Recording, value: Any) -> bool:
+    """Code that is not followed can reach `value`, so the arrays in it may change at any moment.
+
+    Returns whether there are any.
+    """
     recording.has_unseen_code = True
     recording.is_pure = False
     if id(value) in recording.exposed:
-        return
-    recording.exposed[id(value)] = value
+        return len(recording.exposed[id(value)]) > 1
+    reached = recording.exposed[id(value)] = [value]
 
     def visit(array: Any) -> Any:
         if sort_of(type(array)) is Sort.ARRAY:
+            reached.append(array)
             lifting.make_volatile(array)
         return array
 
     collections.deque(_search([value], visit))
+    return len(reached) > 1

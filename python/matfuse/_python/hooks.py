@@ -21,6 +21,7 @@ from matfuse._python.kinds import (
     is_users,
     is_users_function,
     lends_memory,
+    own_hashes,
     review_classes,
     sort_of,
 )
@@ -66,6 +67,8 @@ def _see(value: Any) -> Any:
         recording.has_unseen_generator |= type(value) is types.GeneratorType
     elif recording.watch or recording.trials:
         _note_if_opaque(recording, value)
+    if own_hashes or kind is set:  # no watch meets the items of a set
+        contents.expose_keys(value)
     if issubclass(kind, collections.defaultdict):
         _expose_factory(recording, value.default_factory)
     return value

@@ -111,6 +111,15 @@ def has_own_equality(kind: type) -> bool:
     )
 
 
+def has_own_hash(kind: type) -> bool:
+    """Whether a dict or set that is given one runs the user's code."""
+    return kind.__hash__ is not None and has_own_equality(kind)
+
+
+# The names of such classes. Until one is met, no container is searched for its objects.
+own_hashes: set[str] = set()
+
+
 @by_type
 def lends_memory(kind: type) -> bool:
     """Whether its items may be the elements of an array, as after `np.frombuffer`."""
@@ -172,6 +181,8 @@ def review_classes() -> None:
 @by_type
 def _sort_with(kind: type, outline: int) -> Sort:
     package = str(kind.__module__).partition(".")[0]
+    if has_own_hash(kind):
+        own_hashes.add(kind.__qualname__)
     if issubclass(kind, Value):
         return Sort.VALUE
     if issubclass(kind, _CODE) or package == "matfuse" or kind.__name__ == "ufunc":

@@ -54,7 +54,7 @@ class Watch:
         self.values: list[Any] = []  # each stand-in, once for each place that holds it
         self.lifted: list[Any] = []  # the real arrays that the code has used
         self.is_complete = True
-        self.compares_unseen = False  # `==` or `hash` may run a user's code, which is not followed
+        self.is_read_unseen = False  # by a user's `==` or `hash`, or as a bound of a list's slice
         self._places: set[tuple[int, Any]] = set()
         self._entered: set[int] = set()
 
@@ -62,7 +62,11 @@ class Watch:
         """Returns whether it can all be seen, leaving aside what is behind an attribute."""
         sort, identity = sort_of(type(value)), id(value)
         if sort is Sort.CONSTANT:
-            return type(value) in ATOMS or self._add_each(held_by_constant(value), depth)
+            if type(value) in ATOMS:
+                return True
+            held = held_by_constant(value)
+            self.is_read_unseen |= any(sort_of(type(x)) is Sort.ARRAY for x in held)
+            return self._add_each(held, depth)
         if sort is Sort.VALUE:
             self.values.append(value)
         elif identity in self.seen:
@@ -82,7 +86,7 @@ class Watch:
     def add_class(self, kind: type, depth: int = 0) -> None:
         if is_users(kind.__module__):
             self.add(kind, depth)
-            self.compares_unseen |= has_own_equality(kind)
+            self.is_read_unseen |= has_own_equality(kind)
 
     def _note_class(self, value: Any, depth: int) -> None:
         self.add_class(kind := type(value), depth)

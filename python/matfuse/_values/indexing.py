@@ -1,13 +1,13 @@
 """`x[key]` and `x[key] = values`, by NumPy's rules."""
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from matfuse import _core
+from matfuse._arguments import index
 from matfuse._tracing import build, literal
 from matfuse._values import expr, lifting, numbers, operations, selections, windows
 from matfuse._values.dialects import NUMPY
@@ -57,7 +57,7 @@ def _subscripts(key: Any) -> list[Any]:
 def _position(item: Any) -> Any:
     if type(item) is numbers.Number and item.dtype.kind == "i":
         return item._simplified()
-    return None if item is None else operator.index(item)
+    return None if item is None else index(item)
 
 
 def _axes_used(item: Any) -> int:
