@@ -85,6 +85,29 @@ def test_copies_are_not_written_through(a, xp):
     return copies
 
 
+@same(mixed(4, 3), mixed(2, 2, 3), gpu=False)
+def test_a_list_of_the_targets_own_rows_is_assigned_in_turn(a, b):
+    a[:] = sorted(a, key=np.sum, reverse=True)
+    for _ in range(6):
+        b[0] = b[0, 0] + b[0, 1], b[0, 0]
+    b[...] = [[b[1, 1], b[0, 0]], (b[0, 1], a[0])]
+
+
+@scenario(gpu=False)
+def test_so_is_a_stored_list_of_them(fuse, xp):
+    a = counting(3, 2)
+    rows = list(a[::-1])
+    fuse(lambda a: a.__setitem__(..., rows))(a)
+    yield a
+
+
+@whole(counting(2, 3), counting(3), gpu=False)
+def test_a_list_that_its_assignment_cannot_change_makes_no_break(state, force):
+    state[:] = state[1], force
+    state[0] = [state[0, 2], state[0, 0], 1]
+    state[[0, 1]] = [state[1], state[0]]
+
+
 @whole(counting(3))
 def test_equal_results_are_separate_arrays(x):
     return x + 1, x + 1, x.copy(), x * 1

@@ -9,6 +9,7 @@ import numpy as np
 from matfuse import _core
 from matfuse._arguments import index
 from matfuse._tracing import build, literal
+from matfuse._trees import leaves
 from matfuse._values import expr, lifting, numbers, operations, selections, windows
 from matfuse._values.dialects import NUMPY
 from matfuse._values.value import Value, as_expr, as_node
@@ -210,6 +211,8 @@ def put(x: Any, subscripts: Any, values: Any) -> None:
         raise TypeError("a number cannot be assigned to")
     key = parse(x._own(), subscripts)
     view = key.view
+    if isinstance(values, (list, tuple)) and not key.picks and _overwrites_items(view, values):
+        raise TypeError("NumPy assigns a list's items in turn, and some are views of the target")
     values = conversions.fitting(values, view.dtype, casts_scalars=bool(key.picks))
     if mask := _mask_in(key):
         selections.assign(view, mask.indices, mask.axis, values)
@@ -218,6 +221,20 @@ def put(x: Any, subscripts: Any, values: Any) -> None:
         region._write(operations.fitted(view, values, region.shape), shift, repeats)
     elif not _is_same_view(view, values):  # as at the end of `x[key] += y`
         operations.write(view, values)
+
+
+def _overwrites_items(view: Any, values: Any) -> bool:
+    """Whether an item of a list may change as the earlier ones are assigned."""
+    own = view._cell
+    later = (as_expr(x)._cell for x in leaves(values)[1:] if isinstance(x, (Value, np.ndarray)))
+    return view._dialect is NUMPY and any(
+        cell is own or (cell.is_shared and own.is_shared and _overlap(cell.array, own.array))
+        for cell in later
+    )
+
+
+def _overlap(x: Any, y: Any) -> bool:
+    return isinstance(x, np.ndarray) and np.may_share_memory(x, y)
 
 
 def _is_same_view(view: Any, other: Any) -> bool:
