@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from matfuse import _core
 from matfuse._aliases import Aliases, aliases_of
 from matfuse._arguments import Array
-from matfuse._python import hooks
 from matfuse._python.kinds import Sort, review_classes, sort_of
 from matfuse._python.watch import Watch
 from matfuse._run import outputs_in
@@ -59,7 +58,6 @@ class Witness:
 
     def __init__(self, function: Any, args: Any, kwargs: Any, is_operation: bool) -> None:
         review_classes()
-        hooks.close_shortcut(self)
         self._args, self._kwargs = args, kwargs
         self._given = leaves((args, kwargs))
         self._objects = [x for x in self._given if kind_of(type(x)) is object]

@@ -14,6 +14,7 @@ import pytest
 
 import matfuse as mf
 from plain_oracle import counting, scenario
+from support import run_python
 
 
 @scenario(gpu=False)
@@ -362,3 +363,13 @@ def test_a_dict_whose_items_are_its_attributes(fuse, xp):
         scaled = fuse(lambda x, given: x * given.rate + given.w)
         for settings["rate"] in 1, 1, 2:
             yield scaled(counting(2), settings)
+
+
+def test_a_mock_is_not_taken_for_the_function_that_it_first_stood_for():
+    script = """
+        from unittest import mock
+        import numpy as np, matfuse as mf
+        with mock.patch("numpy.exp", lambda x: x + 1):
+            print(mf.fuse(lambda x: np.exp(np.abs(x)))(np.ones(1)))
+    """
+    assert run_python(script).strip() == "[2.]"

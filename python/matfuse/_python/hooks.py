@@ -7,7 +7,6 @@ import itertools
 import operator
 import sys
 import types
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 from matfuse import _core
 from matfuse._python import callees, contents, escapes, rolling, steps, unrolling
 from matfuse._python.kinds import (
+    SORTS,
     Sort,
     is_active_class,
     is_users,
@@ -41,7 +41,6 @@ PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
 # Only a watched run minds their attributes, which seldom change. Others read them by a shortcut.
 _STEADY = {"cupy", "cupyx", "jax", "math", "matfuse", "numpy", "scipy", "torch"}
 _steady_modules: set[types.ModuleType] = set()
-_witnesses: weakref.WeakSet[Any] = weakref.WeakSet()  # of the watched runs, in any thread
 _EMPTY_FACTORIES = (bool, dict, float, int, list, set, str, tuple)
 _IDLE_MANAGERS = (np.errstate, contextlib.nullcontext, contextlib.suppress)
 
@@ -85,7 +84,10 @@ def _is_followed_generator(value: Any) -> bool:
     return type(value) is types.GeneratorType and callees.is_rewritten(value.gi_code)
 
 
-see = _core.passing((PLAIN, USUAL), _see)  # every value that the function loads
+# What shortcuts/hooks.cpp goes by.
+_TABLES = PLAIN, USUAL, SORTS, Sort.RECORD, Sort.CODE, own_hashes
+
+see = _core.passing(_TABLES, _see)  # every value that the function loads
 
 
 def _note_if_opaque(recording: Recording, value: Any) -> None:
@@ -130,18 +132,11 @@ def _attribute(owner: Any, name: str) -> Any:
     return see(getattr(owner, name))
 
 
-attribute = _core.reading(_steady_modules, _attribute)
-
-
-def close_shortcut(witness: Any) -> None:
-    """For as long as the witness lives."""
-    _witnesses.add(witness)
-    _steady_modules.clear()
+attribute = _core.reading((*_TABLES, _steady_modules, see), _attribute)
 
 
 def _of_steady(module: types.ModuleType, name: str) -> Any:
-    if not _witnesses:
-        _steady_modules.add(module)
+    _steady_modules.add(module)
     if not (watch := current.recording and current.recording.watch):
         return getattr(module, name)
     value = getattr(module, name, UNBOUND)  # which may import it

@@ -33,7 +33,7 @@ def note_fused(function: Any) -> None:
     if package not in LIBRARIES | _fusing_packages | {"matfuse"}:
         _fusing_packages.add(package)
         is_users.cache_clear()
-        _sorts.clear()
+        SORTS.clear()
         _sort_with.cache_clear()  # type: ignore[attr-defined]
         _is_active_with.cache_clear()  # type: ignore[attr-defined]
 
@@ -164,16 +164,16 @@ class _Sorts(dict[type, Sort]):
         return sort
 
 
-_sorts = _Sorts()
+SORTS = _Sorts()
 _provisional: list[type] = []
-sort_of = _sorts.__getitem__
+sort_of = SORTS.__getitem__
 
 
 def review_classes() -> None:
     """For whenever a user's class may have gained or lost a method."""
     while _provisional:
         try:
-            _sorts.pop(_provisional.pop(), None)
+            SORTS.pop(_provisional.pop(), None)
         except IndexError:  # another thread has taken the last
             return
 

@@ -37,6 +37,7 @@ _UFUNC_METHODS = {
     ("multiply", "accumulate"): "cumprod",
 }
 _MOST_JOINED = 64
+_LIBRARIES = "numpy", "cupy", "jax", "scipy"
 _ARITIES = {
     name: len(row.parameters) for name, row in _core.rows.items() if row.form is _core.Form.function
 }
@@ -122,7 +123,9 @@ def _members(module: Any, names: Iterable[str], prefix: str = "") -> Iterator[tu
     for name in names:
         with contextlib.suppress(AttributeError):
             if name.startswith(prefix):
-                yield name, operator.attrgetter(name.removeprefix(prefix))(module)
+                plain = operator.attrgetter(name.removeprefix(prefix))(module)
+                if foreign.module_of(plain).startswith(_LIBRARIES):  # and not a mock of it
+                    yield name, plain
 
 
 def _function(name: str) -> Function:

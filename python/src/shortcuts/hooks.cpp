@@ -20,32 +20,51 @@ bool is_unwatched(nb::handle recording) {
          length_of(model->recording.trials(recording)) == 0;
 }
 
-// The data is the types that need no thought, and the dialect of each type of array.
+// The parts of the data of `seen` and `attribute`.
+enum Table { kPlain, kDialects, kSorts, kRecord, kCode, kOwnHashes, kSteadyModules, kSee };
+
+// Whether a value is of that sort, and can be loaded with nothing to note.
+bool is_passive(nb::handle value, Table sort, nb::handle tables) {
+  return item_of(part(tables, kSorts), value.type()).is(part(tables, sort)) &&
+         !PyType_Check(value.ptr()) && PySet_GET_SIZE(part(tables, kOwnHashes).ptr()) == 0;
+}
+
 nb::object seen(const Invocation& call) {
   const nb::handle value = call.arguments[0];
   if (model->expr.has(value)) {
     const nb::handle recording = model->cell.recording(model->expr.cell(value));
     return model->recording.is_tracing.is_true(recording) ? nb::borrow(value) : nb::object();
   }
-  if (contains(part(call.data, 0), value.type())) return nb::borrow(value);
-  const nb::handle dialect = item_of(part(call.data, 1), value.type());
+  if (contains(part(call.data, kPlain), value.type())) return nb::borrow(value);
   const nb::object recording = recording_now();
-  if (!dialect || recording.is_none() || model->recording.has_unseen_generator.is_true(recording))
-    return {};
-  return lifted(value, dialect, recording);
+  if (recording.is_none()) return {};
+  if (const nb::handle dialect = item_of(part(call.data, kDialects), value.type())) {
+    const bool may_change = model->recording.has_unseen_generator.is_true(recording);
+    return may_change ? nb::object() : lifted(value, dialect, recording);
+  }
+  const bool is_idle = is_passive(value, kRecord, call.data) || is_passive(value, kCode, call.data);
+  return is_idle && is_unwatched(recording) ? nb::borrow(value) : nb::object();
 }
 
-// The data is the modules whose attributes need no thought.
 nb::object attribute(const Invocation& call) {
+  static const nb::handle fallback = interned("__getattr__");
   const nb::handle owner = call.arguments[0], name = call.arguments[1];
-  if (PyModule_CheckExact(owner.ptr()) && contains(call.data, owner)) {
-    return nb::getattr(owner, name);
+  const nb::object recording = recording_now();
+  if (PyModule_CheckExact(owner.ptr())) {
+    const bool is_watched = !recording.is_none() && !model->recording.watch.is_none(recording);
+    const bool is_steady = !is_watched && contains(part(call.data, kSteadyModules), owner);
+    return is_steady ? nb::getattr(owner, name) : nb::object();
   }
-  if (!model->expr.has(owner) || !is_unwatched(recording_now())) return {};
-  const nb::handle member = _PyType_Lookup(Py_TYPE(owner.ptr()), name.ptr());
-  const bool is_method =
-      member && (PyInstanceMethod_Check(member.ptr()) || PyFunction_Check(member.ptr()));
-  return is_method ? nb::getattr(owner, name) : nb::object();
+  if (!is_unwatched(recording)) return {};
+  PyObject* const member = _PyType_Lookup(Py_TYPE(owner.ptr()), name.ptr());
+  if (model->expr.has(owner)) {
+    const bool is_method = member && (PyInstanceMethod_Check(member) || PyFunction_Check(member));
+    return is_method ? nb::getattr(owner, name) : nb::object();
+  }
+  const bool runs_code = member ? Py_IS_TYPE(member, &PyProperty_Type)
+                                : _PyType_Lookup(Py_TYPE(owner.ptr()), fallback.ptr()) != nullptr;
+  if (runs_code || !is_passive(owner, kRecord, call.data)) return {};
+  return call_python(part(call.data, kSee), nb::getattr(owner, name));
 }
 
 // As `_followed` of callees.py, whose `CODES` these are.
