@@ -54,6 +54,8 @@ CHAINS = {
     "row": (lambda a, b, c: c @ (b @ a), [(301, 257), (203, 301), (3, 203)]),
     "tiles": (chain, [(301, 200), (200, 257), (257, 70)]),
     "deep": (chain, [(9, 9), (9, 20000), (20000, 2)]),
+    "shares": (chain, [(700, 2500), (2500, 3000), (3000, 40)]),
+    "shares, turned": (chain, [(1500, 16), (16, 3000), (3000, 2001)]),
     "batch": (chain, [(50, 3, 40, 4), (50, 1, 4, 4), (4, 1)]),
     "fixed factors": (chain, [(5, N, N), (N, N), (N, N)]),
     "transposed": (lambda a, b, c: c.T @ (b.T @ a.T), [(N, N), (N, N), (N, 3)]),
@@ -293,6 +295,15 @@ def test_a_shallow_product_mends_itself():
     specs = map(mf.ArraySpec, [(3000, 12), (12, 3000), (3000, 2000)])
     last = mf.fuse(chain).explain(*specs, target="sm_90").steps[-1]
     assert last.kind == "matmul" and "mended" in last.detail
+
+
+@pytest.mark.parametrize("name", ["shares", "shares, turned"])
+def test_mending_adds_the_shares_of_a_deep_product(name):
+    fn, shapes = CHAINS[name]
+    plan = mf.fuse(fn).explain(*map(mf.ArraySpec, shapes), target="sm_90")
+    assert "shares" in plan.steps[0].detail
+    assert [step.kind for step in plan.steps[:3]] == ["matmul", "mend", "matmul"]
+    assert_compiles_cleanly(plan)
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_90"])

@@ -38,6 +38,23 @@ plan::Task finishing(const Problem& problem, plan::BufferId sums, int shares) {
           .store = std::move(store)};
 }
 
+// Whether the next kernel will do the same, with the shares written out.
+bool is_left_to_next(const Problem& problem, plan::BufferId sums, int shares) {
+  constexpr int kMostShares = 16;
+  if (!problem.adds_shares || !problem.batch.empty() || shares > kMostShares) return false;
+  const Shape& domain = problem.store.domain;
+  plan::FormulaBuilder builder(domain);
+  std::vector<int> terms;
+  for (Access share = Access::dense(sums, problem.dtype, domain); std::ssize(terms) < shares;) {
+    terms.push_back(builder.load(share));
+    share.element.constant += element_count(domain);
+  }
+  for (int i = 0; i + 1 < std::ssize(terms); i += 2) {  // pairwise
+    terms.push_back(builder.apply(ir::Function::add, problem.dtype, {terms[i], terms[i + 1]}));
+  }
+  return problem.adds_shares(plan::chain(builder.finish({terms.back()}), problem.store));
+}
+
 }  // namespace
 
 bool has_int_sizes(const Problem& problem) {
@@ -75,7 +92,7 @@ void TileGrid::emit(const Problem& problem, codegen::KernelBuilder kernel,
     const Shape domain{problem.batch_count() * shares, problem.m, problem.n};
     const plan::BufferId sums = lowering.temporary(element_count(domain) * size_of(problem.dtype));
     store = Formula::storing(domain, {Access::dense(sums, problem.dtype, domain)});
-    finish = finishing(problem, sums, shares);
+    if (!is_left_to_next(problem, sums, shares)) finish = finishing(problem, sums, shares);
   }
 
   const int width = problem.n % 2 == 0 ? 2 : 1;

@@ -94,21 +94,24 @@ double matmul::Speed::seconds(const Problem& problem, double stored,
   return launches * rates.step_seconds + std::max(summing, rates.seconds_to_move(problem.bytes()));
 }
 
-bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
-  auto problem = matmul::Problem::of(task);
-  if (!problem) return false;
-  if (problem->k == 0) {
-    lowering.lower(store_zeros(*problem));
-    return true;
+void matmul::lower(Problem problem, plan::Lowering& lowering) {
+  if (problem.k == 0) {
+    lowering.lower(store_zeros(problem));
+    return;
   }
-  materialize_long_operands(*problem, lowering);
-  if (auto taller = stacked(*problem)) {
-    problem = std::move(taller);
-  } else if (auto wider = stacked(problem->transposed())) {
+  materialize_long_operands(problem, lowering);
+  if (auto taller = stacked(problem)) {
+    problem = std::move(*taller);
+  } else if (auto wider = stacked(problem.transposed())) {
     problem = wider->transposed();
   }
-  least_bid(*problem, lowering).emit(lowering);
-  return true;
+  least_bid(problem, lowering).emit(lowering);
+}
+
+bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
+  const auto problem = matmul::Problem::of(task);
+  if (problem) matmul::lower(*problem, lowering);
+  return problem.has_value();
 }
 
 }  // namespace matfuse::kernels

@@ -25,6 +25,9 @@ Method float64_product;   // float64 tensor cores
 // `direct_product`.
 bool is_thin(const Problem& problem, const plan::Lowering& lowering);
 
+// Gives a problem to the method that bids least.
+void lower(Problem problem, plan::Lowering& lowering);
+
 // The clock of a multiprocessor, for the kernels whose tiles are counted in its cycles.
 constexpr double kHertz = 1.75e9;
 

@@ -75,7 +75,8 @@ Problem Problem::transposed() const {
       .left = transpose(right),
       .right = transpose(left),
       .store = transpose(store),
-      .half = half};
+      .half = half,
+      .adds_shares = adds_shares};
 }
 
 double Problem::flops() const {

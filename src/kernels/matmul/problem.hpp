@@ -1,6 +1,7 @@
 // A product task, as the methods that run products see it.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -20,6 +21,10 @@ struct Problem {
   plan::Formula right;        // over [batch..., k, n]
   plan::Formula store;        // over [batch..., m, n]; argument 0 is the sum
   std::optional<DType> half;  // as in plan::Task
+
+  // Where blocks share k, this is offered the map that would add their sums and run the store. It
+  // says whether it will see to that.
+  std::function<bool(const plan::Formula&)> adds_shares;
 
   i64 batch_count() const { return element_count(batch); }
   bool is_banded() const { return structure.is_banded(); }

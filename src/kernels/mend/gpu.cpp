@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/axis_groups.hpp"
+#include "kernels/matmul/gpu.hpp"
 #include "kernels/matmul/plain/common.hpp"
 #include "kernels/mend/problem.hpp"
 #include "kernels/methods.hpp"
@@ -44,7 +45,8 @@ Sides sides_of(const Shape& domain) {
 
 // What mend.cuh needs and a product's kernel lacks.
 void add_mending(codegen::KernelBuilder& kernel, const mend::Problem& problem,
-                 const std::vector<Sides>& sets, int threads) {
+                 const std::vector<Sides>& sets, int threads,
+                 const std::optional<plan::Formula>& shares = {}) {
   const plan::Formula &left = problem.ordinary.operands[0], &right = problem.ordinary.operands[1];
   const Shape& domain = problem.store.domain;
   const Sides shape = sides_of(domain);
@@ -72,6 +74,11 @@ void add_mending(codegen::KernelBuilder& kernel, const mend::Problem& problem,
   kernel.values("tile", sides);
   kernel.divisors("tiles", counts);
   kernel.functor("sums", problem.sums);
+  kernel.flag("kAddsShares", shares.has_value());
+  if (shares) {
+    kernel.flag("kSharesAlongRows", runs_along_rows(shares->into({})));
+    kernel.functor("shares", *shares);
+  }
   kernel.functor("left_size", problem.left.size);
   kernel.functor("right_size", problem.right.size);
   kernel.functor("left_parts", problem.left.parts);
@@ -94,8 +101,28 @@ bool mend_in_product(const mend::Problem& problem, plan::Lowering& lowering) {
   return true;
 }
 
+// Returns the map that is still needed to finish the product, if the mending can run it on its way.
+std::optional<plan::Formula> lower_ordinary(const mend::Problem& problem,
+                                            plan::Lowering& lowering) {
+  const plan::Formula& store = problem.ordinary.store;
+  matmul::Problem product = *matmul::Problem::of(problem.ordinary);
+  std::optional<plan::Formula> rest;
+  if (problem.looks_at_sums && store.rank() == 2) {
+    product.adds_shares = [&](const plan::Formula& map) {
+      for (const plan::Formula& turned : {map, plan::permute(map, {1, 0})}) {
+        if (turned.domain == store.domain && turned.destinations == store.destinations) {
+          rest = turned;
+        }
+      }
+      return rest.has_value();
+    };
+  }
+  matmul::lower(std::move(product), lowering);
+  return rest;
+}
+
 void mend_after_product(const mend::Problem& problem, plan::Lowering& lowering) {
-  lowering.lower(problem.ordinary);
+  const std::optional<plan::Formula> shares = lower_ordinary(problem, lowering);
   const Shape& domain = problem.store.domain;
   const Sides shape = sides_of(domain);
   const i64 processors = lowering.target().processors, blocks = processors * kBlocksPerProcessor;
@@ -113,9 +140,14 @@ void mend_after_product(const mend::Problem& problem, plan::Lowering& lowering) 
   const ir::Product& structure = *problem.ordinary.as<ir::Product>();
   kernel.flag("kBanded", structure.is_banded());
   kernel.divisors("batch_shape", {domain.begin(), domain.end() - 2});
-  add_mending(kernel, problem, sets, kThreads);
+  add_mending(kernel, problem, sets, kThreads, shares);
+  plan::Step step = problem.describe();
+  if (shares) {
+    step.detail += ", as their shares are added";
+    step.bytes += shares->bytes() - problem.sums.bytes();
+  }
   lowering.emit(std::move(kernel).finish(
-      problem.describe(), {.grid = {most_tiles, std::ssize(sets), 1}, .threads = kThreads}));
+      std::move(step), {.grid = {most_tiles, std::ssize(sets), 1}, .threads = kThreads}));
 }
 
 }  // namespace

@@ -120,10 +120,20 @@ class MendedTile {
 
   MATFUSE_INLINE bool has_sum_in_doubt() const {
     bool found = false;
-    survey(p_.sums, tile(), [&](T sum, Cell cell) {
+    const auto look = [&](T sum, Cell cell) {
       const bool has_terms = !P::kBanded || depths_of(cell).first < depths_of(cell).end;
       found |= has_terms && mending::is_in_doubt(sum, depth(), P::kSpills);
-    });
+    };
+    if constexpr (P::kAddsShares) {
+      const Walk<P::kSharesAlongRows> cells = {tile_[0], tile_[1], tile_[2]};
+      survey(p_.shares, cells, [&](T sum, Cell cell) {
+        const auto at = index<typename P::Shares>(cell.batch, cell.row, cell.column);
+        if (cell.exists) p_.shares.template store<1>(at, {splat<1>(sum)});
+        look(sum, cell);
+      });
+    } else {
+      survey(p_.sums, tile(), look);
+    }
     return found;
   }
 
