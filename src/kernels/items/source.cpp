@@ -39,7 +39,7 @@ class Printer {
   void print() {
     can_halt_ = team_.is_long();
     if (can_halt_) {
-      kernel_.value("turn_mask", steps_between_looks() - 1);
+      kernel_.value("turn_mask", team_.steps_between_looks(most_steps()) - 1);
       held_ = "i64 turns = 0;\n";
     }
     const std::string stages = print(group_.stages);
@@ -55,10 +55,10 @@ class Printer {
  private:
   int item_rank() const { return static_cast<int>(group_.items.size()); }
 
-  i64 steps_between_looks() const {
+  double most_steps() const {
     double steps = 0;
     for_each_pass(group_.stages, [&](const Stage&, double runs) { steps = std::max(steps, runs); });
-    return team_.steps_between_looks(steps);
+    return steps;
   }
 
   std::string values() const {
@@ -105,9 +105,9 @@ class Printer {
 
   // Asks for the start of what the item will read from each slice, a few steps ahead.
   std::string prefetches(const Loop& loop, const std::string& step, const std::string& count) {
-    constexpr int kAhead = 4;
+    const int ahead = team_.steps_ahead(most_steps());
     for (const plan::LoopControl::Slice& slice : loop.slices) {
-      symbols_.bind(slice, format("({} + {})", step, kAhead));
+      symbols_.bind(slice, format("({} + {})", step, ahead));
     }
     std::set<std::string> addresses;
     const auto note = [&](const Formula& formula) {
@@ -131,7 +131,7 @@ class Printer {
     std::string text;
     for (const std::string& address : addresses) text += address;
     return text.empty() ? ""
-                        : format("if ({} + {} < int({})) {{\n{}}}\n", step, kAhead, count, text);
+                        : format("if ({} + {} < int({})) {{\n{}}}\n", step, ahead, count, text);
   }
 
   // Runs `body` for each of a lane's elements. Slots past the end repeat the last one.

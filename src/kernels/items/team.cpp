@@ -234,6 +234,12 @@ i64 Team::steps_between_looks(double steps) const {
   return static_cast<i64>(std::bit_floor(static_cast<std::uint64_t>(std::max(between, 1.0))));
 }
 
+int Team::steps_ahead(double steps) const {
+  constexpr double kLatencySeconds = 0.4e-6;
+  const double needed = kLatencySeconds * waves * steps / seconds;
+  return needed <= 1 ? 1 : needed <= 2 ? 2 : 4;
+}
+
 int Team::parts(const Group& group, const Stage& stage) const {
   if (has_registers()) return 1;
   const i64 most = std::min({lanes / group.elements(stage), group.terms(stage) / 2, i64{kWarp}});

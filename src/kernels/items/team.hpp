@@ -27,6 +27,9 @@ struct Team {
   bool is_long() const;
   i64 steps_between_looks(double steps) const;
 
+  // How many of an item's `steps` memory takes to answer. To ask any sooner slows it down.
+  int steps_ahead(double steps) const;
+
   // How many lanes share the terms of one element, and how many elements one lane makes.
   int parts(const Group& group, const Stage& stage) const;
   int slots(const Group& group, const Stage& stage) const;
