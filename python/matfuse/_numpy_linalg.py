@@ -18,6 +18,7 @@ from matfuse._values.expr import mf
 from matfuse._values.routines import (
     Function,
     in_plan,
+    is_cupy,
     is_numpy,
     prefer_library,
     real,
@@ -58,12 +59,14 @@ def _matrices(x: Array, *, may_fail: bool = True) -> Any:
 
 def _for_lapack(x: Array, *, hermitian: bool = False, has_signs: bool = False) -> Any:
     """For the spectral routines. Only the same one of LAPACK gives vectors with the same signs."""
-    if current.recording.runs_on_gpu() and not (hermitian or has_signs):
+    if current.recording.runs_on_gpu() and not hermitian:
+        if has_signs:
+            prefer_library("only the library's own routine gives vectors with the same signs")
         if is_numpy():
             refuse_if_awaited()
         return _operand(x)
     x = _matrices(x)
-    if hermitian or current.recording.runs_on_gpu() or not is_numpy() or not _core.has_lapack():
+    if hermitian or not is_numpy() or not _core.has_lapack():
         raise TypeError("only the library's own LAPACK gives the same signs")
     if x.ndim == 2 and x.size * min(x.shape) > _LARGEST_ON_ONE_THREAD**3:
         prefer_library("NumPy shares one large matrix among its threads")
@@ -71,6 +74,8 @@ def _for_lapack(x: Array, *, hermitian: bool = False, has_signs: bool = False) -
 
 
 def _typed(results: Any, *operands: Array) -> Any:
+    if is_cupy() and isinstance(results, tuple):
+        results = tuple(results)  # with no names
     if not all(_numbers(x).dtype in (np.float32, np.complex64) for x in operands):
         return results
     return map_leaves(
@@ -107,7 +112,7 @@ def _slogdet(a: Array) -> Any:
     return _typed(mf.linalg.slogdet(_matrices(a, may_fail=False)), a)
 
 
-@spells("linalg.qr")
+@spells("linalg.qr", "numpy cupy")
 def _qr(a: Array, mode: str = "reduced") -> Any:
     factors = mf.linalg.qr(_for_lapack(a), mode="reduced" if mode == "r" else mode)
     return _typed(factors.R if mode == "r" else factors, a)
@@ -115,14 +120,14 @@ def _qr(a: Array, mode: str = "reduced") -> Any:
 
 def _triangle(a: Array, half: str, *, has_signs: bool = False) -> Any:
     x = _for_lapack(a, has_signs=has_signs)
-    if half == "U" and not has_signs:
-        return x.mT
+    if half == "U" and (not has_signs or current.recording.runs_on_gpu()):
+        return mf.conj(x).mT
     if half != "L":
         raise TypeError("it reads the upper triangle")
     return x
 
 
-@spells("linalg.eigh")
+@spells("linalg.eigh", "numpy cupy")
 def _eigh(a: Array, UPLO: str = "L") -> Any:
     return _typed(mf.linalg.eigh(_triangle(a, UPLO, has_signs=True)), a)
 
@@ -132,7 +137,7 @@ def _eigvalsh(a: Array, UPLO: str = "L") -> Array:
     return _typed(mf.linalg.eigvalsh(_triangle(a, UPLO)), a)
 
 
-@spells("linalg.svd")
+@spells("linalg.svd", "numpy cupy")
 def _svd(
     a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
@@ -147,8 +152,10 @@ def _svdvals(x: Array, /) -> Array:
     return _typed(mf.linalg.svdvals(_for_lapack(x)), x)
 
 
-@spells("linalg.cond")
+@spells("linalg.cond", "numpy cupy")
 def _cond(x: Array, p: Any = None) -> Array:
+    if is_cupy() and p not in (None, 2, -2) and _numbers(x).dtype.kind == "c":
+        raise TypeError("CuPy makes that a complex number")
     matrices = _for_lapack(x) if p in (None, 2, -2, "nuc") else _matrices(x, may_fail=False)
     return _typed(mf.linalg.cond(matrices, 2 if p is None else p), x)
 
@@ -158,31 +165,34 @@ def _default_rtol(a: Array) -> float:
     return float(max(a.shape[-2:]) * np.finfo(a.dtype if a.dtype.kind in "fc" else float).eps)
 
 
-@spells("linalg.pinv")
+@spells("linalg.pinv", "numpy cupy")
 def _pinv(a: Array, rcond: Array = None, hermitian: bool = False, **options: Array) -> Array:
     x, rtol = _for_lapack(a, hermitian=hermitian), 1e-15 if rcond is None else rcond
-    if options.keys() - {"rtol"} or (options and rcond is not None) or x.size == 0:
+    is_known = options.keys() <= {"rtol"} and rcond is None and is_numpy()
+    if (options and not is_known) or x.size == 0:
         raise TypeError("its arguments are unusual")
     rtol = options.get("rtol", rtol)
     return _typed(mf.linalg.pinv(x, rtol=_default_rtol(a) if rtol is None else rtol), a)
 
 
-@spells("linalg.matrix_rank")
+@spells("linalg.matrix_rank", "numpy cupy")
 def _matrix_rank(
     A: Array, tol: Array = None, hermitian: bool = False, *, rtol: Array = None
 ) -> Array:
     x = _for_lapack(A, hermitian=hermitian)
-    if x.size == 0 or (tol is not None and rtol is not None):
+    is_unlike = is_cupy() and (rtol is not None or (tol is not None and as_expr(tol).ndim > 0))
+    if x.size == 0 or is_unlike or (tol is not None and rtol is not None):
         raise TypeError("its arguments are unusual")
     if tol is not None:
         return mf.sum(_svdvals(A) > mf.astype(tol, np.float64)[..., None], -1)
     return mf.linalg.matrix_rank(x, rtol=_default_rtol(A) if rtol is None else rtol)
 
 
-@spells("linalg.lstsq")
+@spells("linalg.lstsq", "numpy cupy")
 def _lstsq(a: Array, b: Array, rcond: float | None = None) -> tuple[Array, ...]:
     x, y = _for_lapack(a), _operand(b)
     is_usual = rcond is None or (type(rcond) is float and 0 < rcond < 1)
+    is_usual &= is_numpy() or x.dtype == y.dtype
     if x.ndim != 2 or y.ndim > 2 or 0 in (x.size, y.size) or not is_usual:
         raise TypeError("its arguments are unusual")
     solution, residuals, rank, values = mf.linalg.lstsq(x, y, rtol=rcond)
@@ -201,14 +211,14 @@ def _norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -
     is_of_matrices = (as_expr(x).ndim if axis is None else np.size(axis)) == 2
     if not (is_of_matrices and ord in (2, -2, "nuc")):
         return TRACED["linalg.norm"](x, ord, axis, keepdims)
-    return in_plan(_spectral_norm, "numpy")(NUMPY, x, ord, axis, keepdims)
+    return in_plan(_spectral_norm, "numpy", "cupy")(NUMPY, x, ord, axis, keepdims)
 
 
 _natural_power = FUNCTIONS["linalg.matrix_power"]
 
 
 def _matrix_power(a: Array, n: int) -> Array:
-    if n < 0 and not is_numpy():
+    if n < 0 and not (is_numpy() or is_cupy()):
         raise TypeError("the power is negative")
     return _natural_power(_inv(a), -n) if n < 0 else _natural_power(a, n)
 

@@ -16,6 +16,7 @@ from matfuse._values.expr import Expr, mf
 from matfuse._values.routines import (
     Function,
     in_plan,
+    is_cupy,
     is_numpy,
     prefer_library,
     real,
@@ -66,7 +67,7 @@ def _searchsorted(a: Array, v: Array, side: str = "left", sorter: Array = None) 
     return mf.searchsorted(_sortable(a), _sortable(v), side)
 
 
-@spells("isin")
+@spells("isin", "numpy cupy")
 def _isin(element: Array, test_elements: Array, *, invert: bool = False) -> Array:
     x, members = _sortable(element), _sortable(test_elements)
     if 0 in (x.ndim, members.ndim) or np.uint64 in (x.dtype, members.dtype):
@@ -74,15 +75,15 @@ def _isin(element: Array, test_elements: Array, *, invert: bool = False) -> Arra
     return mf.isin(x, members, invert=invert)
 
 
-@spells("digitize")
+@spells("digitize", "numpy cupy")
 def _digitize(x: Array, bins: Array, right: bool = False) -> Array:
     refuse_if_awaited()
     return mf.digitize(real(x), real(bins), right)
 
 
 def _median(name: str, a: Array, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
-    if not is_numpy() and real(a).dtype.kind != "f":
-        raise TypeError("JAX has its own rule for the dtype")
+    if not is_numpy() and real(a).dtype.kind not in ("fiu" if is_cupy() else "f"):
+        raise TypeError("the library has its own rule for the dtype")
     return getattr(mf, name)(_sortable(a), axis, keepdims=keepdims)
 
 
@@ -103,12 +104,35 @@ def _quantile(
     )
     if method != "linear" or not is_usual or a.dtype == bool:
         raise TypeError("its arguments are unusual")
+    if is_cupy():
+        return _cupys_quantile(a, given / 100 if name == "percentile" else given, axis, keepdims)
     if a.dtype == np.float32 and given.ndim > 0 and np.lib.NumpyVersion(np.__version__) < "2.4.0":
         raise TypeError("this NumPy has another rule for the dtype")
     return getattr(mf, name)(a, q, axis, keepdims=keepdims)
 
 
-@spells("bincount", "numpy jax")
+def _cupys_quantile(a: Any, q: Any, axis: Any, keepdims: bool) -> Array:
+    """To CuPy a NaN is only the largest number."""
+    if a.size == 0 or q.ndim > 1 or isinstance(axis, tuple) or (keepdims and q.ndim):
+        raise TypeError("its arguments are unusual")
+    dtype = a.dtype if a.dtype.kind == "f" and as_node(q).weak else np.float64
+    rows = mf.sort(a.reshape(-1) if axis is None else mf.moveaxis(a, axis, 0), axis=0)
+    is_share = as_node((q >= 0) & (q <= 1))
+    share = operations.make(_core.checked, as_node(q), is_share, "quantile: q is out of range.")
+    place = mf.astype(share, np.float64) * (len(rows) - 1)
+    below = mf.astype(place, np.int64)
+    low, high = (mf.take(rows, index, axis=0, mode="clip") for index in (below, below + 1))
+    weight = mf.astype(place - below, dtype).reshape(*q.shape, *[1] * (rows.ndim - 1))
+    gap = mf.astype(high - low, dtype)
+    result = mf.where(weight < 0.5, low + gap * weight, high - gap * (1 - weight))
+    return (
+        mf.expand_dims(result, tuple(range(a.ndim)) if axis is None else axis)
+        if keepdims
+        else result
+    )
+
+
+@spells("bincount", "numpy cupy jax")
 def _bincount(
     x: Array, /, weights: Array = None, minlength: int = 0, *, length: Any = None
 ) -> Array:
@@ -116,17 +140,18 @@ def _bincount(
     x = real(x)
     if x.dtype == np.uint64 or x.size == 0:
         raise TypeError("the array is unusual")
-    if is_numpy() and length is None:
+    is_jax = current.recording.dialect.has_own_types
+    if not is_jax and length is None:
         if build(_core.bounds, as_node(x))[1] >= integer("bincount: minlength", minlength):
             raise TypeError("the length of its result depends on values")
         weights = None if weights is None else mf.astype(real(weights), np.float64)
         return mf.bincount(x, weights, length=minlength)
-    if is_numpy() or length is None:
+    if not is_jax or length is None:
         raise TypeError("the length of its result depends on values")
     return mf.bincount(mf.maximum(x, 0), weights, length=length)
 
 
-@spells("histogram")
+@spells("histogram", "numpy cupy")
 def _histogram(
     a: Array, bins: Any = 10, range: Any = None, density: Any = None, weights: Array = None
 ) -> tuple[Array, Array]:
@@ -137,9 +162,11 @@ def _histogram(
         raise TypeError("its arguments are unusual")
     if weights is not None and (given.ndim > 0 or real(weights).dtype.kind != "f"):
         raise TypeError("NumPy adds such weights up in another way")
+    if is_cupy() and (given.ndim == 0 or a.dtype.kind != "f"):
+        prefer_library("CuPy rounds the edges in another way")
     wide = None if weights is None else mf.astype(weights, np.float64)
     counts, edges = mf.histogram(a, bins, range, weights=wide)
-    counts = counts if weights is None else mf.astype(counts, real(weights).dtype)
+    counts = counts if weights is None or is_cupy() else mf.astype(counts, real(weights).dtype)
     if density:
         counts = counts / mf.astype(mf.diff(edges), np.float64) / mf.sum(counts)
     return counts, given if given.ndim else edges
@@ -152,9 +179,10 @@ def _as_method(traced: Function, x: Any, /, *args: Any, **kwargs: Any) -> Any:
 for _name in "sort", "argsort":
     spells(_name, "numpy cupy jax")(functools.partial(_ordered, _name))
 for _name in "median", "nanmedian":
-    spells(_name, "numpy jax")(functools.partial(_median, _name))
+    spells(_name, "numpy cupy jax")(functools.partial(_median, _name))
 for _name in "quantile", "percentile", "nanquantile", "nanpercentile":
-    spells(_name)(functools.partial(_quantile, _name))
+    _libraries = "numpy" if _name.startswith("nan") else "numpy cupy"
+    spells(_name, _libraries)(functools.partial(_quantile, _name))
 
 for _name, _traced in {
     "sort": in_plan(_sort_in_place, "numpy", "cupy"),

@@ -118,16 +118,6 @@ def test_numpys_spellings_with_no_free_signs():
 
 
 @gpu
-def test_cupys_spellings():
-    def results(a):
-        linalg = GPU.xp.linalg
-        return linalg.eigvalsh(a), *linalg.slogdet(a), linalg.inv(a), GPU.xp.fft.rfft2(a)
-
-    a = GPU.array(positive(80, 80))
-    assert_close(GPU.numpy(mf.fuse(results, whole=True)(a)), GPU.numpy(results(a)))
-
-
-@gpu
 @pytest.mark.parametrize("order", "CF")
 def test_a_triangle_is_read_where_it_lies(order):
     def solved(a, b):

@@ -19,6 +19,10 @@ def is_numpy() -> bool:
     return dialect is NUMPY or dialect.array_type is ArraySpec
 
 
+def is_cupy() -> bool:
+    return bool(current.recording.dialect.module.__name__ == "cupy")
+
+
 def prefer_library(reason: str) -> None:
     """Makes a break, unless none is allowed, or it could cut a derivative."""
     recording = current.recording
