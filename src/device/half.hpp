@@ -49,6 +49,31 @@ MATFUSE_INLINE T round_bfloat16(T x) {
 
 // The instructions forget the sign of NaN, which a sort or a copy must keep.
 
+MATFUSE_INLINE float with_sign_bit(float x, unsigned of) {
+  return same_bits<float>(same_bits<unsigned>(x) | (of & 0x80000000));
+}
+
+MATFUSE_INLINE float nearest_float16(float x) {
+  asm("{.reg .f16 h; cvt.rn.f16.f32 h, %0; cvt.f32.f16 %0, h;}" : "+f"(x));
+  return x;
+}
+
+MATFUSE_INLINE float nearest_bfloat16(float x) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x), "f"(0.0F));
+  return same_bits<float>(pair);
+}
+
+template <>
+MATFUSE_INLINE float round_float16(float x) {
+  return with_sign_bit(nearest_float16(x), same_bits<unsigned>(x));
+}
+
+template <>
+MATFUSE_INLINE float round_bfloat16(float x) {
+  return with_sign_bit(nearest_bfloat16(x), same_bits<unsigned>(x));
+}
+
 MATFUSE_INLINE unsigned short pack_float16(float x) {
   unsigned short half;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x));
@@ -58,7 +83,7 @@ MATFUSE_INLINE unsigned short pack_float16(float x) {
 MATFUSE_INLINE float unpack_float16(unsigned short half) {
   float x;
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half));
-  return x == x ? x : same_bits<float>(unsigned(short(half)) << 13 | 0x7F800000);
+  return with_sign_bit(x, unsigned(half) << 16);
 }
 
 #else

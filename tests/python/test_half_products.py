@@ -28,7 +28,7 @@ def test_arguments_are_read_in_place_and_the_store_is_one_map(half):
     layer = lambda x, w, bias: mf.maximum(x @ w.T + bias, 0)
     plan = plan_of(layer, square(half), square(half), mf.ArraySpec((N,), half))
     assert kinds(plan) == ["halves", "map"]
-    assert plan.workspace_bytes == 2 * N * N
+    assert plan.workspace_bytes == 0
 
 
 @each_half

@@ -85,6 +85,16 @@ void store_sums(const Problem& problem, const Access& sums, plan::Lowering& lowe
   lowering.lower(plan::Task::map(plan::chain(loaded, problem.store)));
 }
 
+// A destination where the sums can wait for their store. They then take half as much of the L2
+// cache. A stencil's kernel could not work in place.
+std::optional<Access> place_in_store(const Problem& problem, DType dtype) {
+  const Formula& store = problem.store;
+  const Access& place = store.destinations[0];
+  const bool is_free = place.dtype == dtype && !plan::contains(store.reads(), place.buffer) &&
+                       std::ranges::count_if(store.code, &plan::Instruction::reads_memory) <= 2;
+  return is_free && !problem.structure.symmetric ? std::optional(place) : std::nullopt;
+}
+
 Stored copy_of(const Formula& operand, plan::Lowering& lowering) {
   return *in_place(lowering.materialize(operand), operand.domain, lowering);
 }
@@ -173,17 +183,16 @@ std::optional<Stored> in_pieces(const std::optional<Access>& access, const Shape
   return is_whole ? stored : std::nullopt;
 }
 
-// Where a product's store puts its sums, if all that it does is to round them to their half.
-std::optional<Access> as_rounding_store(const Formula& store, DType half) {
-  if (store.results.size() != 1) return std::nullopt;
+// Whether all that a product's store does is to round its sums to their half.
+bool only_rounds(const Formula& store, DType half) {
+  if (store.results.size() != 1) return false;
   const plan::HalfFunctions functions = plan::functions_of(half);
   const plan::Instruction* value = &store.code[store.results[0]];
   for (const ir::Function function : {functions.pack, functions.round}) {
-    if (value->kind != plan::Instruction::Kind::apply || value->function != function) return {};
+    if (value->kind != plan::Instruction::Kind::apply || value->function != function) return false;
     value = &store.code[value->operands[0]];
   }
-  if (value->kind != plan::Instruction::Kind::argument) return std::nullopt;
-  return store.destinations[0];
+  return value->kind == plan::Instruction::Kind::argument;
 }
 
 // The formula over larger matrices, which are zero beyond its own.
@@ -266,12 +275,15 @@ std::optional<plan::Bid> library_product(const Problem& problem, const plan::Low
       symmetric ? std::nullopt : in_place(problem.store.as_plain_store(), domain, lowering);
   if (result && !result->row_major) return library_product(problem.transposed(), lowering);
 
+  const auto waiting = in_place(place_in_store(problem, problem.dtype), domain, lowering);
+  const bool has_place = waiting && waiting->row_major;
+
   const auto emit_all = [=](plan::Lowering& into) {
     const Stored a = left ? *left : copy_of(problem.left, into);
     const Stored b = symmetric ? Stored{a.access, !a.row_major, a.leading, a.spacing}
                      : right   ? *right
                                : copy_of(problem.right, into);
-    const Stored sums = result ? *result : new_sums(domain, problem.dtype, into);
+    const Stored sums = has_place ? *waiting : new_sums(domain, problem.dtype, into);
     emit_call(problem, a, b, sums, into);
     if (!result) store_sums(problem, sums.access, into);
   };
@@ -296,14 +308,14 @@ std::optional<plan::Bid> half_product(const Problem& problem, const plan::Loweri
   domain.back() = n;
   const auto left = in_pieces(left_bits.as_plain_load(), left_bits.domain, lowering);
   const auto right = in_pieces(right_bits.as_plain_load(), right_bits.domain, lowering);
-  const auto result = in_pieces(as_rounding_store(problem.store, *problem.half), domain, lowering);
-  const bool is_direct =
-      result && result->row_major && n == problem.n && !problem.structure.symmetric;
+  const auto result = in_pieces(place_in_store(problem, DType::uint16), domain, lowering);
+  const bool has_place = result && result->row_major && n == problem.n;
+  const bool is_direct = has_place && only_rounds(problem.store, *problem.half);
 
   const auto emit_all = [=](plan::Lowering& into) {
     const Call<float> call{.left = left ? *left : copy_of(left_bits, into),
                            .right = right ? *right : copy_of(right_bits, into),
-                           .result = is_direct ? *result : new_sums(domain, DType::uint16, into),
+                           .result = has_place ? *result : new_sums(domain, DType::uint16, into),
                            .count = static_cast<int>(problem.batch_count()),
                            .m = static_cast<int>(problem.m),
                            .n = static_cast<int>(n),

@@ -30,21 +30,10 @@ MATFUSE_INLINE float quick_exp2(float x) {
   return x;
 }
 
-// Halves are rounded after every operation on a pair. These overloads give the values of the
-// templates in half.hpp in two instructions, but not the sign of NaN, which no total keeps.
+// Halves are rounded after every operation on a pair, and no total keeps the sign of NaN.
 #if __CUDA_ARCH__ >= 800
-
-MATFUSE_INLINE float round_float16(float x) {
-  asm("{.reg .f16 h; cvt.rn.f16.f32 h, %0; cvt.f32.f16 %0, h;}" : "+f"(x));
-  return x;
-}
-
-MATFUSE_INLINE float round_bfloat16(float x) {
-  unsigned pair;
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x), "f"(0.0F));
-  return __uint_as_float(pair);
-}
-
+MATFUSE_INLINE float round_float16(float x) { return nearest_float16(x); }
+MATFUSE_INLINE float round_bfloat16(float x) { return nearest_bfloat16(x); }
 #endif
 
 }  // namespace matfuse::scalar
