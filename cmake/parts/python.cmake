@@ -9,6 +9,7 @@ if(MATFUSE_PYTHON)
   nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${module_sources}
                       ${shortcuts})
   target_link_libraries(_core PRIVATE matfuse matfuse_internal)
+  target_include_directories(_core PRIVATE python/src)
   # These are most of a warm call's time, and nanobind's own assertions are a twentieth of it.
   set_source_files_properties(python/src/call.cpp python/src/dlpack.cpp python/src/guards.cpp
                               ${shortcuts} PROPERTIES COMPILE_OPTIONS -O2)

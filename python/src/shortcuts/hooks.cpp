@@ -1,5 +1,5 @@
 // The shortcuts of _python/hooks.py: to load a value or an attribute, and to find what a call runs.
-#include "model.hpp"
+#include "shortcuts/model.hpp"
 
 namespace matfuse::python {
 namespace {

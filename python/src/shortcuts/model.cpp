@@ -1,4 +1,4 @@
-#include "model.hpp"
+#include "shortcuts/model.hpp"
 // After Python.h.
 #include <structmember.h>
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "../gil.hpp"
+#include "gil.hpp"
 
 namespace matfuse::python {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "model.hpp"
+#include "shortcuts/model.hpp"
 
 namespace matfuse::python {
 namespace {

@@ -1,8 +1,8 @@
 // How a usual run starts and ends: the shortcuts of _run.py, lifting.py and recording.py.
 #include <algorithm>
 
-#include "../call.hpp"
-#include "model.hpp"
+#include "call.hpp"
+#include "shortcuts/model.hpp"
 
 namespace matfuse::python {
 namespace {
@@ -24,7 +24,7 @@ nb::object new_recording(nb::handle programs, nb::handle options) {
 // The data is the dialect of each type of array. What is no number goes to Python otherwise.
 nb::object lifted_arguments(const Invocation& call) {
   const nb::handle recording = call.arguments[0];
-  const nb::list given;
+  nb::object given = nb::list();
   for (const nb::handle value : nb::borrow<nb::tuple>(call.arguments[1])) {
     const nb::handle dialect = item_of(call.data, value.type());
     nb::object stand_in = dialect ? lifted(value, dialect, recording) : nb::object();
