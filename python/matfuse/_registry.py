@@ -162,6 +162,12 @@ def _function_for(row: Row) -> Function:
     return function  # type: ignore[no-any-return]
 
 
+def _is_repeatable(row: Row) -> bool:
+    """A default may become a run-time value, whose place in the graph no argument shows."""
+    defaults = {p.fallback for p in row.parameters if p.kind in (Kind.array, Kind.tolerance)}
+    return row.form in (Form.plain, Form.elementwise) and defaults <= {None, "None"}
+
+
 # They only trace. A call of an Operation may also start a run, or start again.
 TRACED = {name: _function_for(row) for name, row in _core.rows.items()}
 
@@ -171,7 +177,7 @@ FUNCTIONS |= {
 REPEATABLE |= {
     TRACED[name]: len([*itertools.takewhile(lambda p: p.kind is Kind.array, row.parameters)])
     for name, row in _core.rows.items()
-    if row.form in (Form.plain, Form.elementwise)
+    if _is_repeatable(row)
 }
 
 

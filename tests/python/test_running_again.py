@@ -44,6 +44,20 @@ def test_numbers_that_arrive_in_another_order(fuse, xp):
         yield f(xp.asarray(counting(4)), a, 0.25, n, is_swapped)
 
 
+@pytest.mark.parametrize("name", ["isclose", "nan_to_num", "trapezoid"])
+def test_a_default_that_an_earlier_call_has_used(name):
+    def f(x, y, a, b, is_twice):
+        function = getattr(np, name)
+        others = [x] if name == "isclose" else []
+        first = function(x, *others) if is_twice else x * a + b
+        return first, function(y, *others)
+
+    fused, x = again(mf.fuse, f), counting(3)
+    y = np.array([2, np.nan if name == "nan_to_num" else 3, 4], x.dtype)
+    for is_twice in (True, False) * 2:
+        np.testing.assert_equal(fused(x, y, 5.0, 6.0, is_twice), f(x, y, 5.0, 6.0, is_twice))
+
+
 @scenario
 def test_other_subscripts_and_axes(fuse, xp):
     def f(x, i, axis):
