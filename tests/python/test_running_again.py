@@ -129,3 +129,11 @@ def test_a_product_outside_and_inside_autocast():
     f = again(mf.fuse, f)
     for _ in range(2):
         assert [x.dtype for x in f(torch.ones(4, 4))] == [torch.float32, torch.bfloat16]
+
+
+@scenario
+def test_methods_have_their_names(fuse, xp):
+    def f(x):
+        return {method.__name__: method(0) for method in (x.sum, x.max)}
+
+    yield again(fuse, f)(xp.asarray(counting(2, 3)))

@@ -150,7 +150,8 @@ struct Invocation {
   nb::object in_python() const;
 };
 
-// A function that tries `shortcut`, and calls `otherwise` if that gives null.
+// A function that tries `shortcut`, and calls `otherwise` if that gives null. It has the name of
+// `otherwise`, and lasts as long as Python does.
 template <nb::object (*shortcut)(const Invocation&)>
 nb::object with_shortcut(nb::handle data, nb::handle otherwise) {
   const auto call = [](PyObject* self, PyObject* const* arguments, Py_ssize_t count,
@@ -166,10 +167,11 @@ nb::object with_shortcut(nb::handle data, nb::handle otherwise) {
     }
     return PyObject_Vectorcall(python, arguments, count, keywords);
   };
-  static PyMethodDef definition{"traced",
-                                reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)),
-                                METH_FASTCALL | METH_KEYWORDS, nullptr};
-  return nb::steal(PyCFunction_New(&definition, nb::make_tuple(data, otherwise).ptr()));
+  auto* const definition =
+      new PyMethodDef{PyUnicode_AsUTF8(nb::getattr(otherwise, "__name__").release().ptr()),
+                      reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)),
+                      METH_FASTCALL | METH_KEYWORDS, nullptr};
+  return nb::steal(PyCFunction_New(definition, nb::make_tuple(data, otherwise).ptr()));
 }
 
 // The stand-in for a row-major array that is new to the run. Null if that takes more thought.
