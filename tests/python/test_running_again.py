@@ -137,3 +137,12 @@ def test_methods_have_their_names(fuse, xp):
         return {method.__name__: method(0) for method in (x.sum, x.max)}
 
     yield again(fuse, f)(xp.asarray(counting(2, 3)))
+
+
+def test_a_tuple_of_numbers_is_returned_itself():
+    def f(x, sizes):
+        x += 1
+        return sizes
+
+    sizes = 2, 3
+    assert again(mf.fuse, f)(counting(3), sizes) is sizes

@@ -109,8 +109,11 @@ nb::object finish(nb::handle recording, nb::handle result) {
   const bool is_tuple = PyTuple_CheckExact(result.ptr());
   bool is_usual = of.is_usual.is_true(recording) && of.watch.is_none(recording) &&
                   of.tapes.is_none(recording) && of.ledger.is_none(recording);
-  for (const nb::handle value : is_tuple ? nb::borrow<nb::tuple>(result) : nb::make_tuple(result)) {
+  const nb::tuple values = is_tuple ? nb::borrow<nb::tuple>(result) : nb::make_tuple(result);
+  bool has_stand_in = false;
+  for (const nb::handle value : values) {
     is_usual = is_usual && is_whole(value, recording);
+    has_stand_in |= model->expr.has(value);
   }
   const std::vector<nb::object> all = alive(of.cells(recording));
   std::vector<nb::object> dirty;
@@ -130,7 +133,7 @@ nb::object finish(nb::handle recording, nb::handle result) {
   of.epoch.set(recording, of.epoch(recording) + nb::int_(1));
   nb::borrow<nb::list>(of.pinned(recording)).clear();
   nb::borrow<nb::dict>(of.shared(recording)).clear();
-  return is_tuple ? tuple_of(nb::borrow<nb::tuple>(result), real) : real(result);
+  return is_tuple && has_stand_in ? tuple_of(values, real) : real(result);
 }
 
 }  // namespace
