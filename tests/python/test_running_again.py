@@ -146,3 +146,13 @@ def test_a_tuple_of_numbers_is_returned_itself():
 
     sizes = 2, 3
     assert again(mf.fuse, f)(counting(3), sizes) is sizes
+
+
+def test_a_read_only_array_is_not_assigned_to_itself():
+    def f(x):
+        x[1:] = x[1:]
+
+    x = counting(3)
+    x.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        again(mf.fuse, f)(x)

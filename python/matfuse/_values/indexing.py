@@ -219,7 +219,9 @@ def put(x: Any, subscripts: Any, values: Any) -> None:
     elif key.picks:
         region, shift, repeats = _gathered(key)
         region._write(operations.fitted(view, values, region.shape), shift, repeats)
-    elif not _is_same_view(view, values):  # as at the end of `x[key] += y`
+    elif _is_same_view(view, values):  # as at the end of `x[key] += y`
+        view._require_writeable(view._extent())
+    else:
         operations.write(view, values)
 
 
