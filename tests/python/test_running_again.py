@@ -156,3 +156,16 @@ def test_a_read_only_array_is_not_assigned_to_itself():
     x.flags.writeable = False
     with pytest.raises(ValueError, match="read-only"):
         again(mf.fuse, f)(x)
+
+
+def test_a_jax_array_beside_numpys_with_and_without_64_bits():
+    jax = pytest.importorskip("jax")
+
+    def f(x, counts):
+        return x + 1, counts.sum()
+
+    f = again(mf.fuse, f)
+    counts = jax.device_put(np.full(3, 2**30, np.int32), jax.devices("cpu")[0])
+    for is_wide in (False, True, False):
+        with jax.enable_x64(is_wide):
+            assert int(f(counting(3), counts)[1]) == int(counts.sum())

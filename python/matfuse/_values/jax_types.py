@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from matfuse import _core
+from matfuse._tracing import current
 from matfuse._trees import leaves, map_leaves
 from matfuse._values import operations
 from matfuse._values.dialects import dialect_of
@@ -37,6 +38,7 @@ def _is_array(value: Any) -> bool:
 def _result_of(plain: Function, args: Any, kwargs: Any) -> Any:
     """Its form, with a shape and a dtype for each array."""
     jax = sys.modules["jax"]
+    current.recording.misgivings += 1  # JAX's settings have a say
 
     def described(value: Any) -> Any:
         if not _is_array(value):
