@@ -64,6 +64,7 @@ def _spelled(name: str, plain: Function) -> Function:
 
 def _new_method(name: str) -> property:
     method = _spelled(name, foreign.method(name))
+    method.__name__ = name
 
     def bound(x: Expr) -> Function:
         if not _is_tensor(x):
@@ -86,6 +87,7 @@ def _shared_method(name: str) -> Function:
         )
         return (own if is_own else usual)(x, *args, **kwargs)
 
+    method.__name__ = name
     return method
 
 
