@@ -169,3 +169,20 @@ def test_a_jax_array_beside_numpys_with_and_without_64_bits():
     for is_wide in (False, True, False):
         with jax.enable_x64(is_wide):
             assert int(f(counting(3), counts)[1]) == int(counts.sum())
+
+
+def test_a_call_after_one_that_failed_with_a_tracked_tensor():
+    torch = pytest.importorskip("torch")
+
+    def f(total, x, fails):
+        total += x
+        if fails:
+            raise KeyError
+        return total * 2
+
+    f, x = again(mf.fuse, f), torch.ones(2, requires_grad=True)
+    with pytest.raises(KeyError):
+        f(torch.zeros(2), x, True)
+    result = f(torch.zeros(2), x, False)
+    assert type(result) is torch.Tensor
+    assert result.tolist() == [2, 2]

@@ -157,4 +157,4 @@ def _computed(recording: Recording, side: Any, nodes: tapes.Nodes, dirty: list[C
     given = [recording.arrays[slot] for slot in piece.inputs] or [model]
     arrays = tuple(side.operand(x, model, is_overwritten=id(x) in overwritten) for x in given)
     floats = tuple(map(float, recording.floats))
-    return foreign.unrecorded(recording, side.apply, piece, arrays, floats)  # type: ignore[no-any-return]
+    return foreign.unrecorded(side.apply, piece, arrays, floats)  # type: ignore[no-any-return]

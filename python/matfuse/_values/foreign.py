@@ -129,7 +129,7 @@ def call(function: Function, args: Any, kwargs: dict[str, Any], lack: str | None
     is_constant = result is not NotImplemented
     if not is_constant:
         _prepare(recording, name, cause, values, others)
-        result = unrecorded(recording, call, function, args, kwargs)
+        result = unrecorded(call, function, args, kwargs)
         if values and _may_hold_arrays(result):
             for value in values:
                 if value._cell.is_shared:
@@ -157,8 +157,8 @@ def _prepare(
         recording.effect(f"it calls `{name}`")
 
 
-def unrecorded(recording: Recording, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    current.recording = None  # type: ignore[assignment]
+def unrecorded(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    recording, current.recording = current.recording, None  # type: ignore[assignment]
     try:
         return function(*args, **kwargs)
     finally:
@@ -193,7 +193,7 @@ def _call_on_known(
     if values:
         args, kwargs = map_leaves(lambda leaf: given.get(id(leaf), leaf), (args, kwargs))
     try:
-        result = unrecorded(recording, function, *args, **kwargs)
+        result = unrecorded(function, *args, **kwargs)
     except ValueError as error:
         if values and "read-only" in str(error):
             return NotImplemented
