@@ -141,13 +141,10 @@ def _register(module: Any) -> None:
     for name, plain in _members(module, CREATORS):
         TABLE.setdefault(id(plain), _creator(plain, CREATORS[name], dialect))
     for name, plain in _members(module, FUNCTIONS):
-        spelled, operands = (
-            _spelled(plain, _with_out(_function(name))),
-            REPEATABLE.get(FUNCTIONS[name]),
-        )
-        TABLE.setdefault(
-            id(plain), _core.repeating("o" * operands, spelled) if operands else spelled
-        )
+        if id(plain) not in TABLE:
+            spelled = _spelled(plain, _with_out(_function(name)))
+            operands = REPEATABLE.get(FUNCTIONS[name])
+            TABLE[id(plain)] = _core.repeating("o" * operands, spelled) if operands else spelled
 
 
 def _of_floats(traced: Function) -> Function:
