@@ -110,6 +110,21 @@ def test_one_result_has_a_derivative_by_another(normal):
     assert_close(outcome(mf.fuse(stages)), outcome(stages))
 
 
+def test_a_result_has_a_derivative_by_an_argument_that_was_updated(normal):
+    def update(total, alias, x):
+        before = alias * 2
+        total += x
+        return total * 3 + before, before
+
+    def outcome(function):
+        total = x.detach().clone()
+        result, before = function(total, total[:], x)
+        return result, before, total, torch.autograd.grad(result.sum(), [total, x])
+
+    (x,) = normal(3)
+    assert_close(outcome(mf.fuse(update)), outcome(update))
+
+
 def test_our_gradient_refuses_to_ignore_no_grad(normal):
     w, x = (tensor.detach() for tensor in normal((3, 3), (4, 3)))
     with pytest.raises(TypeError, match="stop_gradient"):

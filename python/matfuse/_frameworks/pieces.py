@@ -98,7 +98,15 @@ def compute(recording: Recording, dirty: list[Cell], framework: str) -> None:
             )
     nodes: Any = tuple(side.representable(cell.node) for cell in cells)
     is_staged = side.TRACKS_RESULTS and not is_all and len(cells) > 1
-    results = (_staged if is_staged else _computed)(recording, side, nodes, dirty) if cells else ()
+    if is_staged:
+        shared = [cell for cell in cells if cell.is_shared]
+        written = {id(x.array) for cell in shared for x in (cell, *recording.overlapping(cell))}
+        arrays = recording.arrays = [
+            side.operand(x, x, is_overwritten=True) if id(x) in written else x for x in arrays
+        ]
+        results = _staged(recording, side, nodes, list(cells), dirty)
+    else:
+        results = _computed(recording, side, nodes, dirty) if cells else ()
 
     # The others stay what they would have been, such as NumPy's arrays under `jax.jit`.
     if others := [cell for cell in dirty if cell not in cells]:
@@ -111,15 +119,18 @@ def compute(recording: Recording, dirty: list[Cell], framework: str) -> None:
 
     for cell, node, result in zip(cells, nodes, results, strict=True):
         cell.spec, cell.is_weak, cell.is_dirty = (node.shape, node.dtype), cell.node.weak, False  # type: ignore[union-attr]
-        if cell.is_shared:
-            cell.array.copy_(result)
-        else:
+        if not cell.is_shared:
             cell.array, cell.strides, cell.is_on_host = result, None, False
+        elif not is_staged:
+            cell.array.copy_(result)
 
 
-def _staged(recording: Recording, side: Any, nodes: tapes.Nodes, dirty: list[Cell]) -> Arrays:
+def _staged(
+    recording: Recording, side: Any, nodes: tapes.Nodes, cells: list[Cell], dirty: list[Cell]
+) -> Arrays:
     """A result that is made from another comes from a later operation, which reads that one. The
-    framework may be asked for the derivative of the second by the first."""
+    framework may be asked for the derivative of the second by the first. So each of the
+    caller's arrays is written as soon as it can be."""
     arrays, scope = recording.arrays, recording.scope
     tracked = [x for slot, x in _core.inputs_of(nodes).items() if is_tracked(arrays[slot])]
     pairs = zip(nodes, _core.are_active(nodes, tracked), strict=True)
@@ -135,6 +146,8 @@ def _staged(recording: Recording, side: Any, nodes: tapes.Nodes, dirty: list[Cel
             stage, inputs = tuple(map(pending.pop, due)), []
             found.update(zip(due, _computed(recording, side, stage, dirty), strict=True))
             for i, node in zip(due, stage, strict=True):
+                if cells[i].is_shared:
+                    found[i] = cells[i].array.copy_(found[i])
                 if pending and i in sources:
                     slot = len(recording.arrays)
                     inputs.append((node, _core.input(scope, slot, node.dtype, node.shape)))

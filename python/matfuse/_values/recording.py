@@ -185,7 +185,7 @@ class Recording:
             self.is_building = False
             self.catch_up("code that matfuse cannot follow may read an array that is written here")
 
-    def _overlapping(self, cell: Cell) -> list[Cell]:
+    def overlapping(self, cell: Cell) -> list[Cell]:
         if self._memory is None:
             arrays = list(map(_array_of, self.shared))
             try:
@@ -200,13 +200,13 @@ class Recording:
             self.shared[cell] = len(self.shared)
             if self._memory:
                 self._memory.add_captured((untracked(cell.array),))
-        if self._memory and any(other.is_dirty for other in self._overlapping(cell)):
+        if self._memory and any(other.is_dirty for other in self.overlapping(cell)):
             self.stop("an array is read after a write to another that shares its memory")
             self.shared[cell] = 0  # of the next graph
 
     def _forget_overlapping_reads(self, cell: Cell) -> None:
         self.follow_overlapping_writes(cell)
-        for other in self._overlapping(cell):
+        for other in self.overlapping(cell):
             other.node = None
             self.is_pure = False
 
