@@ -28,6 +28,12 @@ struct Layout {
   double seconds;
 };
 
+// Beside so much arithmetic a launch is nothing, and the products' own kernels do it better.
+bool is_bound_by_arithmetic(const Job& fold, i64 items) {
+  constexpr i64 kManyItems = 256, kManyTerms = i64{1} << 29;
+  return items >= kManyItems && element_count(fold.formula.domain) >= kManyTerms;
+}
+
 std::vector<Choices> choices_for(const items::Group& group) {
   std::vector<Choices> all;
   std::vector<std::vector<std::vector<int>>> tried;
@@ -37,6 +43,7 @@ std::vector<Choices> choices_for(const items::Group& group) {
     std::vector<std::vector<int>> cuts;
     for (const Job* fold : jobs->over_matrices()) {
       if (std::ranges::max(fold->formula.domain) > kLongestAxis) return {};
+      if (is_bound_by_arithmetic(*fold, jobs->items)) return {};
       cuts.push_back(fold->rows);
     }
     if (std::ranges::count(tried, cuts) > 0) continue;
