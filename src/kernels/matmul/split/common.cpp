@@ -135,11 +135,11 @@ plan::LaunchShape BlockShape::add_to(KernelBuilder& kernel, const Problem& probl
   const int stage_bytes = (kBlockM + columns) * depth * kValueBytes + kBlockM * int{sizeof(Line)};
   const int stages = std::min(kMostStages, (target.shared_bytes - kOtherBytes) / stage_bytes);
   kernel.constant("kStages", stages);
-  // A repair keeps as many loads in flight as the registers that the sums leave will hold.
+  // A repair with more loads in flight would take longer to compile than all the rest.
   const bool plain = problem.left.cost() + problem.right.cost() <= 2;
   const int part = columns % 32 == 0 ? 32 : columns % 24 == 0 ? 24 : columns % 40 == 0 ? 40 : 16;
   kernel.constant("kPartColumns", plain && has_spare_registers ? columns : part);
-  kernel.constant("kRepairRuns", !plain ? 1 : columns <= 80 ? 3 : 2);
+  kernel.constant("kRepairRuns", plain ? 2 : 1);
   return {.threads = 384, .shared_bytes = stages * stage_bytes + kOtherBytes};
 }
 

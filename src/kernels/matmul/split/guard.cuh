@@ -6,6 +6,7 @@
 
 #include "kernels/matmul/split/halves.cuh"
 #include "kernels/matmul/split/sums.cuh"
+#include "kernels/matmul/tensor_cores.cuh"
 
 namespace matfuse::device::split {
 
@@ -80,17 +81,32 @@ struct Operands {
   int k_begin, k_end;
 };
 
-// Adds 16 * kRuns terms to a warp's 16 by 8 * kTiles sums. A lane takes four neighbours along k,
-// which is not mma's order, but any order will do that both operands share.
-template <bool kRagged, int kRuns, int kTiles, class Source>
+// Four values along k, V at a time. Those from `end` on are 0, and no load needs a branch.
+template <int V, class Functor>
+MATFUSE_INLINE Vec<float, 4> four_terms(const Functor& operand, typename Functor::Index at, int k,
+                                        int end) {
+  Vec<float, 4> values;
+#pragma unroll
+  for (int v = 0; v < 4; v += V) {
+    at[Functor::kRank - 1] = min(k + v, end - V);
+    const auto made = get<0>(operand.template compute<V>(at));
+#pragma unroll
+    for (int lane = 0; lane < V; ++lane) values[v + lane] = k + v < end ? made[lane] : 0;
+  }
+  return values;
+}
+
+// Adds 16 * kRepairRuns terms to a warp's 16 by 8 * kTiles sums. A lane takes four neighbours along
+// k, which is not mma's order, but any order will do that both operands share.
+template <class P, int kTiles, class Source>
 MATFUSE_INLINE void add_exactly(const Source& source, int first_column, int first_k,
                                 double (&sums)[kTiles][4]) {
-  Vec<float, 4> a[kRuns][2], b[kRuns][kTiles];
+  Vec<float, 4> a[P::kRepairRuns][2], b[P::kRepairRuns][kTiles];
 #pragma unroll
-  for (int run = 0; run < kRuns; ++run) {
+  for (int run = 0; run < P::kRepairRuns; ++run) {
     const int k = first_k + run * 16 + lane_index() % 4 * 4;
     const auto four = [&](const auto& lines, int line) {
-      return four_along_k<kRagged>(lines.functor, lines.at(line), k, source.k_end);
+      return four_terms<P::kRunWidth>(lines.functor, lines.at(line), k, source.k_end);
     };
 #pragma unroll
     for (int r = 0; r < 2; ++r) a[run][r] = four(source.left, Sums<8>::row(r));
@@ -100,10 +116,14 @@ MATFUSE_INLINE void add_exactly(const Source& source, int first_column, int firs
     }
   }
 #pragma unroll
-  for (int i = 0; i < 4 * kRuns; ++i) {
+  for (int run = 0; run < P::kRepairRuns; ++run) {
+    double left[8];
+#pragma unroll
+    for (int i = 0; i < 8; ++i) left[i] = a[run][i % 2][i / 2];
 #pragma unroll
     for (int t = 0; t < kTiles; ++t) {
-      mma_float64(sums[t], a[i / 4][0][i % 4], a[i / 4][1][i % 4], b[i / 4][t][i % 4]);
+      const Vec<float, 4>& right = b[run][t];
+      mma_float64(sums[t], left, {right[0], right[1], right[2], right[3]});
     }
   }
 }
@@ -116,13 +136,10 @@ MATFUSE_INLINE void repair(Sums<kWidth>& sums, u32 doubtful, const Source& sourc
   for (; doubtful != 0; doubtful &= doubtful - 1) {
     const int first_column = (__ffs(doubtful) - 1) * kPart;
     double exact[kPart / 8][4] = {};
-    int k = source.k_begin;
 #pragma unroll 1
-    for (; k + 16 * P::kRepairRuns <= source.k_end; k += 16 * P::kRepairRuns) {
-      add_exactly<false, P::kRepairRuns>(source, first_column, k, exact);
+    for (int k = source.k_begin; k < source.k_end; k += 16 * P::kRepairRuns) {
+      add_exactly<P>(source, first_column, k, exact);
     }
-#pragma unroll 1
-    for (; k < source.k_end; k += 16) add_exactly<true, 1>(source, first_column, k, exact);
 
     TensorTile<kPart>::each([&](int r, int c) {
       const float sum =

@@ -87,12 +87,4 @@ MATFUSE_FROM_SHARED(112, MATFUSE_D56 "}, %56, %57", "%58", "%59", MATFUSE_32(0),
 MATFUSE_FROM_SHARED(128, MATFUSE_D64 "}, %64, %65", "%66", "%67", MATFUSE_32(0), MATFUSE_32(32))
 // clang-format on
 
-// d += a * b in float64: 16x4 by 4x8 in a warp. Its sums lie in the same lanes as wgmma's.
-MATFUSE_INLINE void mma_float64(double (&d)[4], double a_upper, double a_lower, double b) {
-  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
-      "{%0,%1,%2,%3};"
-      : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
-      : "d"(a_upper), "d"(a_lower), "d"(b));
-}
-
 }  // namespace matfuse::device::split

@@ -89,10 +89,11 @@ struct PackedState {
 };
 
 // It is padded with zeros, so it has no ragged end.
-template <bool kRagged, int kDepth>
-MATFUSE_INLINE Vec<float, 4> four_along_k(const PackedState<kDepth>& state, Coord<int, 2> at, int k,
-                                          int) {
-  return state.read_four(at[0], k);
+template <int V, int kDepth>
+MATFUSE_INLINE Vec<float, 4> four_terms(const PackedState<kDepth>& state, Coord<int, 2> at, int k,
+                                        int end) {
+  const Vec<float, 4> values = state.read_four(at[0], k < end ? k : 0);
+  return k < end ? values : Vec<float, 4>{};
 }
 
 }  // namespace matfuse::device::split
