@@ -160,7 +160,8 @@ def _histogram(
     has_plain_range = range is None or all(type(end) in (int, float) for end in range)
     if a.dtype == bool or not has_plain_range or (given.ndim == 0 and type(bins) is not int):
         raise TypeError("its arguments are unusual")
-    if weights is not None and (given.ndim > 0 or real(weights).dtype.kind != "f"):
+    is_cumulative = given.ndim > 0 and is_numpy()
+    if weights is not None and (is_cumulative or real(weights).dtype.kind != "f"):
         raise TypeError("NumPy adds such weights up in another way")
     if is_cupy() and (given.ndim == 0 or a.dtype.kind != "f"):
         prefer_library("CuPy rounds the edges in another way")

@@ -127,7 +127,7 @@ def test_a_share_out_of_range():
 
 def test_counts_and_searches():
     def results(cp, a, edges):
-        labels = (a * 50).astype(cp.int64) % 7
+        labels = (cp.nan_to_num(a) * 50).astype(cp.int64) % 7
         return (
             *cp.histogram(a, edges),
             cp.bincount(labels, minlength=7),
