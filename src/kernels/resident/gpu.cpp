@@ -29,9 +29,14 @@ struct Layout {
 };
 
 // Beside so much arithmetic a launch is nothing, and the products' own kernels do it better.
-bool is_bound_by_arithmetic(const Job& fold, i64 items) {
-  constexpr i64 kManyItems = 256, kManyTerms = i64{1} << 29;
-  return items >= kManyItems && element_count(fold.formula.domain) >= kManyTerms;
+bool is_bound_by_arithmetic(const Job& fold) {
+  constexpr i64 kManyTerms = i64{1} << 29, kManyUses = 256;  // of each element of the matrix
+  const Shape& domain = fold.formula.domain;
+  i64 uses = element_count(domain);
+  if (uses < kManyTerms) return false;
+  for (const int axis : fold.rows) uses /= domain[axis];
+  for (const int axis : fold.columns) uses /= domain[axis];
+  return uses >= kManyUses;
 }
 
 std::vector<Choices> choices_for(const items::Group& group) {
@@ -43,7 +48,7 @@ std::vector<Choices> choices_for(const items::Group& group) {
     std::vector<std::vector<int>> cuts;
     for (const Job* fold : jobs->over_matrices()) {
       if (std::ranges::max(fold->formula.domain) > kLongestAxis) return {};
-      if (is_bound_by_arithmetic(*fold, jobs->items)) return {};
+      if (is_bound_by_arithmetic(*fold)) return {};
       cuts.push_back(fold->rows);
     }
     if (std::ranges::count(tried, cuts) > 0) continue;
