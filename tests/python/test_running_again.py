@@ -1,6 +1,8 @@
 """A function that runs again repeats its earlier operations, but only those that are the same."""
 
 import itertools
+import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -93,6 +95,16 @@ def test_arguments_that_come_to_overlap(fuse, xp):
     for start in (4, 4, 2, 0, 4):
         memory = xp.asarray(counting(8))
         yield f(memory[:4], memory[start : start + 4]), memory
+
+
+def test_an_array_that_is_kept_in_a_librarys_module():
+    def f(x):
+        x += 1
+        return math.kept[0] * 2
+
+    f, x = again(mf.fuse, f), counting(3)
+    with mock.patch("math.kept", x, create=True):
+        assert [f(x), f(x), f(x)] == [4, 6, 8]
 
 
 def test_a_write_is_refused_once_the_array_is_read_only():

@@ -138,7 +138,8 @@ attribute = _core.reading((*_TABLES, _steady_modules, see), _attribute)
 def _of_steady(module: types.ModuleType, name: str) -> Any:
     _steady_modules.add(module)
     if not (watch := current.recording and current.recording.watch):
-        return getattr(module, name)
+        value = getattr(module, name)
+        return see(value) if sort_of(type(value)) is Sort.ARRAY else value
     value = getattr(module, name, UNBOUND)  # which may import it
     kind, place = type(value), Place(vars(module), name)
     if sort_of(kind) in (Sort.OPAQUE, Sort.ACTIVE) and not is_users(kind.__module__):

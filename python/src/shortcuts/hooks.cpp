@@ -52,8 +52,9 @@ nb::object attribute(const Invocation& call) {
   const nb::object recording = recording_now();
   if (PyModule_CheckExact(owner.ptr())) {
     const bool is_watched = !recording.is_none() && !model->recording.watch.is_none(recording);
-    const bool is_steady = !is_watched && contains(part(call.data, kSteadyModules), owner);
-    return is_steady ? nb::getattr(owner, name) : nb::object();
+    if (is_watched || !contains(part(call.data, kSteadyModules), owner)) return {};
+    nb::object value = nb::getattr(owner, name);
+    return item_of(part(call.data, kDialects), value.type()) ? nb::object() : value;
   }
   if (!is_unwatched(recording)) return {};
   PyObject* const member = _PyType_Lookup(Py_TYPE(owner.ptr()), name.ptr());
