@@ -75,7 +75,7 @@ def index(value: Any) -> int:
 def integer(what: str, value: Any, bits: int = 64) -> int:
     """`what` names the operation and the parameter, as in "eye: k"."""
     try:
-        number = value if type(value) is int else index(value)
+        number = index(value)
     except TypeError:
         raise TypeError(f"{what} must be an int, but is {value!r}.") from None
     if abs(number) >= 2 ** (bits - 1):

@@ -19,7 +19,7 @@ from matfuse._values import conversions, numbers, operations, selections, spelli
 from matfuse._values.bounds import Bounds
 from matfuse._values.expr import Expr, mf
 from matfuse._values.numbers import Number
-from matfuse._values.routines import is_numpy, prefer_library
+from matfuse._values.routines import is_cupy, is_jax, is_numpy, prefer_library
 from matfuse._values.spellings import FUNCTIONS, REPEATABLE
 from matfuse._values.value import Value, as_expr, as_node
 
@@ -180,10 +180,6 @@ def _total(name: str, a: Array, axis: Any = None, *args: Any, **kwargs: Any) -> 
 FUNCTIONS |= {name: functools.partial(_total, name) for name in ("sum", "mean")}
 
 
-def _is_jax() -> bool:
-    return bool(current.recording.dialect.has_own_types)
-
-
 def _may_fail() -> None:
     """For a function in which NumPy raises on some values, for which the others have a result."""
     refuse_if_awaited()
@@ -202,7 +198,7 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
 @spells
 def _average(a: Array, axis: Ints | None = None, weights: Array = None, **kwargs: Any) -> Array:
     if weights is not None:  # CuPy raises where they sum to zero, as NumPy does
-        refuse_if_awaited() if current.recording.dialect.module.__name__ == "cupy" else _may_fail()
+        refuse_if_awaited() if is_cupy() else _may_fail()
     return mf.average(a, axis, weights, **kwargs)
 
 
@@ -213,7 +209,7 @@ def _position_of_number(name: str, *args: Any, **kwargs: Any) -> Array:
 
 def _spread(name: str, *args: Any, **kwargs: Any) -> Array:
     lost = [*args[4:], kwargs.get("ddof"), kwargs.get("correction")]
-    if _is_jax() and any(count and count > 1 for count in lost):
+    if is_jax() and any(count and count > 1 for count in lost):
         prefer_library("JAX has results of its own when no degree of freedom is left")
     return TRACED[name](*args, **kwargs)
 
@@ -226,7 +222,7 @@ for _name in "cov", "nanstd", "nanvar", "std", "var":
 
 @spells
 def _round(a: Array, decimals: int = 0) -> Array:
-    if _is_jax() and abs(decimals) > (0 if as_expr(a).itemsize == 2 else _MOST_DECIMALS):
+    if is_jax() and abs(decimals) > (0 if as_expr(a).itemsize == 2 else _MOST_DECIMALS):
         raise TypeError("JAX scales such numbers in another way")
     if decimals < 0 and as_expr(a).dtype.kind in "iu" and not is_numpy():
         prefer_library("the library rounds large integers in another way")

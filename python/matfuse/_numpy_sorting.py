@@ -17,6 +17,7 @@ from matfuse._values.routines import (
     Function,
     in_plan,
     is_cupy,
+    is_jax,
     is_numpy,
     prefer_library,
     real,
@@ -140,13 +141,12 @@ def _bincount(
     x = real(x)
     if x.dtype == np.uint64 or x.size == 0:
         raise TypeError("the array is unusual")
-    is_jax = current.recording.dialect.has_own_types
-    if not is_jax and length is None:
+    if not is_jax() and length is None:
         if build(_core.bounds, as_node(x))[1] >= integer("bincount: minlength", minlength):
             raise TypeError("the length of its result depends on values")
         weights = None if weights is None else mf.astype(real(weights), np.float64)
         return mf.bincount(x, weights, length=minlength)
-    if not is_jax or length is None:
+    if not is_jax() or length is None:
         raise TypeError("the length of its result depends on values")
     return mf.bincount(mf.maximum(x, 0), weights, length=length)
 

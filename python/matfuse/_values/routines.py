@@ -23,6 +23,10 @@ def is_cupy() -> bool:
     return bool(current.recording.dialect.module.__name__ == "cupy")
 
 
+def is_jax() -> bool:
+    return bool(current.recording.dialect.has_own_types)
+
+
 def prefer_library(reason: str) -> None:
     """Makes a break, unless none is allowed, or it could cut a derivative."""
     recording = current.recording
