@@ -164,6 +164,18 @@ def test_a_fold_outbids_strips_of_long_columns():
     assert kinds_in(standardised(1), (4000, 1000)) == ["rows"]
 
 
+@pytest.mark.parametrize("shape", [(6, 6), (100, 6)])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_counter_picks_a_column_of_a_state_that_changes(shape, first):
+    def gather(a):
+        a = a.copy()
+        for i in range(first, 6):
+            a[:, 0] = a[:, i] * 2 + a[:, 0]
+        return a
+
+    compare(gather, [normal(*shape)], None)
+
+
 def test_slices_at_a_counter_outside_any_group():
     def waves(h):
         h = h.copy()

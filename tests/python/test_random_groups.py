@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import matfuse as mf
 from random_groups import random_group
+from random_walks import random_walk
 
 DEFAULT_COUNT = {"cpu": 50, "gpu": 20}
 GROUPS = {"items", "rows", "halo"}
@@ -34,15 +35,20 @@ def check(backend, seeds, folder, monkeypatch, make=random_group):
                 )
 
 
+each_kind = pytest.mark.parametrize("make", [random_group, random_walk])
+
+
+@each_kind
 @pytest.mark.parametrize("backend", ["cpu"], indirect=True)
-def test_on_the_cpu(backend, seeds, tmp_path, monkeypatch):
-    check(backend, seeds, tmp_path, monkeypatch)
+def test_on_the_cpu(backend, make, seeds, tmp_path, monkeypatch):
+    check(backend, seeds, tmp_path, monkeypatch, make)
 
 
 @pytest.mark.gpu
+@each_kind
 @pytest.mark.parametrize("backend", ["gpu", "portable"], indirect=True)
-def test_on_the_gpu(backend, seeds, tmp_path, monkeypatch):
-    check(backend, seeds, tmp_path, monkeypatch)
+def test_on_the_gpu(backend, make, seeds, tmp_path, monkeypatch):
+    check(backend, seeds, tmp_path, monkeypatch, make)
 
 
 @pytest.mark.parametrize(("target", "kinds"), [("cpu", {"items", "rows"}), ("sm_90", {"items"})])

@@ -196,7 +196,7 @@ bool Layouts::localize_loads(Formula& formula) const {
     std::optional<ir::Affine> local = within_item(element, domain, load.guards, layout);
     if (!local || load.access.dtype != layout.dtype) return false;
     if (layout.value < 0) continue;
-    load.stride = local->coefficients.back();
+    if (!has_offset) load.stride = local->coefficients.back();
     local->coefficients.pop_back();
     load.access = {naming(layout.value), layout.dtype, *local};
   }
