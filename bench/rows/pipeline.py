@@ -132,7 +132,7 @@ def users_loop(trial: Trial) -> None:
 
 @row("pipeline/overflowing")
 def overflowing(trial: Trial) -> None:
-    """Every element is +Inf from the fourth step on, so the guard fires everywhere."""
+    """Every element is +Inf from the fourth step on."""
     a, b, c = (trial.uniform(1000, 1000) for _ in range(3))
     trial.per_step(STEPS)
     trial.expect(repeat(square_step, *widened(a, b, c)))

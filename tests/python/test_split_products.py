@@ -272,6 +272,33 @@ def test_a_loop_repairs_its_later_steps_and_gives_the_same_bits_each_call():
     assert all(np.array_equal(result, results[0]) for result in results)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize(("m", "n"), [(500, 600), (333, 517), (1000, 1000), (2048, 600)])
+@pytest.mark.parametrize("weights", ["positive", "signed", "zeros", "tiny", "infinite"])
+def test_rows_of_a_loop_that_hold_inf_or_nan(m, n, weights):
+    x, w = abs(normal(m, n)), abs(normal(n, n, seed=1)) / n
+    x[1::16, 5] = np.inf
+    x[2::16, -1] = -np.inf
+    x[3::16, 70] = np.nan
+    x[4::16, [5, 6]] = np.inf, -np.inf  # in one block of terms, and in two
+    x[5::16, [5, 300]] = np.inf, -np.inf
+    x[6::16, [5, 300]] = np.inf, np.nan
+    x[7::16, :200], x[7::16, 400] = -3e38, np.inf  # its finite terms overflow the other way
+    x[8::16] = np.inf
+    x[m // 2 :: 2] = x[0]
+    if weights == "signed":
+        w[:, ::3] *= -1
+    w[5, ::7] = {"zeros": 0, "tiny": 2.0**-149, "infinite": np.inf}.get(weights, w[5, ::7])
+    w[:200, 9] = 1
+
+    before = x
+    for steps in (1, 2, 3):
+        loop = lambda x, w, steps=steps: mf.iterate(steps, lambda x: x @ w, x)
+        result = run_split(loop, x, w, method="in one kernel")
+        assert_within_bound(before, w, result)
+        before = result
+
+
 def test_the_main_job_is_a_pack_and_one_kernel_whatever_its_count():
     square = spec(1000, 1000)
     plans = [

@@ -6,6 +6,7 @@
 // the roundings of many moves cannot pile up.
 #pragma once
 
+#include "device/extremes.cuh"
 #include "kernels/pairs/functions.cuh"
 #include "kernels/pairs/lists.cuh"
 #include "kernels/reduce/operators.cuh"
@@ -25,12 +26,7 @@ template <class Op, class T>
 MATFUSE_INLINE T combined(T a, T b) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (scalar::kIsFloat<T> && sizeof(T) == 4 && requires { Op::beats(a, b); }) {
-    if (Op::beats(1, 0)) {
-      asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    } else {
-      asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    }
-    return a;
+    return Op::beats(1, 0) ? max_or_nan(a, b) : min_or_nan(a, b);
   }
 #endif
   return Op::combine(a, b);

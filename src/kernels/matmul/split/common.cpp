@@ -128,6 +128,12 @@ void pack(const std::vector<const Packed*>& operands, plan::Lowering& lowering, 
       kMostThreads / threads));
 }
 
+void add_guard(KernelBuilder& kernel, const Problem& problem, int part_columns, int runs) {
+  kernel.constant("kPartColumns", part_columns);
+  kernel.constant("kRepairRuns", runs);
+  kernel.constant("kRunWidth", problem.k % 4 == 0 ? 4 : 1);
+}
+
 plan::LaunchShape BlockShape::add_to(KernelBuilder& kernel, const Problem& problem,
                                      const plan::Target& target, bool has_spare_registers) const {
   constexpr int kMostStages = 8;
@@ -138,8 +144,7 @@ plan::LaunchShape BlockShape::add_to(KernelBuilder& kernel, const Problem& probl
   // A repair with more loads in flight would take longer to compile than all the rest.
   const bool plain = problem.left.cost() + problem.right.cost() <= 2;
   const int part = columns % 32 == 0 ? 32 : columns % 24 == 0 ? 24 : columns % 40 == 0 ? 40 : 16;
-  kernel.constant("kPartColumns", plain && has_spare_registers ? columns : part);
-  kernel.constant("kRepairRuns", plain ? 2 : 1);
+  add_guard(kernel, problem, plain && has_spare_registers ? columns : part, plain ? 2 : 1);
   return {.threads = 384, .shared_bytes = stages * stage_bytes + kOtherBytes};
 }
 
@@ -160,7 +165,6 @@ void BlockShape::add_thirds(KernelBuilder& kernel, const Problem& problem, int r
   };
   add("kLeft", problem.left, kBlockM);
   add("kRight", problem.transposed().left, columns);
-  kernel.constant("kRunWidth", problem.k % 4 == 0 ? 4 : 1);
   kernel.flag("kMirrors", problem.structure.symmetric);
 }
 

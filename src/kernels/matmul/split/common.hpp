@@ -41,6 +41,9 @@ struct Packed {
 void pack(const std::vector<const Packed*>& operands, plan::Lowering& lowering,
           bool balances = false);
 
+// Gives a kernel the constants of guard.cuh. A repair takes `runs` of 16 terms at a time.
+void add_guard(codegen::KernelBuilder& kernel, const Problem& problem, int part_columns, int runs);
+
 // A block has kBlockM rows.
 struct BlockShape {
   int columns;

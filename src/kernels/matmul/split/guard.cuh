@@ -39,16 +39,26 @@ struct ScaledSums : Sums<kWidth> {
     }
   }
 
-  // Returns the doubtful parts.
-  template <int kPart>
+  // Returns the doubtful parts. With kIsMarked, a row that holds Inf or NaN has that for a scale.
+  // None of its sums is finite then: NaN makes them all NaN, and one that is infinite is right.
+  template <int kPart, bool kIsMarked = false>
   MATFUSE_INLINE u32 unscale(const Line* columns) {
+    bool has_nan[2];
+    float most[2];
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      const bool has_infinity = kIsMarked && scalar::is_infinite(largest_scale[r]);
+      has_nan[r] = kIsMarked && doubt[r] != doubt[r];
+      most[r] = has_infinity ? largest_scale[r] : 0x1.fffffep126F;
+      if (has_infinity) largest_scale[r] = doubt[r] = 0;
+    }
     return doubtful_parts<kPart>(*this, [&](int r, int c) {
       const Line column = columns[this->column(c)];
       float& sum = (*this)(r, c);
       const float least = fmaf(largest_scale[r], column.doubt, doubt[r]);
       const bool large_enough = (fabsf(sum) >= least) | (column.scale == 0);
       sum *= column.scale;
-      return large_enough & (fabsf(sum) < 0x1p127F);
+      return (large_enough & (fabsf(sum) <= most[r])) | has_nan[r];
     });
   }
 };

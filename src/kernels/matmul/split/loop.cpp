@@ -71,7 +71,6 @@ void emit(const matmul::ProductCycle& loop, const BlockShape& shape, plan::Lower
   launch.cooperative = true;
   kernel.constant("kTileN", shape.columns);
   kernel.constant("kTileK", shape.depth);
-  kernel.constant("kRunWidth", problem.k % 4 == 0 ? 4 : 1);
   kernel.constant("kCounterStride", kCounterStride);
   kernel.value("count", loop.count);
   kernel.value("m", problem.m);

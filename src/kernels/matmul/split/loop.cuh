@@ -30,6 +30,7 @@ class LoopBlock {
 
   MATFUSE_INLINE void feed_state() {
     Position at;
+#pragma unroll 1
     for (i64 step = 0; step < p_.count; ++step) {
       shared_.published.wait(step % 2);
       shared_.pipeline.accept_left(at);
@@ -40,6 +41,7 @@ class LoopBlock {
       }
       fence_async_global();
       const Operand left = operand(step);
+#pragma unroll 1
       for (int i = 1; i < k_blocks(); ++i, at.advance()) {
         shared_.pipeline.load_left(at, left.tile(k_block(i)), left.rows(k_block(i)));
       }
@@ -50,7 +52,9 @@ class LoopBlock {
 
   MATFUSE_INLINE void feed_fixed() {
     Position at;
+#pragma unroll 1
     for (i64 step = 0; step < p_.count; ++step) {
+#pragma unroll 1
       for (int i = 0; i < k_blocks(); ++i, at.advance()) {
         shared_.pipeline.load_right(
             at, p_.right_packed + (k_block(i) * p_.right_count + column()) * kLineBytes);
@@ -65,6 +69,7 @@ class LoopBlock {
     });
     Position at;
     Turns<2>::open();
+#pragma unroll 1
     for (i64 step = 0; step < p_.count; ++step) {
       publish(step, at, state);
       advance(step, at, state);
@@ -156,7 +161,7 @@ class LoopBlock {
     const Operand left = operand(step);
     const Operands<Operand, typename P::Right> source{
         {left, {0, 0}, kBlockM}, {p_.right, {column(), 0}, int(p_.n)}, 0, int(p_.n)};
-    const u32 doubtful = sums.template unscale<P::kPartColumns>(shared_.columns);
+    const u32 doubtful = sums.template unscale<P::kPartColumns, true>(shared_.columns);
     repair<P>(sums, doubtful, source, [](double sum, int, int) { return sum; });
     return sums;
   }

@@ -2,6 +2,7 @@
 // scale of its own, since no block sees a whole row.
 #pragma once
 
+#include "device/extremes.cuh"
 #include "device/tile.cuh"
 #include "kernels/matmul/split/halves.cuh"
 
@@ -14,6 +15,7 @@ struct PackedState {
   static constexpr int kRank = 2;
   using Index = Coord<int, kRank>;
   static constexpr int kLineBytes = kDepth * kValueBytes;
+  static constexpr int kHighWords = kDepth / 8 * kWarpSize;  // of eight lines
 
   u8* packed;
   float* exact;
@@ -29,10 +31,10 @@ struct PackedState {
     float largest = 0;
 #pragma unroll
     for (int c = 0; c < kDepth / 4; c += 2) {
-      largest = fmaxf(largest, fmaxf(fabsf(values(r, c)), fabsf(values(r, c + 1))));
+      largest = max_or_nan(largest, max_or_nan(fabsf(values(r, c)), fabsf(values(r, c + 1))));
     }
-    largest = fmaxf(largest, shuffle_xor(largest, 1));
-    largest = fmaxf(largest, shuffle_xor(largest, 2));
+    largest = max_or_nan(largest, shuffle_xor(largest, 1));
+    largest = max_or_nan(largest, shuffle_xor(largest, 2));
 
     const int line = block * kBlockM + row;
     const auto words_of = [&](u8* tile, int line) {
@@ -43,20 +45,31 @@ struct PackedState {
 #pragma unroll
     for (int c = 0; c < kDepth / 4; c += 2) {
       const Halves halves = splitter.split(values(r, c), values(r, c + 1));
-      const int high = c / 2 * kWarpSize, low = high + kDepth / 8 * kWarpSize;
+      const int high = c / 2 * kWarpSize, low = high + kHighWords;
       kept[high] = words[high] = halves.high;
       kept[low] = words[low] = halves.low;
     }
 
     // Inf has no halves, and a value near it may round up to it.
-    int lossy = splitter.tiny() + int(largest >= 0x1p127F);
+    int lossy = splitter.tiny() + int(!(largest < 0x1p127F));
     lossy += shuffle_xor(lossy, 1);
     lossy += shuffle_xor(lossy, 2);
-    if (lane_index() % 4 == 0) kept_lines[row] = lines[line] = splitter.line(lossy);
+    Line about = splitter.line(lossy);
+    if (!scalar::is_finite(largest)) about.scale = largest;
+    if (lane_index() % 4 == 0) kept_lines[row] = lines[line] = about;
     if (lossy == 0) return;
     auto* pairs = reinterpret_cast<Vec<float, 2>*>(exact + line * kDepth) + lane_index() % 4;
 #pragma unroll
     for (int c = 0; c < kDepth / 4; c += 2) pairs[2 * c] = {values(r, c), values(r, c + 1)};
+    if (!scalar::is_infinite(largest)) return;
+
+    // As a high half, Inf would meet low ones, whose signs are chance. As a low half it meets only
+    // high ones, and gives each sum the right infinity or else NaN.
+#pragma unroll 1
+    for (int high = 0; high < kHighWords; high += kWarpSize) {
+      kept[high + kHighWords] = words[high + kHighWords] = kept[high];
+      kept[high] = words[high] = 0;
+    }
   }
 
   // Either form is two loads of eight bytes, so lanes that need different forms do not diverge.

@@ -78,8 +78,7 @@ void emit(const Problem& problem, const Choice& choice, plan::Lowering& lowering
   kernel.functor("left", problem.left, kAlongK);
   kernel.functor("right", problem.transposed().left, kAlongK);
   shape.add_thirds(kernel, problem, kRegisters / kThreads / residents);
-  kernel.constant("kPartColumns", 16);
-  kernel.constant("kRepairRuns", 1);
+  split::add_guard(kernel, problem, /*part_columns=*/16, /*runs=*/1);
   grid.emit(grid.shares > 1 ? with_room(problem) : problem, std::move(kernel), "split bf16 wgmma",
             {.threads = kThreads, .shared_bytes = (kBlockM + shape.columns) * kLineBytes}, lowering,
             {.residents = residents, .takes_any_store = true});
