@@ -11,8 +11,8 @@ if(MATFUSE_PYTHON)
   target_link_libraries(_core PRIVATE matfuse matfuse_internal)
   target_include_directories(_core PRIVATE python/src)
   # These are most of a warm call's time, and nanobind's own assertions are a twentieth of it.
-  set_source_files_properties(python/src/call.cpp python/src/dlpack.cpp python/src/guards.cpp
-                              ${shortcuts} PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(python/src/call.cpp python/src/cupy.cpp python/src/dlpack.cpp
+                              python/src/guards.cpp ${shortcuts} PROPERTIES COMPILE_OPTIONS -O2)
   target_compile_definitions(_core PRIVATE $<$<NOT:$<CONFIG:Debug>>:NDEBUG>)
   # Other modules in the process have their own copies of fmt and the like.
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -56,6 +56,7 @@ class Library:
     """Any producer of DLPack. Results are NumPy arrays; on a GPU they need `out=`."""
 
     has_weak_types = False  # each array says in `weak_type` whether it stands for a Python number
+    cupy_type: type | None = None  # the core views most such arrays without `read` and `write`
 
     def read(self, array: Array) -> Capsule:
         try:
@@ -167,7 +168,7 @@ class _NumPy(Library):
 
 class _CuPy(Library):
     def __init__(self, cupy: Any) -> None:
-        self._ndarray = cupy.ndarray
+        self._ndarray = self.cupy_type = cupy.ndarray
         self._device = cupy.cuda.Device
         self._current_device = cupy.cuda.runtime.getDevice
         self._current_stream = cupy.cuda.get_current_stream

@@ -33,6 +33,9 @@ struct nb::detail::type_caster<matfuse::DType> {
 
 namespace matfuse::python {
 
+// A name that Python need not hash again.
+inline nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
 void bind_operations(nb::module_& module);
 void bind_registry(nb::module_& module);
 void bind_graphs(nb::module_& module);

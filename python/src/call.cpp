@@ -7,6 +7,7 @@
 
 #include "base/check.hpp"
 #include "base/shape.hpp"
+#include "cupy.hpp"
 #include "dlpack.hpp"
 #include "gil.hpp"
 #include "runtime/cuda/gpu.hpp"
@@ -27,27 +28,25 @@ bool has_attributes(nb::handle value) { return Py_TYPE(value.ptr())->tp_dictoffs
 
 // The members of a `Library`. Interned once, since a warm call has only a few microseconds.
 struct Names {
-  nb::handle read = PyUnicode_InternFromString("read");
-  nb::handle write = PyUnicode_InternFromString("write");
-  nb::handle empty = PyUnicode_InternFromString("empty");
-  nb::handle stream = PyUnicode_InternFromString("stream");
-  nb::handle has_weak_types = PyUnicode_InternFromString("has_weak_types");
-  nb::handle weak_type = PyUnicode_InternFromString("weak_type");  // of its arrays, if so
+  nb::handle read = interned("read");
+  nb::handle write = interned("write");
+  nb::handle empty = interned("empty");
+  nb::handle stream = interned("stream");
+  nb::handle cupy_type = interned("cupy_type");
+  nb::handle has_weak_types = interned("has_weak_types");
+  nb::handle weak_type = interned("weak_type");  // of its arrays, if so
 
   // And what `read` does first for NumPy's own type.
   nb::handle ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
-  nb::handle dlpack = PyUnicode_InternFromString("__dlpack__");
-  nb::handle keywords =
-      nb::make_tuple(nb::steal(PyUnicode_InternFromString("max_version"))).release();
+  nb::handle dlpack = interned("__dlpack__");
+  nb::handle keywords = nb::make_tuple(interned("max_version")).release();
   nb::handle version = nb::make_tuple(1, 0).release();
 
   // And the parts of Python's own values.
   nb::handle defaultdict =
       nb::object(nb::module_::import_("collections").attr("defaultdict")).release();
-  nb::handle default_factory = PyUnicode_InternFromString("default_factory");
-  std::array<nb::handle, 3> of_range{PyUnicode_InternFromString("start"),
-                                     PyUnicode_InternFromString("stop"),
-                                     PyUnicode_InternFromString("step")};
+  nb::handle default_factory = interned("default_factory");
+  std::array<nb::handle, 3> of_range{interned("start"), interned("stop"), interned("step")};
 };
 
 const Names& names() {
@@ -63,6 +62,13 @@ nb::object plain_capsule(nb::handle array) {
       PyObject_VectorcallMethod(names().dlpack.ptr(), arguments, 1, names().keywords.ptr());
   if (!capsule) PyErr_Clear();
   return nb::steal(capsule);
+}
+
+// For `explain`. It has no elements, and `run` refuses it.
+Array stand_in_for(nb::handle described) {
+  const auto& spec = nb::cast<const ArraySpec&>(described);
+  return Array::view(static_cast<const void*>(&kNoElements), spec.dtype, spec.shape, spec.strides,
+                     spec.device);
 }
 
 void* stream_in(const nb::object& stream) {
@@ -242,14 +248,17 @@ std::vector<int> Call::overlapping(int array) {
 }
 
 Array Call::borrow(nb::handle array, nb::object library, nb::handle method) {
-  nb::object capsule = method.is(names().read) ? plain_capsule(array) : nb::object();
-  if (!capsule) capsule = call_method(library, method, array);
-  operands_.push_back({nb::borrow(array), std::move(library), capsule});
-  if (PyCapsule_CheckExact(capsule.ptr())) return view_of_capsule(capsule);
-  // A stand-in, for `explain`. It has no elements, and `run` refuses it.
-  const auto& spec = nb::cast<const ArraySpec&>(capsule);
-  return Array::view(static_cast<const void*>(&kNoElements), spec.dtype, spec.shape, spec.strides,
-                     spec.device);
+  std::optional<Array> view;
+  if (array.type().is(library.attr(names().cupy_type))) view = view_of_cupy(array);
+  nb::object capsule;
+  if (!view) {
+    if (method.is(names().read)) capsule = plain_capsule(array);
+    if (!capsule) capsule = call_method(library, method, array);
+    view = PyCapsule_CheckExact(capsule.ptr()) ? view_of_capsule(capsule) : stand_in_for(capsule);
+  }
+  has_stand_in_ |= view->data() == &kNoElements;
+  operands_.push_back({nb::borrow(array), std::move(library), std::move(capsule), view->device()});
+  return *std::move(view);
 }
 
 Array Call::borrow_output(nb::handle array) {
@@ -264,10 +273,7 @@ Array Call::borrow_output(nb::handle array) {
 bool Call::order_guests(nb::handle host, std::uintptr_t stream) const {
   bool found = false;
   for (const Operand& operand : operands_) {
-    if (operand.library.is(host) || !PyCapsule_CheckExact(operand.capsule.ptr()) ||
-        !view_of_capsule(operand.capsule).device().is_cuda()) {
-      continue;
-    }
+    if (operand.library.is(host) || !operand.device.is_cuda()) continue;
     operand.library.attr("hand_over")(operand.object, stream);
     found = true;
   }
@@ -277,8 +283,7 @@ bool Call::order_guests(nb::handle host, std::uintptr_t stream) const {
 nb::tuple Call::run_on(const Program& program, std::span<const Array> inputs,
                        std::span<const double> scalars, const nb::tuple& results,
                        nb::handle library, int device) {
-  for (const Operand& operand : operands_) {
-    if (PyCapsule_CheckExact(operand.capsule.ptr())) continue;
+  if (has_stand_in_) {
     fail(ErrorKind::type, "an ArraySpec has no elements to compute with. Pass it to `explain`.");
   }
   const nb::int_ ordinal(device);

@@ -58,7 +58,8 @@ class Call {
   struct Operand {
     nb::object object;
     nb::object library;
-    nb::object capsule;  // keeps the memory alive
+    nb::object capsule;  // keeps the memory alive, unless the object itself does
+    Device device;
   };
 
   void add(nb::handle value, int depth);
@@ -83,6 +84,7 @@ class Call {
   std::vector<Operand> operands_;
   std::vector<Array> inputs_;
   std::vector<double> floats_;
+  bool has_stand_in_ = false;
   std::unordered_map<PyObject*, std::int64_t> later_numbers_;  // see `first_number_of`
   api::Extents extents_;  // of the inputs, once `overlapping` has needed them
 };

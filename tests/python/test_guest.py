@@ -52,6 +52,22 @@ def test_cupy_results_come_from_its_allocator(cupy):
 
 
 @gpu
+@pytest.mark.parametrize("dtype", "?bBhHiIlLqQefdFD")
+def test_cupy_types_and_layouts(cupy, dtype):
+    class Subclass(cupy.ndarray):
+        pass
+
+    host = (np.arange(24).reshape(2, 3, 4) % 5).astype(dtype)
+    device = cupy.asarray(host)
+    views = np.s_[...], np.s_[::-1, 1:, ::2], np.s_[1:, 2:], np.s_[:, :0], np.s_[1, 2, 3, ...]
+    for view in views:
+        for array in (device[view], device[view].T, device[view].view(type=Subclass)):
+            assert_array_equal(mf.maximum(array, array).get(), array.get())
+    mf.maximum(device[0], device[0], out=device[1, ::-1])
+    assert_array_equal(device.get(), [host[0], host[0, ::-1]])
+
+
+@gpu
 def test_cupy_managed_memory(cupy):
     with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
         assert_array_equal(mf.negative(cupy.asarray(X)).get(), -X)

@@ -102,9 +102,6 @@ nb::object new_expr(nb::handle node, nb::handle recording);
 // What weak references still refer to, each once and in order.
 std::vector<nb::object> alive(nb::handle references);
 
-// A name that Python need not hash again.
-inline nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
-
 inline nb::object identity_of(nb::handle object) {
   return nb::steal(PyLong_FromVoidPtr(object.ptr()));
 }
