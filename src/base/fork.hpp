@@ -38,8 +38,10 @@ class LoadedOnce : Once {
   // during the load, since a library that is half started can be neither used nor started again.
   const T* get(const T* (*load)()) {
     if (!value_) make(load);
-    return static_cast<const T*>(value_.load());
+    return if_loaded();
   }
+
+  const T* if_loaded() const { return static_cast<const T*>(value_.load()); }
 };
 
 }  // namespace matfuse

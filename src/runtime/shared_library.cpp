@@ -68,6 +68,16 @@ fs::path locate(const fs::path& folder, const std::string& pattern) {
   return {};
 }
 
+// Where a search looks.
+struct Places {
+  Names folders = pinned_folders();
+  bool are_pinned = !folders.empty();
+
+  explicit Places(const runtime::SharedLibrary::Search& search) {
+    if (!are_pinned) folders = usual_folders(search.wheel_folders);
+  }
+};
+
 }  // namespace
 
 void add_library_root(const std::string& folder) {
@@ -80,8 +90,7 @@ void add_library_root(const std::string& folder) {
 namespace runtime {
 
 SharedLibrary::SharedLibrary(const Search& search) {
-  const Names pinned = pinned_folders();
-  const Names folders = pinned.empty() ? usual_folders(search.wheel_folders) : pinned;
+  const auto [folders, are_pinned] = Places(search);
   const UsingLoader using_loader;
 
   std::string refusals;
@@ -95,7 +104,7 @@ SharedLibrary::SharedLibrary(const Search& search) {
     return false;
   };
   for (const std::string& file : search.files) {
-    if (pinned.empty() && takes(dlopen(file.c_str(), kMode | RTLD_NOLOAD))) return;
+    if (!are_pinned && takes(dlopen(file.c_str(), kMode | RTLD_NOLOAD))) return;
   }
   for (const std::string& file : search.files) {
     for (const std::string& folder : folders) {
@@ -110,7 +119,7 @@ SharedLibrary::SharedLibrary(const Search& search) {
   }
   fail(ErrorKind::device, "{} was not found: looked for {} in {}{}.{} {}", search.title,
        fmt::join(search.files, ", "), fmt::join(folders, ", "),
-       pinned.empty() ? "" : " (MATFUSE_LIBRARY_PATH)", refusals, search.remedy);
+       are_pinned ? " (MATFUSE_LIBRARY_PATH)" : "", refusals, search.remedy);
 }
 
 SharedLibrary::SharedLibrary(void* handle) : handle_(handle) {
@@ -133,6 +142,20 @@ std::vector<std::string> SharedLibrary::loaded_paths() {
   };
   dl_iterate_phdr(note, &paths);
   return paths;
+}
+
+std::optional<std::string> SharedLibrary::first_candidate(const Search& search) {
+  const auto [folders, are_pinned] = Places(search);
+  for (const std::string& file : search.files) {
+    if (const auto loaded = are_pinned ? std::nullopt : if_loaded(file)) return loaded->path();
+  }
+  for (const std::string& file : search.files) {
+    for (const std::string& folder : folders) {
+      if (folder == kSystem) return {};
+      if (const fs::path path = locate(folder, file); !path.empty()) return path;
+    }
+  }
+  return {};
 }
 
 void* SharedLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }

@@ -29,6 +29,9 @@ class SharedLibrary {
   static std::optional<SharedLibrary> if_loaded(const std::string& file);
   static std::vector<std::string> loaded_paths();
 
+  // Nor does this. The file that a search would try first, or nothing if that is up to the system.
+  static std::optional<std::string> first_candidate(const Search& search);
+
   void* find(const char* symbol) const;  // null if it is missing
   void* require(const char* symbol) const;
   const std::string& path() const { return path_; }

@@ -62,6 +62,24 @@ def test_an_old_nvrtc_alone_gets_the_remedy(old_nvrtc):
     )
 
 
+def test_nvrtc_is_not_loaded_for_a_kernel_that_it_has_compiled_before(tmp_path):
+    script = COMPILE + "        print('libnvrtc' in open('/proc/self/maps').read())"
+    places = {
+        "MATFUSE_LIBRARY_PATH": str(installed("NVRTC").parent),
+        "MATFUSE_CACHE_DIR": str(tmp_path),
+    }
+    first, second = (run_python(script, **places).split() for _ in range(2))
+    assert "registers," in first
+    assert (first[-1], second) == ("True", [*first[:-1], "False"])
+
+
+def test_an_nvrtc_that_is_passed_over_does_not_hide_the_cache(old_nvrtc, tmp_path):
+    cache = tmp_path / "cache"
+    for folders in (installed("NVRTC").parent, f"{old_nvrtc.parent}:{installed('NVRTC').parent}"):
+        run_python(COMPILE, MATFUSE_LIBRARY_PATH=str(folders), MATFUSE_CACHE_DIR=str(cache))
+        assert len(list(cache.iterdir())) == 1
+
+
 def test_the_remedy_names_the_wheel_that_suits_the_driver(tmp_path):
     source = """
         int cuDriverGetVersion(int* version) { *version = 12060; return 0; }

@@ -1,6 +1,9 @@
 #include "runtime/cuda/compiler.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <filesystem>
 #include <memory>
@@ -28,50 +31,68 @@ struct Version {
 };
 
 // An array library may have brought an old copy, which is then the first to be found.
-SharedLibrary load_nvrtc() {
+SharedLibrary::Search search_for_nvrtc() {
   SharedLibrary::Search search = toolkit_library("NVRTC", "nvrtc", "cuda_nvrtc");
   search.objection = [](const SharedLibrary& library) -> std::string {
     const Version version(library);
     if (version.number() >= kOldestVersion) return {};
     return fmt::format("is version {}, but 12.4 or later is needed", version.text());
   };
-  return SharedLibrary(search);
+  return search;
+}
+
+// No two releases are of one size.
+std::string identity_of(const std::filesystem::path& library) {
+  std::error_code ignored;
+  return fmt::format("{} of {} bytes\n", library.filename().native(),
+                     std::filesystem::file_size(library, ignored));
 }
 
 struct Nvrtc : NvrtcApi {
   Version version{library};
   std::vector<int> architectures;  // in rising order
-  std::string identity;
+  std::string identity = identity_of(library.path());
 
-  Nvrtc() : NvrtcApi{load_nvrtc()} {
+  Nvrtc() : NvrtcApi{SharedLibrary(search_for_nvrtc())} {
     int count = 0;
     nvrtcGetNumSupportedArchs(&count);
     architectures.resize(count);
     nvrtcGetSupportedArchs(architectures.data());
-
-    // Patch releases share a version number, but not a size.
-    std::error_code ignored;
-    identity = fmt::format("NVRTC {} of {} bytes\n", version.text(),
-                           std::filesystem::file_size(library.path(), ignored));
 
     // NVRTC opens this by its bare name, which the loader cannot find inside some wheels.
     library.load_neighbour("libnvrtc-builtins.so." + version.text());
   }
 };
 
+constinit LoadedOnce<Nvrtc> loaded_nvrtc;
+
 const Nvrtc& nvrtc() {
-  static constinit LoadedOnce<Nvrtc> loaded;
-  return unless_forked(loaded.get([] { return new const Nvrtc; }));
+  return unless_forked(loaded_nvrtc.get([] { return new const Nvrtc; }));
+}
+
+// Loading NVRTC takes longer than all else in a first call whose kernels are cached. Its file is
+// enough to find them by, since one that would be passed over has never compiled any.
+std::string expected_identity() {
+  if (loaded_nvrtc.if_loaded()) return nvrtc().identity;
+  const std::optional<std::string> path = SharedLibrary::first_candidate(search_for_nvrtc());
+  return path ? identity_of(*path) : nvrtc().identity;
+}
+
+constexpr std::array kFlags = {
+    "--std=c++20",
+    "--fmad=false",
+    "--device-as-default-execution-space",
+    "--ptxas-options=-v",
+    "--diag-suppress=177,550",  // generic code leaves some names unused
+};
+
+// The architecture with the features that are its alone.
+std::string name_of(int architecture) {
+  return fmt::format("sm_{}{}", architecture, architecture == 90 ? "a" : "");
 }
 
 struct Options {
-  std::vector<std::string> flags = {
-      "--std=c++20",
-      "--fmad=false",
-      "--device-as-default-execution-space",
-      "--ptxas-options=-v",
-      "--diag-suppress=177,550",  // generic code leaves some names unused
-  };
+  std::vector<std::string> flags{kFlags.begin(), kFlags.end()};
 
   // For a GPU that NVRTC has not heard of, the driver finishes what was compiled for an older one.
   bool stops_at_ptx = false;
@@ -85,8 +106,8 @@ struct Options {
            compiler_version(), architecture);
     }
     stops_at_ptx = newer[-1] != architecture;
-    flags.push_back(fmt::format("--gpu-architecture={}_{}{}", stops_at_ptx ? "compute" : "sm",
-                                newer[-1], architecture == 90 && !stops_at_ptx ? "a" : ""));
+    flags.push_back("--gpu-architecture=" +
+                    (stops_at_ptx ? fmt::format("compute_{}", newer[-1]) : name_of(architecture)));
     // NVRTC's own cache would start the driver, and lose the assembler's report.
     if (nvrtc().version.number() >= 12090) flags.emplace_back("--no-cache");
   }
@@ -148,32 +169,45 @@ Binary run_nvrtc(const std::string& source, const std::vector<const Header*>& he
        compiler_version(), log);
 }
 
-Binary compile_one(const std::string& source, const Options& options) {
-  if (logging(LogLevel::source)) log_line("generated source:\n" + source);
-  std::vector<const Header*> headers;
-  collect_headers(source, headers);
-
-  std::string key = nvrtc().identity;
-  for (const std::string& option : options.flags) key += option + "\n";
-  for (const Header* header : headers) {
-    key += fmt::format("{} {:016x}\n", header->name, checksum(header->text));
+class Compilation {
+ public:
+  Compilation(const std::string& source, int architecture) : source_(source) {
+    if (logging(LogLevel::source)) log_line("generated source:\n" + source);
+    collect_headers(source, headers_);
+    key_ = fmt::format("{} {}\n", name_of(architecture), fmt::join(kFlags, " "));
+    for (const Header* header : headers_) {
+      key_ += fmt::format("{} {:016x}\n", header->name, checksum(header->text));
+    }
+    key_ += source;
   }
-  key += source;
 
-  const auto start = std::chrono::steady_clock::now();
-  std::optional<Binary> binary = find_in_cache(key);
-  const bool was_cached = binary.has_value();
-  if (!was_cached) {
-    binary = run_nvrtc(source, headers, options);
-    add_to_cache(key, *binary);
+  std::optional<Binary> cached(const std::string& compiler) const {
+    std::optional<Binary> binary = find_in_cache(compiler + key_);
+    if (binary) log(compiler, "read from the cache");
+    return binary;
   }
-  if (logging(LogLevel::kernels)) {
+
+  Binary run(const Options& options) const {
+    const std::string& compiler = nvrtc().identity;
+    if (std::optional<Binary> binary = cached(compiler)) return *std::move(binary);
+    const auto start = std::chrono::steady_clock::now();
+    Binary binary = run_nvrtc(source_, headers_, options);
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-    log_line(fmt::format("kernel {:016x} {} in {:.1f} ms", checksum(key),
-                         was_cached ? "read from the cache" : "compiled", time.count()));
+    add_to_cache(compiler + key_, binary);
+    log(compiler, fmt::format("compiled in {:.1f} ms", time.count()));
+    return binary;
   }
-  return std::move(*binary);
-}
+
+ private:
+  void log(const std::string& compiler, std::string_view outcome) const {
+    if (!logging(LogLevel::kernels)) return;
+    log_line(fmt::format("kernel {:016x} {}", checksum(compiler + key_), outcome));
+  }
+
+  const std::string& source_;
+  std::vector<const Header*> headers_;
+  std::string key_;  // all that the binary depends on, but the compiler
+};
 
 }  // namespace
 
@@ -181,12 +215,24 @@ std::vector<Binary> compile(const std::vector<const std::string*>& sources, int 
   constexpr double kNanosecondsEach = 1e8;
   constexpr i64 kBytesEach = 512 << 20;
   if (sources.empty()) return {};
-  const Options options(architecture);
+  const std::string compiler = expected_identity();
   std::vector<Binary> binaries(sources.size());
+  std::vector<std::pair<Compilation, Binary*>> missing;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Compilation compilation(*sources[i], architecture);
+    if (std::optional<Binary> binary = compilation.cached(compiler)) {
+      binaries[i] = *std::move(binary);
+    } else {
+      missing.emplace_back(std::move(compilation), &binaries[i]);
+    }
+  }
+  if (missing.empty()) return binaries;
+
+  const Options options(architecture);
   const auto work = [&](cpu::Pieces& pieces) {
-    for (const i64 i : pieces) binaries[i] = compile_one(*sources[i], options);
+    for (const i64 i : pieces) *missing[i].second = missing[i].first.run(options);
   };
-  cpu::in_parallel(std::ssize(sources), kNanosecondsEach, work,
+  cpu::in_parallel(std::ssize(missing), kNanosecondsEach, work,
                    static_cast<int>(ceil_div(memory_limit(), kBytesEach)));
   return binaries;
 }

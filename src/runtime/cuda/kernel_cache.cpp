@@ -123,12 +123,7 @@ void evict_if_due(i64 written) {
 
 }  // namespace
 
-// 64-bit FNV-1a.
-std::uint64_t checksum(std::string_view bytes) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
-  return hash;
-}
+std::uint64_t checksum(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
 
 std::optional<Binary> find_in_cache(std::string_view key) {
   if (folder().empty() || capacity() == 0) return std::nullopt;
