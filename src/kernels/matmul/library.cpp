@@ -271,27 +271,25 @@ std::optional<plan::Bid> library_product(const Problem& problem, const plan::Low
   const Shape& domain = problem.store.domain;
   const auto left = in_place(problem.left.as_plain_load(), problem.left.domain, lowering);
   const auto right = in_place(problem.right.as_plain_load(), problem.right.domain, lowering);
-  const auto result =
-      symmetric ? std::nullopt : in_place(problem.store.as_plain_store(), domain, lowering);
-  if (result && !result->row_major) return library_product(problem.transposed(), lowering);
-
-  const auto waiting = in_place(place_in_store(problem, problem.dtype), domain, lowering);
-  const bool has_place = waiting && waiting->row_major;
+  const auto result = in_place(place_in_store(problem, problem.dtype), domain, lowering);
+  const bool is_direct = result && problem.store.as_plain_store();
+  if (is_direct && !result->row_major) return library_product(problem.transposed(), lowering);
+  const bool has_place = result && result->row_major;
 
   const auto emit_all = [=](plan::Lowering& into) {
     const Stored a = left ? *left : copy_of(problem.left, into);
     const Stored b = symmetric ? Stored{a.access, !a.row_major, a.leading, a.spacing}
                      : right   ? *right
                                : copy_of(problem.right, into);
-    const Stored sums = has_place ? *waiting : new_sums(domain, problem.dtype, into);
+    const Stored sums = has_place ? *result : new_sums(domain, problem.dtype, into);
     emit_call(problem, a, b, sums, into);
-    if (!result) store_sums(problem, sums.access, into);
+    if (!is_direct) store_sums(problem, sums.access, into);
   };
   const plan::Target& target = lowering.target();
   double seconds = seconds_for_call(problem, target);
   if (!left) seconds += seconds_to_copy(problem.left, problem.dtype, lowering);
   if (!right && !symmetric) seconds += seconds_to_copy(problem.right, problem.dtype, lowering);
-  if (!result) seconds += seconds_for_map(problem.store, problem.dtype, target);
+  if (!is_direct) seconds += seconds_for_map(problem.store, problem.dtype, target);
   return plan::Bid{.seconds = seconds, .emit = emit_all};
 }
 
