@@ -238,6 +238,14 @@ def test_the_team_suits_the_item(function, n, items, team):
     assert re.fullmatch(team, found[1])
 
 
+def test_a_state_that_only_the_next_step_reads_is_never_stored():
+    arrays = arguments(kalman, 100_000, "f4")
+    plan = mf.fuse(lambda *arrays: kalman(*arrays)[0]).explain(*arrays, target="sm_90")
+    assert plan.workspace_bytes == 0
+    covariances = arrays[1].nbytes
+    assert plan.steps[-1].bytes == plan_for(kalman, 100_000).steps[-1].bytes - covariances
+
+
 def test_more_items_need_no_new_kernel():
     sources = [plan_for(kalman, n).steps[-1].sources for n in (100_000, 123_457)]
     assert sources[0] == sources[1]

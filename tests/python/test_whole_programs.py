@@ -44,9 +44,9 @@ PLANS = {
     "sinkhorn/2000": (1, 17, 3),
     "logistic": (1, 25_710, 1),
     "lstm": (3, 230, 130),
-    "kalman": (1, 57, 7),
-    "edit-distance": (2, 83, 30),
-    "heston": (2, 409, 6),
+    "kalman": (1, 50, 0),
+    "edit-distance": (2, 62, 10),
+    "heston": (2, 405, 2),
 }
 
 

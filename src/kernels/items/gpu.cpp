@@ -141,7 +141,7 @@ void offer_chains_with_loops(std::span<const Task> tasks, const plan::Lowering& 
 
 void offer_loop(const Task& loop, const plan::Lowering& lowering, plan::Bids& bids) {
   const std::string work = fmt::format("{} steps", loop.as<plan::LoopControl>()->count);
-  for (Group& group : groups_of_loop(loop)) {
+  for (Group& group : groups_of_loop(loop, lowering)) {
     if (offer_unrolled(group, work, lowering, bids)) continue;
     offer_team(std::move(group), kWholeBlock, work, lowering.target(), bids);
   }

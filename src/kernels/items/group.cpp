@@ -120,13 +120,20 @@ bool steps_along_axis(const Task& task) {
   });
 }
 
-std::vector<Group> groups_of_loop(const Task& loop) {
+std::vector<Group> groups_of_loop(const Task& loop, const plan::Lowering& lowering) {
+  const auto is_in_vain = [&](const Stage& leaving) {
+    return !lowering.is_needed_beyond({&loop, 1}, leaving.store.writes()[0]);
+  };
   std::vector<Group> groups;
   for (const Shape& items : cuts_of(loop)) {
     for (const bool from_end : {false, true}) {
       Builder builder(items, from_end);
       std::vector<Stage> stages;
       if (!builder.add(loop, stages, true)) continue;
+      // A state that only the next step reads need never leave the chip.
+      const auto is_loop = [](const Stage& stage) { return stage.loop.has_value(); };
+      const auto after = std::ranges::find_if(stages, is_loop) + 1;
+      stages.erase(std::remove_if(after, stages.end(), is_in_vain), stages.end());
       groups.push_back(std::move(builder).finish(std::move(stages)));
       break;
     }

@@ -79,7 +79,7 @@ struct Group {
 bool steps_along_axis(const plan::Task& task);
 
 // Each way to cut a loop into items of which none touches another's data.
-std::vector<Group> groups_of_loop(const plan::Task& loop);
+std::vector<Group> groups_of_loop(const plan::Task& loop, const plan::Lowering& lowering);
 
 // Tasks, cut into these items, if that keeps the items apart.
 std::optional<Group> group_of(std::span<const plan::Task> tasks, const Shape& items,

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "kernels/items/symbols.hpp"
 #include "kernels/items/totals.hpp"
@@ -29,6 +30,11 @@ std::string unravel(std::string_view position, const Shape& domain, int first, i
                    axis == first ? "" : format(" % {}", domain[axis]));
   }
   return text;
+}
+
+bool loads_slice(const Instruction& load, const Loop& loop) {
+  return load.kind == Kind::load &&
+         std::ranges::count(loop.slices, load.access.buffer, &plan::LoopControl::Slice::alias) > 0;
 }
 
 class Printer {
@@ -60,6 +66,10 @@ class Printer {
     for_each_pass(group_.stages, [&](const Stage&, double runs) { steps = std::max(steps, runs); });
     return steps;
   }
+
+  // Whether a step loads for the next. The compiler moves no load above a branch, such as a
+  // division's, and a long step leaves room for too few warps to hide the wait.
+  bool loads_ahead() const { return team_.has_registers() && team_.steps_ahead(most_steps()) == 1; }
 
   std::string values() const {
     std::string text;
@@ -94,18 +104,32 @@ class Printer {
     std::string top = prefetches(loop, step, count);
     for (const plan::LoopControl::Slice& slice : loop.slices) symbols_.bind(slice, step);
     if (can_halt_) top += "if ((turns++ & turn_mask) == 0 && team.halts(intercom)) return;\n";
+    const Step outer = std::exchange(step_, {});
     top += print(loop.test);
     if (loop.stop) top += format("if ({}) break;\n", from_chip(*loop.stop, {}, "0"));
+    if (loop.count > 0) step_.loop = &loop;
     const std::string body = print(loop.body);
+    const Step own = std::exchange(step_, outer);
     --depth_;
     const bool is_short = top.size() + body.size() < 4000 && team_.chunk <= 20;
-    return format("#pragma unroll {0}\nfor ({1} {2} = 0; {2} < {1}({3}); ++{2}) {{\n{4}{5}}}\n",
-                  is_short ? 2 : 1, loop.count >> 30 ? "i64" : "int", step, count, top, body);
+    const char* const type = loop.count >> 30 ? "i64" : "int";
+    std::string before;
+    if (own.words > 0) {
+      before = format(
+          "const auto fetch{0} = [&]({1} {2}) {{\nstruct {{\n{3}}} taken{0};\n{4}"
+          "return taken{0};\n}};\nauto ahead{0} = fetch{0}(0);\n",
+          loop.number, type, step, own.declarations, own.loads);
+      top.insert(0, format("const auto taken{0} = ahead{0};\n"
+                           "ahead{0} = fetch{0}(min({2} + 1, {1}({3}) - 1));\n",
+                           loop.number, type, step, count));
+    }
+    return format("{6}#pragma unroll {0}\nfor ({1} {2} = 0; {2} < {1}({3}); ++{2}) {{\n{4}{5}}}\n",
+                  is_short ? 2 : 1, type, step, count, top, body, before);
   }
 
   // Asks for the start of what the item will read from each slice, a few steps ahead.
   std::string prefetches(const Loop& loop, const std::string& step, const std::string& count) {
-    const int ahead = team_.steps_ahead(most_steps());
+    const int ahead = team_.steps_ahead(most_steps()) + loads_ahead();
     for (const plan::LoopControl::Slice& slice : loop.slices) {
       symbols_.bind(slice, format("({} + {})", step, ahead));
     }
@@ -113,11 +137,8 @@ class Printer {
     const auto note = [&](const Formula& formula) {
       for (const Instruction& load : formula.code) {
         const auto holds_at_origin = [](const ir::Affine& guard) { return guard.constant >= 0; };
-        if (load.kind != Kind::load || !std::ranges::all_of(load.guards, holds_at_origin) ||
-            std::ranges::count(loop.slices, load.access.buffer, &plan::LoopControl::Slice::alias) ==
-                0) {
+        if (!loads_slice(load, loop) || !std::ranges::all_of(load.guards, holds_at_origin))
           continue;
-        }
         ir::Affine first = load.access.element;
         first.coefficients.resize(item_rank());
         const std::string slice = symbols_.source(load.access.buffer, load.dtype);
@@ -180,23 +201,42 @@ class Printer {
     return format("{}[{}]", symbols_.source(load.access.buffer, load.dtype), position);
   }
 
-  // Makes a load once, before the loop. The compiler drops the copies of equal elements.
-  std::string held(const Instruction& instruction, const Formula& formula, const Stage& stage) {
+  // Makes a load earlier, into an array that is a member of `owner` if that is given. The compiler
+  // drops the copies of equal elements.
+  std::string held(const Instruction& instruction, const Formula& formula, const Stage& stage,
+                   std::string& declarations, std::string& loads, std::string_view owner = "") {
     const bool is_term = &formula != &stage.store;
     const std::string name = format("held{}", holds_++);
-    std::string element = format("{}[{}][slot]", name, is_term ? "term" : "0");
+    std::string element = format("{}{}[{}][slot]", owner, name, is_term ? "term" : "0");
     const std::string take = format("{} = {};\n", element, load(instruction, formula));
-    held_ += format("{} {}[{}][{}];\n{}", type_name(instruction.dtype), name,
-                    is_term ? group_.terms(stage) : 1, team_.slots(group_, stage),
-                    is_term ? each_term(stage, take) : each_slot(stage, take));
+    declarations += format("{} {}[{}][{}];\n", type_name(instruction.dtype), name,
+                           is_term ? group_.terms(stage) : 1, team_.slots(group_, stage));
+    loads += is_term ? each_term(stage, take) : each_slot(stage, take);
     return element;
   }
 
   std::string code(const Formula& formula, const Stage& stage) {
     return symbols_.code(formula, "team.is_real && is_live", [&](const Instruction& it) {
-      const bool is_held = team_.holds_invariants && depth_ > 0 && is_invariant(group_, it);
-      return is_held ? held(it, formula, stage) : load(it, formula);
+      if (team_.holds_invariants && depth_ > 0 && is_invariant(group_, it)) {
+        return held(it, formula, stage, held_, held_);
+      }
+      if (!goes_ahead(it, formula, stage)) return load(it, formula);
+      return held(it, formula, stage, step_.declarations, step_.loads,
+                  format("taken{}.", step_.loop->number));
     });
+  }
+
+  // The first few from the loop's slices do.
+  bool goes_ahead(const Instruction& load, const Formula& formula, const Stage& stage) {
+    constexpr i64 kMostWords = 8;
+    if (!step_.loop || !loads_ahead() || !loads_slice(load, *step_.loop)) return false;
+    const i64 copies =
+        team_.slots(group_, stage) * (&formula == &stage.store ? 1 : group_.terms(stage));
+    const i64 words =
+        words_in(load.dtype) * std::min(copies, reach(group_, load.access, formula.domain));
+    if (step_.words + words > kMostWords) return false;
+    step_.words += words;
+    return true;
   }
 
   // The code that folds the terms, and that which then gives a slot its answer.
@@ -258,11 +298,19 @@ class Printer {
     return format("{{\n{}}}\n", text);
   }
 
+  // The innermost loop's body, while that is being printed.
+  struct Step {
+    const Loop* loop = nullptr;
+    std::string declarations, loads;  // of what is loaded a step ahead
+    i64 words = 0;
+  };
+
   codegen::KernelBuilder& kernel_;
   Symbols symbols_;
   const Group& group_;
   const Team& team_;
   std::string held_;
+  Step step_;
   int depth_ = 0, holds_ = 0;
   bool can_halt_ = false, can_fail_ = false;
 };

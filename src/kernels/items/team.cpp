@@ -104,20 +104,11 @@ class Estimate {
     return registers_ <= kMostRegisters;
   }
 
-  // How many different elements an item takes through an access.
-  i64 reach(const Access& access, const Shape& domain) const {
-    i64 elements = 1;
-    for (std::size_t axis = group_.items.size(); axis < domain.size(); ++axis) {
-      if (access.element.coefficients[axis] != 0) elements *= domain[axis];
-    }
-    return elements;
-  }
-
   void note_invariants(const Formula& formula, std::map<plan::BufferId, i64>& words) const {
     std::map<plan::BufferId, i64> here;
     for (const Instruction& load : formula.code) {
       if (!is_invariant(group_, load)) continue;
-      const i64 elements = reach(load.access, formula.domain);
+      const i64 elements = reach(group_, load.access, formula.domain);
       here[load.access.buffer] +=
           words_in(load.dtype) * (team_.lanes > 1 && elements > 1 ? team_.chunk : elements);
     }
@@ -170,10 +161,11 @@ class Estimate {
     double work = instructions_in(formula, target_) - (is_term ? 0 : kCopy);
     const auto count_access = [&](const Access& access, bool is_new) {
       // Slots that read one element share the load.
-      const bool is_shared = !is_on_chip(access) && reach(access, formula.domain) == 1;
+      const bool is_shared = !is_on_chip(access) && reach(group_, access, formula.domain) == 1;
       work += work_of(access, stage, is_term) / (is_shared ? team_.slots(group_, stage) : 1);
       if (is_on_chip(access) || stage.is_common) return;
-      const auto bytes = static_cast<double>(reach(access, formula.domain) * size_of(access.dtype));
+      const auto bytes =
+          static_cast<double>(reach(group_, access, formula.domain) * size_of(access.dtype));
       bytes_ += is_new ? bytes * runs : bytes;
     };
     bool misses = false;
@@ -259,6 +251,14 @@ std::optional<i64> shift_of(const Group& group, const Access& access, const Shap
     return {};
   }
   return access.element.constant;
+}
+
+i64 reach(const Group& group, const Access& access, const Shape& domain) {
+  i64 elements = 1;
+  for (std::size_t axis = group.items.size(); axis < domain.size(); ++axis) {
+    if (access.element.coefficients[axis] != 0) elements *= domain[axis];
+  }
+  return elements;
 }
 
 bool is_invariant(const Group& group, const Instruction& load) {

@@ -37,6 +37,9 @@ struct Team {
 
 int words_in(DType dtype);  // of registers
 
+// How many different elements an item takes through an access.
+i64 reach(const Group& group, const plan::Access& access, const Shape& domain);
+
 // By how many elements an access on the chip is ahead of the element that makes it, if by the same
 // for all.
 std::optional<i64> shift_of(const Group& group, const plan::Access& access, const Shape& domain);

@@ -213,7 +213,7 @@ plan::Bids bid_for_shared_pass(std::span<const Task> tasks, const plan::Lowering
 plan::Bids resident_on_gpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   if (!lowering.target().cooperative) return {};
   return tasks[0].as<plan::LoopControl>()
-             ? resident::bid_for(items::groups_of_loop(tasks[0]), lowering.target())
+             ? resident::bid_for(items::groups_of_loop(tasks[0], lowering), lowering.target())
              : resident::bid_for_shared_pass(tasks, lowering);
 }
 

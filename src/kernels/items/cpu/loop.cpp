@@ -50,10 +50,12 @@ bool repays(const Group& group, const plan::Task& loop, double runs) {
 }
 
 // The way to cut it that takes the fewest instructions.
-std::optional<std::pair<Group, WrittenOut>> best_cut(const plan::Task& loop, double runs) {
+std::optional<std::pair<Group, WrittenOut>> best_cut(const plan::Task& loop,
+                                                     const plan::Lowering& lowering) {
+  const double runs = lowering.runs();
   std::optional<std::pair<Group, WrittenOut>> best;
   const auto steps = static_cast<double>(loop.as<plan::LoopControl>()->count);
-  for (Group& group : groups_of_loop(loop)) {
+  for (Group& group : groups_of_loop(loop, lowering)) {
     // The steps become an axis, and no shape holds those of a loop that is meant to run for ever.
     if (steps * static_cast<double>(element_count(group.items)) >= 0x1p56 ||
         !repays(group, loop, runs))
@@ -188,7 +190,7 @@ void emit(const plan::LoopControl& control, const Group& group, WrittenOut code,
 plan::Bids item_loop_on_cpu(std::span<const plan::Task> tasks, plan::Lowering& lowering) {
   const auto* control = tasks[0].as<plan::LoopControl>();
   if (!control || control->count == 0) return {};
-  auto cut = items::best_cut(tasks[0], lowering.runs());
+  auto cut = items::best_cut(tasks[0], lowering);
   if (!cut) return {};
   auto& [group, code] = *cut;
   const i64 pieces = ceil_div(element_count(group.items), items::kLanes);
