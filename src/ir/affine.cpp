@@ -69,4 +69,12 @@ Affine opposite(const Affine& guard) {
   return result;
 }
 
+bool holds_at_centre(const Affine& guard, const Shape& domain) {
+  i64 value = guard.constant;
+  for (std::size_t axis = 0; axis < domain.size(); ++axis) {
+    value += guard.coefficients[axis] * (domain[axis] / 2);
+  }
+  return value >= 0;
+}
+
 }  // namespace matfuse::ir

@@ -48,4 +48,6 @@ using Guards = std::vector<Affine>;
 // Holds exactly where `guard` does not.
 Affine opposite(const Affine& guard);
 
+bool holds_at_centre(const Affine& guard, const Shape& domain);
+
 }  // namespace matfuse::ir

@@ -13,7 +13,6 @@ using plan::Task;
 
 // A map that stores every few elements still moves whole sectors.
 double spacing_of(const Formula& map) {
-  constexpr i64 kSectorBytes = 32;
   if (map.destinations.size() != 1) return 1;
   const plan::Access& to = map.destinations[0];
   i64 spacing = element_count(map.domain) > 1 ? kSectorBytes / size_of(to.dtype) : 1;
@@ -29,17 +28,16 @@ class Work {
       : lowering_(lowering), target_(lowering.target()), rates_(target_.rates()) {}
 
   void add(const Formula& formula) {
-    constexpr double kIndex = 2;
-    constexpr double kLoad = 2.7;  // a multiprocessor's warps take turns at its cache
     const auto count = static_cast<double>(element_count(formula.domain));
     if (count == 0) return;
     const double loading = formula.rank() > 0 ? stencil::words_loaded(formula, lowering_) : 0;
     bytes_ += formula.bytes() * spacing_of(formula);
     // A map or a stencil shares its addresses among the elements of a vector.
-    const double indexing =
-        formula.destinations.empty() ? kIndex * static_cast<double>(formula.affines().size()) : 0;
+    const double indexing = formula.destinations.empty()
+                                ? kIndexInstructions * static_cast<double>(formula.affines().size())
+                                : 0;
     const double working = instructions_in(expand_powers(formula), target_) + indexing;
-    computing_ += rates_.seconds_to_compute(count * std::max(working, kLoad * loading));
+    computing_ += rates_.seconds_to_compute(count * std::max(working, kWordInstructions * loading));
   }
 
   // Hopper's tensor cores take a large float32 product, once its operands are packed.
@@ -70,12 +68,7 @@ class Work {
     }
   }
 
-  double seconds() const {
-    constexpr double kFromCache = 2;
-    const bool is_cached = bytes_ <= static_cast<double>(rates_.cache_bytes);
-    const double moving = rates_.seconds_to_move(bytes_) / (is_cached ? kFromCache : 1);
-    return rates_.step_seconds + latency_ + seconds_overlapping(moving, computing_);
-  }
+  double seconds() const { return latency_ + seconds_for_kernel(bytes_, computing_, target_); }
 
  private:
   const plan::Lowering& lowering_;
@@ -117,6 +110,14 @@ ProductRates ProductRates::of(DType dtype, const plan::Target& target) {
 double seconds_overlapping(double moving, double computing) {
   constexpr double kUnhidden = 0.25;
   return std::max(moving, computing) + kUnhidden * std::min(moving, computing);
+}
+
+double seconds_for_kernel(double bytes, double computing, const plan::Target& target) {
+  constexpr double kFromCache = 2;
+  const plan::Rates rates = target.rates();
+  const bool is_cached = bytes <= static_cast<double>(rates.cache_bytes);
+  const double moving = rates.seconds_to_move(bytes) / (is_cached ? kFromCache : 1);
+  return rates.step_seconds + seconds_overlapping(moving, computing);
 }
 
 double seconds_to_pass_over(double bytes, const plan::Target& target) {

@@ -5,6 +5,10 @@
 
 namespace matfuse::kernels {
 
+constexpr double kIndexInstructions = 2;   // to work out an address
+constexpr double kWordInstructions = 2.7;  // a multiprocessor's warps take turns at its cache
+constexpr int kSectorBytes = 32;
+
 // How many simple instructions one operation on this type is worth, and one index of a formula.
 double weight_of(DType dtype, const plan::Target& target);
 double instructions_in(const plan::Formula& formula, const plan::Target& target);
@@ -20,6 +24,10 @@ struct ProductRates {
 
 // Of moving and computing at once, where each hides most of the other.
 double seconds_overlapping(double moving, double computing);
+
+// Of one kernel that moves this many bytes, from the L2 cache if they fit, and computes for so
+// long.
+double seconds_for_kernel(double bytes, double computing, const plan::Target& target);
 
 // Of one kernel that does nothing but move this many bytes.
 double seconds_to_pass_over(double bytes, const plan::Target& target);

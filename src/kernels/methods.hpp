@@ -5,7 +5,6 @@
 
 #include "kernels/estimate.hpp"
 #include "plan/lowering.hpp"
-#include "plan/pieces.hpp"
 
 namespace matfuse::kernels {
 
@@ -26,7 +25,8 @@ Bidder item_loop_on_cpu, halo_on_cpu;
 // What the CPU's bids are weighed against, for any task but a loop.
 double seconds_alone_on_cpu(const plan::Task& task, const plan::Lowering& lowering);
 
-// Methods for one task.
+// Methods for one task. Each is alone in taking its kind of task, or its routines. Where a GPU has
+// several kernels for a kind, as for maps and products, those bid.
 using Single = bool(const plan::Task& task, plan::Lowering& lowering);
 
 Single map_on_cpu, map_on_gpu;
@@ -40,29 +40,23 @@ Single call_on_cpu;
 Single sort_on_gpu, atomics_on_gpu, runs_on_gpu, factorise_on_gpu,
     transform_on_gpu;  // its own routines
 
-// A stencil is a map that reads a buffer at several nearby offsets. This also takes a reduction of
-// a wide one, and leaves it only the sum to do.
-Single stencil_on_gpu;
-
-// Skeletons are in any order, and single methods have the special before the general. Without
-// `groups`, each task and each step of a loop is run by itself, which groups are tested beside.
+// The order in these lists does not count. Without `groups`, each task and each step of a loop is
+// run by itself, which groups are tested beside.
 inline plan::Methods methods_for(const plan::Target& target, bool groups = true) {
   static constexpr Bidder* kCpuTuned[] = {rows_on_cpu, fold_on_cpu, sweep_loop_on_cpu,
                                           item_loop_on_cpu, halo_on_cpu};
   static constexpr Single* kCpu[] = {
-      matmul_on_cpu, mend_on_cpu, reduce_on_cpu,       scan_on_cpu, sweep_on_cpu,
-      update_on_cpu, call_on_cpu, plan::map_in_pieces, map_on_cpu,
+      matmul_on_cpu, mend_on_cpu,   reduce_on_cpu, scan_on_cpu,
+      sweep_on_cpu,  update_on_cpu, call_on_cpu,   map_on_cpu,
   };
   static constexpr Bidder* kGpuGenerated[] = {items_on_gpu, pairs_on_gpu, halo_on_gpu,
                                               resident_on_gpu};
   static constexpr Bidder* kGpuTuned[] = {sweep_loop_on_gpu, narrow_loop_on_gpu, split_loop_on_gpu,
                                           row_chain_on_gpu, fold_on_gpu};
-  static constexpr Single* kGpu[] = {
-      // Each is alone in taking its kind of task, or its routines. A product's own methods bid.
-      matmul_on_gpu, mend_on_gpu, scan_on_gpu, sweep_on_gpu, update_on_gpu, sort_on_gpu,
-      atomics_on_gpu, runs_on_gpu, factorise_on_gpu, transform_on_gpu,
-      // Only among these, for maps and reductions, does the order count.
-      plan::long_map_in_pieces, stencil_on_gpu, plan::map_in_pieces, map_on_gpu, reduce_on_gpu};
+  static constexpr Single* kGpu[] = {map_on_gpu,    matmul_on_gpu,    mend_on_gpu,
+                                     reduce_on_gpu, scan_on_gpu,      sweep_on_gpu,
+                                     update_on_gpu, sort_on_gpu,      atomics_on_gpu,
+                                     runs_on_gpu,   factorise_on_gpu, transform_on_gpu};
   const plan::Methods all =
       target.is_cpu() ? plan::Methods{{kCpuTuned, {}, seconds_alone_on_cpu}, kCpu}
                       : plan::Methods{{kGpuTuned, kGpuGenerated, seconds_alone_on_gpu}, kGpu};

@@ -72,17 +72,26 @@ std::optional<Formula> in_one_pass(const Formula& first, const Formula& second) 
   return join(first, second);
 }
 
-class Cutter {
- public:
-  explicit Cutter(const Target& target)
-      : rates_(target.rates()), overlap_(target.is_cpu() ? 0 : 0.75) {}
+double seconds_by_rates(const Target& target, const Formula& map) {
+  const Rates rates = target.rates();
+  const double overlap = target.is_cpu() ? 0 : 0.75;  // of its computing with its waiting
+  const double moving = rates.seconds_to_move(map.bytes());
+  const double computing = rates.seconds_to_compute(instructions_in(map));
+  return rates.step_seconds + moving + computing - overlap * std::min(moving, computing);
+}
+
+struct Cutter {
+  double step_seconds;
+  std::function<double(const Formula&)> seconds;
 
   // The quickest maps that do the work of one, or none if they take over `share` of its time.
   std::vector<Formula> pieces_of(const Formula& map, double share = 1) const {
     poll_interrupt();
+    const auto is_seam = [](const Instruction& it) { return it.kind == Instruction::Kind::inside; };
+    if (std::ranges::none_of(map.code, is_seam)) return {};
     const double limit =
         must_be_cut(map) ? std::numeric_limits<double>::max() : share * seconds(map);
-    if (limit <= rates_.step_seconds + rates_.seconds_to_move(map.bytes())) return {};
+    if (limit <= step_seconds) return {};
     std::optional<std::array<Formula, 2>> halves = halves_of(map);
     if (!halves) return {};
 
@@ -102,37 +111,18 @@ class Cutter {
     if (total >= limit) pieces.clear();
     return pieces;
   }
-
- private:
-  double seconds(const Formula& map) const {
-    const double moving = rates_.seconds_to_move(map.bytes());
-    const double computing = rates_.seconds_to_compute(instructions_in(map));
-    return rates_.step_seconds + moving + computing - overlap_ * std::min(moving, computing);
-  }
-
-  Rates rates_;
-  double overlap_;  // how much of its computing it can do while it waits for memory
 };
 
 }  // namespace
 
-std::vector<Formula> pieces_of(const Formula& map, const Target& target) {
+std::vector<Formula> pieces_of(const Formula& map, const Target& target,
+                               std::function<double(const Formula&)> seconds) {
   constexpr double kWorthwhile = 0.9;
-  std::vector<Formula> pieces = Cutter(target).pieces_of(map, kWorthwhile);
+  if (!seconds) seconds = std::bind_front(seconds_by_rates, std::cref(target));
+  std::vector<Formula> pieces =
+      Cutter{target.rates().step_seconds, seconds}.pieces_of(map, kWorthwhile);
   if (pieces.empty()) pieces.push_back(map);
   return pieces;
-}
-
-bool map_in_pieces(const Task& task, Lowering& lowering) {
-  if (!task.as<Map>()) return false;
-  std::vector<Formula> pieces = pieces_of(task.store, lowering.target());
-  if (pieces.front() == task.store) return false;
-  for (Formula& piece : pieces) lowering.lower(Task::map(std::move(piece)));
-  return true;
-}
-
-bool long_map_in_pieces(const Task& task, Lowering& lowering) {
-  return must_be_cut(task.store) && map_in_pieces(task, lowering);
 }
 
 }  // namespace matfuse::plan

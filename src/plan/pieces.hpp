@@ -2,16 +2,15 @@
 // Cut at the seams, each part is left with its own code, and writes its own part of the result.
 #pragma once
 
+#include <functional>
+
 #include "plan/lowering.hpp"
 
 namespace matfuse::plan {
 
-// The maps that do the work of one soonest, which may be that one alone.
-std::vector<Formula> pieces_of(const Formula& map, const Target& target);
-
-// Methods for any target. The first takes a map that is done sooner as several. The second takes
-// only one that is too long for a kernel, and so goes before methods that could not cut it.
-bool map_in_pieces(const Task& task, Lowering& lowering);
-bool long_map_in_pieces(const Task& task, Lowering& lowering);
+// The maps that do the work of one soonest, which may be that one alone. `seconds` gives the time
+// of a map in one step. By default it goes by the target's rates alone.
+std::vector<Formula> pieces_of(const Formula& map, const Target& target,
+                               std::function<double(const Formula&)> seconds = {});
 
 }  // namespace matfuse::plan

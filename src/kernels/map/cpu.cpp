@@ -4,16 +4,17 @@
 #include "blocks/packing.hpp"
 #include "blocks/pass.hpp"
 #include "kernels/methods.hpp"
+#include "plan/pieces.hpp"
 
 namespace matfuse::kernels {
+namespace {
 
-bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
-  if (!task.as<plan::Map>()) return false;
-  const plan::Formula formula = blocks::pack_reused_loads(plan::collapse(task.store), lowering);
+void emit(const plan::Formula& map, plan::Lowering& lowering) {
+  const plan::Formula formula = blocks::pack_reused_loads(plan::collapse(map), lowering);
   const blocks::Pass pass(formula);
   lowering.emit({
       .kind = "map",
-      .detail = fmt::format("{} {}, in blocks of {}{}", shape_text(task.store.domain),
+      .detail = fmt::format("{} {}, in blocks of {}{}", shape_text(map.domain),
                             name_of(formula.result_dtype()), shape_text(pass.tile()),
                             pass.is_native() ? ", as machine code" : ""),
       .flops = formula.flops(),
@@ -22,6 +23,15 @@ bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
       .writes = formula.writes(),
       .action = plan::HostCall{pass},
   });
+}
+
+}  // namespace
+
+bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
+  if (!task.as<plan::Map>()) return false;
+  for (plan::Formula& piece : plan::pieces_of(task.store, lowering.target())) {
+    piece == task.store ? emit(piece, lowering) : lowering.lower(plan::Task::map(std::move(piece)));
+  }
   return true;
 }
 

@@ -1,15 +1,11 @@
 #include "kernels/map/gpu.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <numeric>
 
-#include "codegen/kernel_builder.hpp"
-#include "codegen/layout.hpp"
 #include "kernels/methods.hpp"
+#include "plan/pieces.hpp"
 
 namespace matfuse::kernels {
 namespace map {
@@ -17,75 +13,13 @@ namespace {
 
 using plan::Formula;
 
-// With this much on its way for each thread, a full GPU keeps its memory busy.
-constexpr int kBytesInFlight = 32;
+constexpr NamedMethod<Formula> kMethods[] = {
+    {"plain", plain_map}, {"stencil", stencil_map}, {"transposing", transposing_map}};
 
-// The fewest axes, in the order in which the first destination lies in memory.
-Formula in_memory_order(const Formula& formula) {
-  const std::vector<i64>& strides = formula.destinations.front().element.coefficients;
-  std::vector<int> order(formula.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](int a, int b) { return std::abs(strides[a]) > std::abs(strides[b]); });
-  return plan::collapse(plan::permute(formula, order));
-}
-
-int vector_width(const Formula& formula, const plan::Lowering& lowering) {
-  constexpr int kMostBytesPerThread = 128;
-  if (formula.cost() > kHeavyCost) return 1;
-  int widest = 1;
-  for (const plan::Access* access : codegen::regular_accesses(formula)) {
-    widest = std::max(widest, size_of(access->dtype));
-  }
-  // Narrow types go four bytes at a time even if they are misaligned, to share the work of
-  // indexing.
-  int width = std::max(codegen::natural_width(formula, lowering, -1, 16 / widest), 4 / widest);
-
-  const i64 row = formula.domain.back();
-  const auto leaves_long_tails = [&] { return formula.rank() > 1 && row % width * 8 > row; };
-  while (width > 1 && (leaves_long_tails() || width * loaded_bytes(formula) > kMostBytesPerThread ||
-                       width * formula.cost() > 2 * kHeavyCost)) {
-    width /= 2;
-  }
-  return width;
-}
-
-int unroll_factor(const Formula& formula, int width, const plan::Target& target) {
-  constexpr int kMostUnrolled = 8, kThreadsPerProcessor = 2048;
-  const i64 vectors = element_count(formula.domain) / width;
-  if (vectors <= i64{target.processors} * kThreadsPerProcessor) return 1;
-
-  const int bytes = width * std::max(loaded_bytes(formula), size_of(formula.result_dtype()));
-  const int affordable = kHeavyCost / (width * std::max(formula.cost(), 1));
-  return std::bit_floor<unsigned>(
-      std::clamp(std::min(kBytesInFlight / bytes, affordable), 1, kMostUnrolled));
-}
-
-void emit_plain(const Formula& formula, plan::Step step, plan::Lowering& lowering) {
-  const int width = vector_width(formula, lowering);
-  const int unroll = unroll_factor(formula, width, lowering.target());
-  Shape vector_shape = formula.domain, tail_shape = formula.domain;
-  vector_shape.back() /= width;
-  tail_shape.back() %= width;
-  const i64 vectors = element_count(vector_shape), tail_elements = element_count(tail_shape);
-
-  codegen::KernelBuilder kernel(lowering, "kernels/map/map.cuh", "map");
-  kernel.constant("kThreads", kThreads);
-  kernel.constant("kUnroll", unroll);
-  // With one axis, allowing for a tail lets every length share a kernel.
-  kernel.flag("kHasTails", width > 1 && (formula.rank() == 1 || tail_elements > 0));
-  kernel.functor("formula", formula, {.width = width});
-  kernel.value("vectors", vectors);
-  kernel.divisors("vector_shape", vector_shape);
-  kernel.value("tail_elements", tail_elements);
-  kernel.value("tail_start", vector_shape.back() * width);
-  kernel.divisors("tail_shape", tail_shape);
-
-  if (width > 1) step.detail += fmt::format(", vectors of {}", width);
-  const i64 blocks =
-      std::max(ceil_div(vectors, kThreads * unroll), ceil_div(tail_elements, kThreads));
-  lowering.emit(
-      std::move(kernel).finish(std::move(step), {.grid = {blocks, 1, 1}, .threads = kThreads}));
+plan::Bid best_method(const Formula& formula, const plan::Lowering& lowering) {
+  return least_bid<Formula>(kMethods, formula, lowering, [&](const char* name) {
+    return fmt::format("a map of {}: {}", shape_text(formula.domain), name);
+  });
 }
 
 }  // namespace
@@ -98,17 +32,33 @@ int loaded_bytes(const Formula& formula) {
   return bytes;
 }
 
+Formula in_memory_order(const Formula& formula) {
+  const std::vector<i64>& strides = formula.destinations.front().element.coefficients;
+  std::vector<int> order(formula.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int a, int b) { return std::abs(strides[a]) > std::abs(strides[b]); });
+  return plan::collapse(plan::permute(formula, order));
+}
+
+plan::Step describe(const Formula& formula) {
+  return {.kind = "map",
+          .detail = shape_text(formula.domain),
+          .flops = formula.flops(),
+          .bytes = formula.bytes()};
+}
+
 }  // namespace map
 
 bool map_on_gpu(const plan::Task& task, plan::Lowering& lowering) {
   if (!task.as<plan::Map>()) return false;
-
-  const plan::Formula formula = map::in_memory_order(task.store);
-  const plan::Step step = {.kind = "map",
-                           .detail = shape_text(task.store.domain),
-                           .flops = formula.flops(),
-                           .bytes = formula.bytes()};
-  if (!map::emit_transposing(formula, step, lowering)) map::emit_plain(formula, step, lowering);
+  const auto seconds = [&](const plan::Formula& it) {
+    return map::best_method(it, lowering).seconds;
+  };
+  for (plan::Formula& piece : plan::pieces_of(task.store, lowering.target(), seconds)) {
+    piece == task.store ? map::best_method(piece, lowering).emit(lowering)
+                        : lowering.lower(plan::Task::map(std::move(piece)));
+  }
   return true;
 }
 

@@ -1,10 +1,15 @@
-// The GPU's kernels for element-wise code, besides the plain one. Each emits nothing and returns
-// false if it does not suit.
+// The GPU's methods for element-wise code.
 #pragma once
 
-#include "plan/lowering.hpp"
+#include "kernels/bidding.hpp"
 
 namespace matfuse::kernels::map {
+
+using Method = MethodFor<plan::Formula>;
+
+Method plain_map;        // for any formula
+Method transposing_map;  // for one that loads along another axis than it stores
+Method stencil_map;      // for one that loads a buffer at several nearby offsets
 
 constexpr int kThreads = 256;
 
@@ -14,7 +19,9 @@ constexpr int kHeavyCost = 250;
 // The bytes that the formula loads for one index.
 int loaded_bytes(const plan::Formula& formula);
 
-// The formula's axes are in the order of its first destination.
-bool emit_transposing(const plan::Formula& formula, plan::Step step, plan::Lowering& lowering);
+// With the fewest axes, in the order in which the first destination lies in memory.
+plan::Formula in_memory_order(const plan::Formula& formula);
+
+plan::Step describe(const plan::Formula& formula);
 
 }  // namespace matfuse::kernels::map

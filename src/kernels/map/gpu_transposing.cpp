@@ -6,6 +6,7 @@
 
 #include "codegen/kernel_builder.hpp"
 #include "codegen/layout.hpp"
+#include "kernels/map/effort.hpp"
 #include "kernels/map/gpu.hpp"
 
 namespace matfuse::kernels::map {
@@ -18,19 +19,6 @@ using plan::Instruction;
 constexpr i64 kShortestRow = 16;
 constexpr i64 kSmallestTile = 1024;
 constexpr size_t kMostCrossingLoads = 4;
-
-// The axis along which a load's elements are nearest, if that is not the last; or else -1.
-int crossing_axis(const Instruction& instruction, const Shape& domain) {
-  if (instruction.kind != Instruction::Kind::load) return -1;
-  const int last = static_cast<int>(domain.size()) - 1;
-  i64 least = std::abs(codegen::stride_along(instruction.access.element, domain, last));
-  int nearest = -1;
-  for (int axis = 0; axis < last; ++axis) {
-    const i64 stride = std::abs(codegen::stride_along(instruction.access.element, domain, axis));
-    if (stride != 0 && stride < least) nearest = axis, least = stride;
-  }
-  return nearest;
-}
 
 int commonest_crossing_axis(const Formula& formula) {
   std::vector<int> bytes(formula.rank());
@@ -81,29 +69,34 @@ int blocks_per_processor(const Formula& formula, const plan::Target& target) {
   return is_light && target.architecture >= 80 ? 6 : 1;
 }
 
-}  // namespace
-
-bool emit_transposing(const Formula& formula, plan::Step step, plan::Lowering& lowering) {
-  const int axis = commonest_crossing_axis(formula);
-  if (axis < 0 || formula.cost() > kHeavyCost) return false;
-  const i64 rows = formula.domain[axis], columns = formula.domain.back();
-  if (columns < kShortestRow || rows * columns < kSmallestTile) return false;
-
-  // The crossing loads become a formula of their own, and arguments of the rest.
-  Formula rest = with_axis_second_to_last(formula, axis);
-  Formula crossing = {.domain = rest.domain};
+// The crossing loads as a formula of their own, whose results are arguments of the rest.
+struct Parts {
+  Formula crossing, rest;
   std::vector<DType> types;
-  for (Instruction& instruction : rest.code) {
-    if (crossing_axis(instruction, rest.domain) != rest.rank() - 2) continue;
-    const int slot = static_cast<int>(types.size());
-    crossing.code.push_back(instruction);
-    crossing.results.push_back(slot);
-    types.push_back(instruction.dtype);
-    instruction = {.kind = Instruction::Kind::argument, .dtype = types.back(), .slot = slot};
-    if (types.size() == kMostCrossingLoads) break;
-  }
-  if (types.empty()) return false;
 
+  Parts(const Formula& formula, int axis) : rest(with_axis_second_to_last(formula, axis)) {
+    crossing.domain = rest.domain;
+    for (Instruction& instruction : rest.code) {
+      if (crossing_axis(instruction, rest.domain) != rest.rank() - 2) continue;
+      const int slot = static_cast<int>(types.size());
+      crossing.code.push_back(instruction);
+      crossing.results.push_back(slot);
+      types.push_back(instruction.dtype);
+      instruction = {.kind = Instruction::Kind::argument, .dtype = types.back(), .slot = slot};
+      if (types.size() == kMostCrossingLoads) break;
+    }
+  }
+
+  Effort effort(const plan::Target& target) const {
+    const Formula turned = with_axis_second_to_last(crossing, rest.rank() - 1);
+    const Effort through_shared{.words = 2 * words_of(turned, 1)};
+    return Effort::of(turned, 1, target) + through_shared + Effort::of(rest, 1, target);
+  }
+};
+
+void emit(const Formula& formula, const Parts& parts, plan::Step step, plan::Lowering& lowering) {
+  const auto& [crossing, rest, types] = parts;
+  const i64 rows = rest.domain.end()[-2], columns = rest.domain.back();
   const Tile tile = tile_for(rows, columns, loaded_bytes(formula), size_of(formula.result_dtype()));
   Shape tiles = rest.domain;
   tiles.end()[-2] = ceil_div(rows, tile.rows);
@@ -123,7 +116,23 @@ bool emit_transposing(const Formula& formula, plan::Step step, plan::Lowering& l
   lowering.emit(std::move(kernel).finish(
       std::move(step), {.grid = {element_count(tiles), 1, 1}, .threads = kThreads},
       blocks_per_processor(formula, lowering.target())));
-  return true;
+}
+
+}  // namespace
+
+std::optional<plan::Bid> transposing_map(const Formula& given, const plan::Lowering& lowering) {
+  if (given.cost() > kHeavyCost) return {};
+  Formula formula = in_memory_order(given);
+  const int axis = commonest_crossing_axis(formula);
+  if (axis < 0) return {};
+  const i64 rows = formula.domain[axis], columns = formula.domain.back();
+  if (columns < kShortestRow || rows * columns < kSmallestTile) return {};
+  Parts parts(formula, axis);
+  if (parts.types.empty()) return {};
+  const double seconds = parts.effort(lowering.target()).seconds(given, lowering.target());
+  return plan::Bid{
+      .seconds = seconds,
+      .emit = std::bind_front(emit, std::move(formula), std::move(parts), describe(given))};
 }
 
 }  // namespace matfuse::kernels::map

@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "base/check.hpp"
-#include "base/log.hpp"
 #include "kernels/matmul/plain/common.hpp"
 #include "kernels/methods.hpp"
 
 namespace matfuse::kernels {
 namespace {
 
-constexpr std::pair<const char*, matmul::Method*> kMethods[] = {
+constexpr NamedMethod<matmul::Problem> kMethods[] = {
     {"cuBLAS", matmul::library_product}, {"digits", matmul::digit_product},
     {"direct", matmul::direct_product},  {"float64", matmul::float64_product},
     {"halves", matmul::half_product},    {"packed", matmul::packed_product},
@@ -59,19 +58,10 @@ void materialize_long_operands(matmul::Problem& problem, plan::Lowering& lowerin
   }
 }
 
-plan::Bid least_bid(const matmul::Problem& problem, const plan::Lowering& lowering) {
+plan::Bid best_method(const matmul::Problem& problem, const plan::Lowering& lowering) {
   if (is_thin(problem, lowering)) return direct_product(problem, lowering).value();
-  std::optional<plan::Bid> least;
-  for (const auto& [name, method] : kMethods) {
-    std::optional<plan::Bid> bid = method(problem, lowering);
-    if (!bid) continue;
-    if (logging(LogLevel::kernels)) {
-      log_line(fmt::format("a bid of {:.2f} us for {}", bid->seconds * 1e6,
-                           problem.describe(name).detail));
-    }
-    if (!least || bid->seconds < least->seconds) least = std::move(bid);
-  }
-  return std::move(least).value();
+  return least_bid<matmul::Problem>(
+      kMethods, problem, lowering, [&](const char* name) { return problem.describe(name).detail; });
 }
 
 }  // namespace
@@ -105,7 +95,7 @@ void matmul::lower(Problem problem, plan::Lowering& lowering) {
   } else if (auto wider = stacked(problem.transposed())) {
     problem = wider->transposed();
   }
-  least_bid(problem, lowering).emit(lowering);
+  best_method(problem, lowering).emit(lowering);
 }
 
 bool matmul_on_gpu(const plan::Task& task, plan::Lowering& lowering) {

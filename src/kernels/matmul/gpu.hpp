@@ -3,14 +3,15 @@
 
 #include <optional>
 
+#include "kernels/bidding.hpp"
 #include "kernels/estimate.hpp"
 #include "kernels/matmul/problem.hpp"
 
 namespace matfuse::kernels::matmul {
 
-// Gives its own time for a problem with k > 0, or nothing if that is outside its range of types,
-// sizes and structures. Whatever accuracy depends on is part of that range, and never of the time.
-using Method = std::optional<plan::Bid>(const Problem& problem, const plan::Lowering& lowering);
+// For problems with k > 0. Whatever accuracy depends on is part of a method's range of types, sizes
+// and structures, and never of its time.
+using Method = MethodFor<Problem>;
 
 Method direct_product;    // plain multiply-adds, straight from memory
 Method tiled_product;     // the same through shared memory, for any problem

@@ -10,6 +10,7 @@
 #include "kernels/estimate.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/operators.hpp"
+#include "kernels/stencil/gpu.hpp"
 #include "plan/fold.hpp"
 
 namespace matfuse::kernels {
@@ -299,6 +300,11 @@ bool reduce_on_gpu(const plan::Task& task, Lowering& lowering) {
   const i64 length = element_count(task.operands[0].domain) / element_count(task.store.domain);
   if (length <= 1) {
     lowering.lower(plan::Task::map(as_map(task, reduce->reduction, length)));
+  } else if (const plan::Formula& terms = task.operands[0];
+             stencil::is_sooner_stored(terms, lowering)) {
+    plan::Task rest = task;
+    rest.operands[0] = plan::Formula::loading(terms.domain, lowering.materialize(terms));
+    lowering.lower(rest);
   } else {
     emit(plan::Fold(task), lowering);
   }

@@ -3,6 +3,7 @@
 
 #include "base/check.hpp"
 #include "kernels/axis_groups.hpp"
+#include "kernels/estimate.hpp"
 #include "kernels/methods.hpp"
 #include "kernels/reduce/overflow.hpp"
 #include "kernels/scan/rule.hpp"
@@ -23,7 +24,6 @@ constexpr int kThreads = 256;
 constexpr int kWarpSize = 32;
 constexpr int kSharedBytes = 40 << 10;  // for a tile of 32 KiB; half that is a tenth slower
 constexpr int kLargestItemBytes = 80;   // a tile of larger ones would not fit in shared memory
-constexpr int kSectorBytes = 32;
 
 struct Problem {
   const plan::Task& task;

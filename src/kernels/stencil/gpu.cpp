@@ -1,5 +1,4 @@
-// Maps that read a buffer at several nearby offsets. stencil.cuh has the method. What this declines
-// is still right, as a plain map.
+// Maps that read a buffer at several nearby offsets. stencil.cuh has the method.
 #include "kernels/stencil/gpu.hpp"
 
 #include <algorithm>
@@ -7,8 +6,10 @@
 #include "base/check.hpp"
 #include "codegen/kernel_builder.hpp"
 #include "codegen/layout.hpp"
+#include "ir/box.hpp"
+#include "kernels/estimate.hpp"
+#include "kernels/map/effort.hpp"
 #include "kernels/map/gpu.hpp"
-#include "kernels/methods.hpp"
 #include "kernels/stencil/interior.hpp"
 #include "kernels/stencil/window.hpp"
 
@@ -16,6 +17,8 @@ namespace matfuse::kernels {
 namespace {
 
 using namespace stencil;
+using ir::holds_at_centre;
+using map::Effort;
 using plan::Access;
 using plan::Formula;
 using plan::FormulaBuilder;
@@ -29,6 +32,7 @@ constexpr int kMostRegisters = 160;    // beyond these, the window would spill
 constexpr i64 kFewestReads = 1 << 21;  // below these, a plain map is done as soon
 
 constexpr std::size_t kManyTaps = 16;
+constexpr int kUsualWidth = 4;  // of the vectors of other kernels
 
 struct Tiling {
   int batch;    // steps that are loaded at once
@@ -275,57 +279,59 @@ struct Stencil {
     if (!window) return {};
     return Stencil{std::move(whole), std::move(interior), std::move(*window)};
   }
-};
 
-// A reduction would make each load for each element, which costs more than a trip to memory.
-bool reduce_after_stencil(const plan::Task& task, Lowering& lowering) {
-  const Formula& operand = task.operands[0];
-  if (operand.results.size() != 1) return false;
-  const std::optional<Stencil> stencil = Stencil::of(operand, lowering);
-  if (!stencil) return false;
-  const Window& window = stencil->window;
-  if (window.taps.size() < kManyTaps + window.streams.size()) return false;
-  plan::Task rest = task;
-  rest.operands[0] = Formula::loading(operand.domain, lowering.materialize(operand));
-  lowering.lower(rest);
-  return true;
-}
+  Formula rule() const { return without_margins(rule_of(interior.formula, window)).formula; }
+
+  double words_streamed(const Lowering& lowering) const {
+    double words = 0;
+    for (const Stream& stream : window.streams) {
+      const Access& load = stream.access;
+      const int bytes = codegen::run_alignment(load, whole.domain, whole.rank() - 1, lowering);
+      words += map::words_of(load, window.width, bytes > size_of(load.dtype));
+    }
+    return words;
+  }
+
+  double seconds(const Lowering& lowering) const {
+    const plan::Target& target = lowering.target();
+    const auto loads = static_cast<double>(window.streams.size()) / window.width;
+    const Effort marching = Effort::of(rule(), window.width, target) +
+                            Effort{kIndexInstructions * loads, words_streamed(lowering)};
+    const Effort plain = Effort::of(whole, plain_width(whole, window.width), target);
+    const double share = ir::share_where(interior.conditions, whole.domain);
+    return (marching * share + plain * (1 - share)).seconds(whole, target);
+  }
+};
 
 }  // namespace
 
 double stencil::words_loaded(const Formula& map, const Lowering& lowering) {
-  constexpr double kPlainWidth = 4;
   const std::optional<Stencil> stencil = Stencil::of(map, lowering);
-  const double width = stencil ? stencil->window.width : kPlainWidth;
-  double words = 0;
-  const auto load = [&](const Access& access, bool is_aligned) {
-    const bool is_repeated = access.element.is_fixed() || access.element.coefficients.back() == 0;
-    words +=
-        is_repeated ? 1 / width : (is_aligned ? 1 : width) * std::max(size_of(access.dtype) / 4, 1);
-  };
-  if (stencil) {
-    for (const Stream& stream : stencil->window.streams) {
-      const int bytes = codegen::run_alignment(stream.access, stencil->whole.domain,
-                                               stencil->whole.rank() - 1, lowering);
-      load(stream.access, bytes > size_of(stream.access.dtype));
-    }
-  }
-  const Formula rest =
-      stencil ? without_margins(rule_of(stencil->interior.formula, stencil->window)).formula : map;
-  for (const Instruction& it : rest.code) {
-    const auto holds = [&](const ir::Affine& guard) { return holds_at_centre(guard, rest.domain); };
-    if (it.reads_memory() && std::ranges::all_of(it.guards, holds)) load(it.access, true);
-  }
-  return words;
+  if (!stencil) return map::words_of(map, kUsualWidth);
+  return stencil->words_streamed(lowering) + map::words_of(stencil->rule(), stencil->window.width);
 }
 
-bool stencil_on_gpu(const plan::Task& task, Lowering& lowering) {
-  if (task.as<ir::Reduce>()) return reduce_after_stencil(task, lowering);
+bool stencil::is_sooner_stored(const Formula& operand, const Lowering& lowering) {
+  if (operand.results.size() != 1) return false;
+  const Access anywhere = Access::dense(-1, operand.result_dtype(), operand.domain);
+  const std::optional<Stencil> stencil = Stencil::of(operand.into({anywhere}), lowering);
+  if (!stencil) return false;
+  const auto seconds_to_read = [&](const Formula& terms, int width) {
+    return Effort::of(terms, width, lowering.target()).seconds(terms, lowering.target());
+  };
+  return stencil->seconds(lowering) +
+             seconds_to_read(Formula::loading(operand.domain, anywhere), kUsualWidth) <
+         seconds_to_read(operand, 1);
+}
+
+std::optional<plan::Bid> map::stencil_map(const Formula& formula, const Lowering& lowering) {
+  std::optional<Stencil> stencil = Stencil::of(formula, lowering);
   // The kernel writes the margins twice, so it cannot work in place.
-  if (!task.as<plan::Map>() || plan::share_any(task.reads(), task.writes())) return false;
-  const std::optional<Stencil> stencil = Stencil::of(task.store, lowering);
-  if (stencil) lowering.emit(build(stencil->whole, stencil->interior, stencil->window, lowering));
-  return stencil.has_value();
+  if (!stencil || plan::share_any(formula.reads(), formula.writes())) return {};
+  const double seconds = stencil->seconds(lowering);
+  return plan::Bid{.seconds = seconds, .emit = [it = std::move(*stencil)](Lowering& into) {
+                     into.emit(build(it.whole, it.interior, it.window, into));
+                   }};
 }
 
 }  // namespace matfuse::kernels

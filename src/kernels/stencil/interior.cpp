@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/box.hpp"
+
 namespace matfuse::kernels::stencil {
 namespace {
 
@@ -39,24 +41,12 @@ std::optional<int> margin_of(const Affine& guard, i64 row_length) {
 
 // Nothing if the load never happens, or if its guards are not the sides of a box.
 std::optional<Extent> extent_of(const Instruction& load, const Shape& domain) {
-  std::vector<Extent> box;
-  for (const i64 size : domain) box.push_back({0, size - 1});
-  for (const Affine& guard : load.guards) {
-    const auto& steps = guard.coefficients;
-    const auto is_used = [](i64 step) { return step != 0; };
-    if (std::count_if(steps.begin(), steps.end(), is_used) != 1) return {};
-    const auto step = std::find_if(steps.begin(), steps.end(), is_used);
-    Extent& side = box[step - steps.begin()];
-    if (*step > 0) {
-      side.lowest = std::max(side.lowest, ceil_div(-guard.constant, *step));
-    } else {
-      side.highest = std::min(side.highest, guard.constant < 0 ? -1 : guard.constant / -*step);
-    }
-  }
+  const ir::Box box(domain, load.guards);
+  if (box.slanted > 0) return {};
 
   Extent extent{load.access.element.constant, load.access.element.constant};
-  for (std::size_t axis = 0; axis < box.size(); ++axis) {
-    const auto [first, last] = box[axis];
+  for (std::size_t axis = 0; axis < domain.size(); ++axis) {
+    const auto [first, last] = box.sides[axis];
     if (first > last) return {};
     const i64 stride = load.access.element.coefficients[axis];
     extent.lowest += std::min(first * stride, last * stride);
@@ -70,14 +60,6 @@ std::optional<Extent> extent_of(const Instruction& load, const Shape& domain) {
 std::ptrdiff_t count_loads(const Formula& formula) {
   return std::count_if(formula.code.begin(), formula.code.end(),
                        [](const Instruction& instruction) { return instruction.reads_memory(); });
-}
-
-bool holds_at_centre(const Affine& guard, const Shape& domain) {
-  i64 value = guard.constant;
-  for (std::size_t axis = 0; axis < domain.size(); ++axis) {
-    value += guard.coefficients[axis] * (domain[axis] / 2);
-  }
-  return value >= 0;
 }
 
 Interior interior_of(const Formula& formula) {

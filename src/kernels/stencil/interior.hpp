@@ -26,8 +26,6 @@ Trimmed without_margins(const plan::Formula& formula);
 
 std::ptrdiff_t count_loads(const plan::Formula& formula);
 
-bool holds_at_centre(const ir::Affine& guard, const Shape& domain);
-
 // Whether no result depends on what a guarded load gives where its guards fail.
 bool discards_unguarded_values(const plan::Formula& formula);
 
