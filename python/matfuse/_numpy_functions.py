@@ -15,7 +15,7 @@ from matfuse._arguments import Array, Ints, integer, integers
 from matfuse._python.handlers import refuse_if_awaited
 from matfuse._registry import TRACED
 from matfuse._tracing import current
-from matfuse._values import conversions, numbers, operations, selections, spellings
+from matfuse._values import conversions, numbers, operations, overlaps, selections, spellings
 from matfuse._values.bounds import Bounds
 from matfuse._values.expr import Expr, mf
 from matfuse._values.numbers import Number
@@ -234,7 +234,10 @@ FUNCTIONS["around"] = _round
 
 @spells
 def _copyto(dst: Array, src: Array, casting: str = "same_kind", where: Array = True) -> None:
-    operations.write(as_expr(dst), src, casting, where)
+    dst = as_expr(dst)
+    overlaps.check_copy(dst, src)
+    overlaps.check_mask(dst, where)
+    operations.write(dst, src, casting, where)
 
 
 @spells
@@ -244,6 +247,7 @@ def _fill_diagonal(a: Array, val: Array) -> None:
         raise TypeError("its arguments are unusual")
     diagonal = mf.diagonal(a)
     diagonal._window = diagonal._window._replace(is_writeable=a._extent().is_writeable)
+    overlaps.check_copy(diagonal, val, is_in_order=True)
     operations.write(diagonal, val)
 
 

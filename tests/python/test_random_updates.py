@@ -9,13 +9,22 @@ from random_updates import random_program
 DEFAULT_COUNT = {"cpu": 110, "gpu": 10}
 
 
+def check(program, backend):
+    function = program.function()
+    try:
+        assert_same_as_plain(backend, function, *program.arguments, whole=program.whole)
+    except TypeError as error:
+        if "NumPy may overwrite a part of the source" not in str(error):
+            raise
+        assert_same_as_plain(backend, function, *program.arguments)  # see test_overlaps.py
+
+
 def check_all(seeds, backend):
     failures = []
     for program in map(random_program, seeds):
         try:
             with np.errstate(over="ignore"):
-                function = program.function()
-                assert_same_as_plain(backend, function, *program.arguments, whole=program.whole)
+                check(program, backend)
         except Exception as error:
             about = f"{program.arguments[1].dtype}, has_source={program.has_source}"
             failures.append(f"seed {program.seed} ({about}): {error!r}\n{program.source}")

@@ -9,8 +9,7 @@ import numpy as np
 from matfuse import _core
 from matfuse._arguments import index
 from matfuse._tracing import build, literal
-from matfuse._trees import leaves
-from matfuse._values import expr, lifting, numbers, operations, selections, windows
+from matfuse._values import expr, lifting, numbers, operations, overlaps, selections, windows
 from matfuse._values.dialects import NUMPY
 from matfuse._values.value import Value, as_expr, as_node
 
@@ -211,40 +210,20 @@ def put(x: Any, subscripts: Any, values: Any) -> None:
         raise TypeError("a number cannot be assigned to")
     key = parse(x._own(), subscripts)
     view = key.view
-    if isinstance(values, (list, tuple)) and not key.picks and _overwrites_items(view, values):
-        raise TypeError("NumPy assigns a list's items in turn, and some are views of the target")
+    if not key.picks:
+        overlaps.check_assignment(view, values)
     values = conversions.fitting(values, view.dtype, casts_scalars=bool(key.picks))
     if mask := _mask_in(key):
+        if mask.indices.ndim == view.ndim:
+            overlaps.check_mask(view, mask.indices)
         selections.assign(view, mask.indices, mask.axis, values)
     elif key.picks:
         region, shift, repeats = _gathered(key)
         region._write(operations.fitted(view, values, region.shape), shift, repeats)
-    elif _is_same_view(view, values):  # as at the end of `x[key] += y`
+    elif overlaps.is_same_view(view, values):  # as at the end of `x[key] += y`
         view._require_writeable(view._extent())
     else:
         operations.write(view, values)
-
-
-def _overwrites_items(view: Any, values: Any) -> bool:
-    """Whether an item of a list may change as the earlier ones are assigned."""
-    own = view._cell
-    later = (as_expr(x)._cell for x in leaves(values)[1:] if isinstance(x, (Value, np.ndarray)))
-    return view._dialect is NUMPY and any(
-        cell is own or (cell.is_shared and own.is_shared and _overlap(cell.array, own.array))
-        for cell in later
-    )
-
-
-def _overlap(x: Any, y: Any) -> bool:
-    return isinstance(x, np.ndarray) and np.may_share_memory(x, y)
-
-
-def _is_same_view(view: Any, other: Any) -> bool:
-    if type(other) is not expr.Expr or (other._cell, other._window) != (view._cell, view._window):
-        return False
-    if view._shift is None or other._shift is None:
-        return view._shift is other._shift
-    return as_node(view._shift) is as_node(other._shift)
 
 
 class At:

@@ -9,7 +9,15 @@ from typing import Any
 
 from matfuse import _core
 from matfuse._tracing import current
-from matfuse._values import accumulating, conventions, foreign, jax_types, numbers, operations
+from matfuse._values import (
+    accumulating,
+    conventions,
+    foreign,
+    jax_types,
+    numbers,
+    operations,
+    overlaps,
+)
 from matfuse._values.dialects import NUMPY, Dialect, dialect_of
 from matfuse._values.expr import quick
 from matfuse._values.value import Value, as_expr, holds_arrays
@@ -74,12 +82,15 @@ def _into(out: Any, result: Any, where: Any = True) -> Any:
     return given
 
 
-def _with_out(traced: Function) -> Function:
+def _with_out(name: str, traced: Function) -> Function:
     def function(*args: Any, out: Any = None, **kwargs: Any) -> Any:
         result = traced(*args, **kwargs)
-        if out is not None and as_expr(out).shape != result.shape:
+        if out is None:
+            return result
+        if as_expr(out).shape != result.shape:
             raise TypeError("`out` has another shape")
-        return result if out is None else _into(out, result)
+        overlaps.check_out(name, as_expr(out), args, kwargs)
+        return _into(out, result)
 
     return function
 
@@ -142,7 +153,7 @@ def _register(module: Any) -> None:
         TABLE.setdefault(id(plain), _creator(plain, CREATORS[name], dialect))
     for name, plain in _members(module, FUNCTIONS):
         if id(plain) not in TABLE:
-            spelled = _spelled(plain, _with_out(_function(name)))
+            spelled = _spelled(plain, _with_out(name, _function(name)))
             operands = REPEATABLE.get(FUNCTIONS[name])
             TABLE[id(plain)] = _core.repeating("o" * operands, spelled) if operands else spelled
 
@@ -160,7 +171,7 @@ def _of_floats(traced: Function) -> Function:
 def _register_scipy(module: Any) -> None:
     for name, plain in _members(module, FUNCTIONS, f"{module.__name__}."):
         is_special = name.startswith("scipy.special")
-        traced = _with_out(_of_floats(_function(name))) if is_special else _function(name)
+        traced = _with_out(name, _of_floats(_function(name))) if is_special else _function(name)
         TABLE[id(plain)] = _spelled(plain, traced)
 
 
@@ -193,7 +204,7 @@ def _at(name: str, x: Any, subscripts: Any, values: Any, /) -> None:
 
 
 def _along_axis(name: str, x: Any, axis: Any = 0, **kwargs: Any) -> Any:
-    return _with_out(_function(name))(x, axis, **kwargs)
+    return _with_out(name, _function(name))(x, axis, **kwargs)
 
 
 def call(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -204,7 +215,7 @@ def call(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def method(name: str, traced: Function) -> Function:
     operands = REPEATABLE.get(traced)
-    plain, traced = foreign.method(name), _with_out(conventions.following(name, traced))
+    plain, traced = foreign.method(name), _with_out(name, conventions.following(name, traced))
     as_in_jax = jax_types.following(plain, traced)
 
     def function(x: Any, /, *args: Any, **kwargs: Any) -> Any:

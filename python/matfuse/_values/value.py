@@ -136,8 +136,11 @@ class Value:
 
     def _write_again(self, node: _core.Node) -> None:
         """For a write whose node shortcuts/repeats.cpp knows from an earlier run."""
+        cell = self._cell
         self._require_writeable(self._extent())
-        self._cell.recording.store(self._cell, node)
+        if cell.is_shared and not cell.is_dirty and cell.recording.overlapping(cell):
+            raise TypeError("the arrays of that run may not have overlapped")  # see overlaps.py
+        cell.recording.store(cell, node)
 
     def _require_writeable(self, window: Window) -> None:
         cell, dialect = self._cell, self._dialect

@@ -10,7 +10,7 @@ import numpy as np
 
 Sizes = tuple[int, ...]
 
-_ORIGIN = 1 << 61  # any address will do, since no element has a byte to read
+_ORIGIN = 1 << 61  # any address will do, since no element is ever read
 MOST_AXES = 6
 
 # In place of a part, for a view that was made while autograd was off, and so is a constant.
@@ -35,12 +35,12 @@ def whole(shape: Sizes, laid_out: Sizes | None) -> Window:
     return Window(0, shape, dense_strides(shape), laid_out or dense_strides(shape))
 
 
-def _ghost(window: Window, strides: Sizes) -> np.ndarray[Any, Any]:
+def _ghost(window: Window, strides: Sizes, itemsize: int = 0) -> np.ndarray[Any, Any]:
     interface = {
         "data": (_ORIGIN + window.offset, not window.is_writeable),
         "shape": window.shape,
         "strides": strides,
-        "typestr": "|V0",
+        "typestr": f"|V{itemsize}",
         "version": 3,
     }
     return np.asarray(types.SimpleNamespace(__array_interface__=interface))
@@ -88,6 +88,13 @@ def reshapes_in_place(shape: Sizes, strides: Sizes, to: Sizes) -> bool:
     except ValueError:
         return False
     return True
+
+
+def may_meet(x: Window, y: Window, low: int, high: int) -> bool:
+    """Whether they may have an element in common, if `x` starts from `low` to `high` after `y`."""
+    swept = Window(low, (high - low + 1, *x.shape), (1, *x.strides), ())
+    fixed = y._replace(offset=0)
+    return np.shares_memory(_ghost(swept, swept.strides, 1), _ghost(fixed, fixed.strides, 1))
 
 
 def is_transposed(strides: Sizes | None) -> bool:
