@@ -10,7 +10,7 @@ from matfuse._arguments import IN_32_BITS, Array, DTypeLike, Ints, dtype_name, i
 from matfuse._libraries import HOST
 from matfuse._tracing import current
 from matfuse._trees import map_leaves
-from matfuse._values import conversions, numbers, operations, windows
+from matfuse._values import conventions, conversions, numbers, operations, windows
 from matfuse._values.dialects import NUMPY, Dialect
 from matfuse._values.expr import Expr, mf
 from matfuse._values.spellings import CREATORS, FUNCTIONS
@@ -33,6 +33,12 @@ def _or_float(dtype: DTypeLike) -> DTypeLike:
     return np.float64 if dtype is None else dtype
 
 
+def _filled(shape: Ints, fill_value: Array, dtype: DTypeLike) -> Array:
+    if type(fill_value) is int and dtype_name(dtype) == "bool":
+        conventions.refuse_huge_ints(fill_value)
+    return mf.full(shape, fill_value, dtype)
+
+
 @_creates
 def _full(dialect: Dialect, shape: Ints, fill_value: Array, dtype: DTypeLike = None) -> Array:
     if dtype is None and dialect.has_own_types:
@@ -42,7 +48,7 @@ def _full(dialect: Dialect, shape: Ints, fill_value: Array, dtype: DTypeLike = N
             name = IN_32_BITS.get(fill.dtype) if dialect.widest_bytes == 4 else None
             return operations.make(_core.weakened, spread, name or fill.dtype)._buffer(dialect)
     dtype = as_expr(fill_value).dtype if dtype is None else dtype
-    values = mf.full(shape, fill_value, dtype)
+    values = _filled(shape, fill_value, dtype)
     return values._buffer(dialect) if isinstance(fill_value, Value) else _new(dialect, values)
 
 
@@ -82,7 +88,7 @@ def _full_like(
     dialect: Dialect, a: Array, fill_value: Array, dtype: DTypeLike = None, *, shape: Any = None
 ) -> Array:
     a = as_expr(a)
-    values = mf.full(a.shape if shape is None else shape, fill_value, dtype or a.dtype)
+    values = _filled(a.shape if shape is None else shape, fill_value, dtype or a.dtype)
     return _laid_out_as(a, values._buffer(_following(dialect, a)))
 
 

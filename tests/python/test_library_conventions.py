@@ -145,3 +145,42 @@ def test_integers_are_rounded_as_numpy_does_at_their_limits(dtype):
         with np.errstate(all="ignore"):
             expected = np.concatenate([np.round(one, n) for one in x[:, None]])
         np.testing.assert_array_equal(result, expected, strict=True)
+
+
+@each(
+    lambda v, n: np.logical_and(v, n),
+    lambda v, n: np.logical_xor(n, v / 2),
+    lambda v, n: np.full_like(v > 1, n),
+    lambda v, n: np.full(3, n, bool) & (v > 1),
+    lambda v, n: np.take(v, n, mode="clip"),
+)
+@pytest.mark.parametrize("number", [2**63, 2**64 - 1, 2**70])
+def test_an_int_beyond_int64_raises_where_numpy_does(function, number):
+    v = counting(3, dtype="uint64")
+    fused = mf.fuse(function)
+    for _ in range(3):
+        fused(v, 1)
+    with pytest.raises(OverflowError):
+        fused(v, number)
+    assert_same_as_plain(HOST, function, v, number, raises=OverflowError)
+
+
+@each(
+    lambda v: np.select([v > 1], [2**63]),
+    lambda v: np.select([v > 1], [1], 2**64 - 1),
+    lambda v: np.select([v > 1], [v > 2], default=2**63),
+    lambda v: np.concatenate([v > 1, 2**63], None),
+)
+def test_an_int_beyond_int64_wraps_where_it_does_in_numpy(function):
+    assert_same_as_plain(HOST, function, counting(3))
+
+
+def test_the_items_of_a_list_are_cast_one_by_one():
+    def assign(signed, unsigned):
+        unsigned[:] = [2**63 + 1, 1]
+        signed[0] = [2**53 + 1, 1.5]
+        signed[1] = [signed[0, 0], 0.5]
+        return np.array([unsigned[0], signed[0, 1]], "uint64")
+
+    arrays = np.zeros((2, 2), "int64"), np.zeros(2, "uint64")
+    assert_same_as_plain(HOST, assign, *arrays, whole=True)

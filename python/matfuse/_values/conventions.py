@@ -5,6 +5,7 @@ from typing import Any
 
 from matfuse import _core
 from matfuse._tracing import current
+from matfuse._trees import leaves
 from matfuse._values import numbers, operations
 from matfuse._values.dialects import NUMPY
 from matfuse._values.expr import Expr
@@ -23,6 +24,8 @@ _OF_ARRAYS_ALONE = frozenset(("atleast_1d", "atleast_2d", "broadcast_arrays", "e
 _OF_NUMBERS = frozenset(("imag", "real", "result_type", *_core.dtypes))
 # These are given lists of operands, among which a number adapts to the arrays.
 _OF_LISTS = frozenset(("concat", "concatenate", "select"))
+# These make an int64 of Python's int, unless an array gives it another type.
+_OF_INT64 = _OF_LISTS | {"take"}
 # Their errors may be about memory that the library would write to without complaint.
 _WRITING = frozenset(("copyto", "fill", "fill_diagonal"))
 
@@ -35,6 +38,12 @@ def as_in_array(value: Any) -> Any:
         return value
     node = as_node(value)
     return operations.make(_core.astype, node, node.dtype)
+
+
+def refuse_huge_ints(values: Any) -> None:
+    """For where NumPy makes an int64 of Python's int, and so raises or wraps."""
+    if any(type(x) is int and not -(2**63) <= x < 2**63 for x in leaves(values)):
+        raise TypeError("an int does not fit in int64")
 
 
 def _is_mixed(value: Any) -> bool:
@@ -58,6 +67,8 @@ def _is_made_an_array(name: str, args: Any) -> bool:
 
 
 def _typed(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    if name in _OF_INT64:
+        refuse_huge_ints((args, kwargs))
     if name in _OF_ARRAYS_ALONE:
         return map(as_in_array, args), kwargs
     if args and type(args[0]) is not Expr and _is_made_an_array(name, args):

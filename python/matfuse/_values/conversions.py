@@ -10,6 +10,7 @@ from matfuse._python import handlers
 from matfuse._tracing import build, current, literal
 from matfuse._values import expr, numbers
 from matfuse._values.dialects import NUMPY
+from matfuse._values.value import as_node
 
 
 def fitting(value: Any, dtype: np.dtype[Any], *, casts_scalars: bool = False) -> Any:
@@ -18,7 +19,7 @@ def fitting(value: Any, dtype: np.dtype[Any], *, casts_scalars: bool = False) ->
         return value
     current.recording.misgivings += 1
     if type(value) in (list, tuple):
-        return type(value)(fitting(item, dtype) for item in value)
+        return type(value)(_cast(fitting(item, dtype), dtype) for item in value)
     limits = np.iinfo(dtype)
     if isinstance(value, (float, int, np.floating, np.integer)):
         number = int(value) if isinstance(value, (int, np.integer)) else float(value)
@@ -37,6 +38,15 @@ def fitting(value: Any, dtype: np.dtype[Any], *, casts_scalars: bool = False) ->
     node = value._read()
     message = f"cannot convert a number to {dtype}: it is NaN, or out of that type's range."
     return expr.Expr(build(_core.checked, node, _is_within(node, limits), message))
+
+
+def _cast(item: Any, dtype: np.dtype[Any]) -> Any:
+    """A list's items are cast one by one. A type that they have in common may round them."""
+    if type(item) is numbers.Number:
+        item._require_fit(dtype)
+    if isinstance(item, (expr.Expr, np.ndarray)):
+        return expr.Expr(build(_core.astype, as_node(item), dtype.name))
+    return dtype.type(item) if isinstance(item, (int, np.integer, float)) else item
 
 
 def _is_within(node: _core.Node, limits: "np.iinfo[Any]") -> Any:

@@ -56,13 +56,15 @@ _unregistered = dict.fromkeys(
 
 
 def _ufunc(name: str) -> Function:
-    arity = _ARITIES[name]
+    arity, is_logical = _ARITIES[name], name.startswith("logical")
 
     def traced(*args: Any, out: Any = None, where: Any = True) -> Any:
         if len(args) == arity + 1:
             *args, out = args  # type: ignore[assignment]
         if len(args) != arity or (where is not True and out is None):
             raise TypeError("its arguments are unusual")
+        if is_logical:
+            conventions.refuse_huge_ints(args)
         result = operations.in_dialect(name, *args)
         if all(map(numbers.is_number, args)) and result.dtype.kind == "i":
             result = result.astype(result.dtype)  # no longer Python's int, which would adapt
