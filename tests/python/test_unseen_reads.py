@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import matfuse as mf
+from matfuse._python.kinds import own_hashes
 from plain_oracle import HOST, assert_plan_does_not_grow, counting, same, scenario, whole
 
 
@@ -427,3 +428,39 @@ def test_a_stored_slice_of_a_list_is_current(fuse, xp):
     f = fuse(lambda x: x * sum(rates[first]))
     for stop[...] in 1, 1, 2:
         yield f(counting(2))
+
+
+TABLES = {
+    "a large dict": lambda key: dict.fromkeys([*range(3, 5000), key]),
+    "a large OrderedDict": lambda key: collections.OrderedDict.fromkeys([key, *range(3, 5000)]),
+    "a defaultdict": lambda key: collections.defaultdict(int, {key: 0}),
+    "a UserDict": lambda key: collections.UserDict({key: 0}),
+    "a ChainMap": lambda key: collections.ChainMap({key: 0}),
+    "a view": lambda key: {key: 0}.keys(),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("is_pending", [True, False], ids=["a pending write", "a replay"])
+def test_keys_that_no_watch_meets_are_current(name, is_pending, request):
+    class Key:
+        def __hash__(self):
+            return 2
+
+        def __eq__(self, other):
+            return bool(one == other)
+
+    @mf.fuse
+    def holds_two(value):
+        if is_pending:
+            one[...] = value
+        return 2 in table
+
+    one = np.array(1)
+    table = TABLES[name](Key())
+    met = set(own_hashes)
+    request.addfinalizer(lambda: own_hashes.update(met))
+    own_hashes.clear()  # as if no other test had run
+    for value in 2, 1, 1, 2, 0, 2:
+        one[...] = 0 if is_pending else value
+        assert holds_two(np.array(value)) == (value == 2)

@@ -92,6 +92,8 @@ def expose_keys(value: Any) -> None:
     recording.exposed[mark] = None
     if kind in (dict, list, tuple) and hooks.PLAIN.issuperset(map(type, value)):
         return
+    if isinstance(value, dict) and _is_inert(dict.keys(value)):
+        return
     for part, _ in _within((value,)):
         if has_own_hash(type(part)) and escapes.expose(recording, part):
             recording.effect(f"a {type(part).__name__} runs code of its own")

@@ -66,11 +66,16 @@ def _see(value: Any) -> Any:
         recording.has_unseen_generator |= type(value) is types.GeneratorType
     elif recording.watch or recording.trials:
         _note_if_opaque(recording, value)
-    if own_hashes or kind is set:  # no watch meets the items of a set
+    if own_hashes or kind is set or (recording.watch and _hides_keys(recording.watch, value)):
         contents.expose_keys(value)
     if issubclass(kind, collections.defaultdict):
         _expose_factory(recording, value.default_factory)
     return value
+
+
+def _hides_keys(watch: Any, value: Any) -> bool:
+    """Whether it may have keys of a class that the watch has not met, as any set may."""
+    return id(value) in watch.opaque and not isinstance(value, (list, tuple))
 
 
 def _expose_factory(recording: Recording, factory: Any) -> None:
