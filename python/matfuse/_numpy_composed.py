@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from matfuse import _core
 from matfuse._arguments import Array, Ints, integers
 from matfuse._numpy_functions import spells, split_as
-from matfuse._python import hooks
+from matfuse._python import contents, hooks
 from matfuse._python.handlers import refuse_if_awaited
 from matfuse._values import operations
 from matfuse._values.expr import mf
@@ -121,9 +121,10 @@ class _Joiner:
         self._plain = plain
 
     def __getitem__(self, key: Any) -> Array:
-        if not holds_arrays(key):
+        if self._plain not in (np.r_, np.c_) or not holds_arrays(key):
+            contents.reveal(key)
             return self._plain[key]
         return operations.attempt(_joined, operator.getitem, (self._plain, key), {})
 
 
-hooks.JOINERS |= {id(plain): _Joiner(plain) for plain in (np.r_, np.c_)}
+hooks.JOINERS |= {id(plain): _Joiner(plain) for plain in (np.r_, np.c_, np.mgrid, np.ogrid)}

@@ -396,6 +396,18 @@ SIZINGS = {
     "reshape": lambda x, h: x.reshape(h.shape) * 1,
     "shifts": lambda x, h: np.roll(x, h.list, 0),
     "cuts": lambda x, h: np.split(x, h.list)[0] * 1,
+    "a slice of a list": lambda x, h: x * sum([1, 2, 3][h.slice]),
+    "a slice of a range": lambda x, h: x * len(range(9)[h.slices[0]]),
+    "a slice, with no source": eval("lambda x, h: x * sum([1, 2, 3][h.slice])"),
+    "indices": lambda x, h: x * h.slice.indices(9)[1],
+    "equal slices": lambda x, h: x * (h.slices == (slice(2, None),)),
+    "the text of slices": lambda x, h: x * f"{h.slices}".count("2"),
+    "itemgetter": lambda x, h: x * sum(h.getter([1, 2, 3])),
+    "r_": lambda x, h: np.r_[h.slice, x],
+    "r_ of stored slices": lambda x, h: np.r_[h.slices],
+    "r_ by getitem": lambda x, h: operator.getitem(np.r_, h.slices),
+    "r_ by another name": lambda x, h: h.join[h.shape],
+    "mgrid": lambda x, h: np.mgrid[h.grid],
     "rows of widths": lambda x, h: np.pad(x, h.widths),
 }
 
@@ -408,6 +420,8 @@ def test_arrays_among_stored_sizes_are_current(name):
         held = types.SimpleNamespace(
             slice=slice(n), slices=(slice(n, None),), shape=(n, rest), list=[n], widths=[pair]
         )
+
+        held.grid, held.getter, held.join = (slice(n),) * 2, operator.itemgetter(slice(n)), np.r_
 
         def written(x, values):
             pair[:] = values

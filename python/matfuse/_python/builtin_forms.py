@@ -173,6 +173,16 @@ def _attributes_of(getter: Any, owner: Any, /) -> Any:
     return found if len(found) > 1 else found[0]
 
 
+@replaces(operator.getitem)
+def _item_of(plain: Function, owner: Any, key: Any, /) -> Any:
+    return plain(hooks.joiner(owner), key)
+
+
+def _items_of(getter: Any, owner: Any, /) -> Any:
+    found = tuple(hooks.joiner(owner)[key] for key in hooks.each(getter.__reduce__()[1]))
+    return found if len(found) > 1 else found[0]
+
+
 def _method_of(caller: Any, owner: Any, /) -> Any:
     make, args = caller.__reduce__()
     name, *args = getattr(make, "args", ()) + args  # with keywords, it is a partial
@@ -183,6 +193,7 @@ def _method_of(caller: Any, owner: Any, /) -> Any:
 # By the type of the object that is called.
 OF_OBJECTS: dict[type, Function] = {
     operator.attrgetter: _attributes_of,
+    operator.itemgetter: _items_of,
     operator.methodcaller: _method_of,
 }
 

@@ -43,6 +43,8 @@ def _is_inert(values: Any) -> bool:
 def _parts(value: Any, sort: Sort) -> list[Any]:
     """Those that a comparison of it may reach, or a loop over it if it is a view or an iterator."""
     kind: Any = type(value)
+    if kind is slice:
+        return [value.start, value.stop, value.step]
     is_holder = sort in _HOLDERS or kind is frozenset
     if not is_holder or (kind.__eq__ is object.__eq__ and not hasattr(kind, "__iter__")):
         return []
@@ -128,7 +130,7 @@ def comparable(value: Any) -> Any:
     if kind is list or kind is tuple:
         is_ready = hooks.PLAIN.issuperset(map(type, value)) or _is_inert(value)
         return value if is_ready else kind(map(comparable, value))
-    if (sort := sort_of(kind)) in _HOLDERS:
+    if (sort := sort_of(kind)) in _HOLDERS or kind is slice:
         reveal(value)
     return hooks.see(value) if sort in _SEEN else value
 

@@ -52,6 +52,9 @@ def _search(roots: Iterable[Any], visit: Callable[[Any], Any]) -> Iterator[None]
             items = changed(value)
             kind = tuple if isinstance(value, tuple) else type(value)
             return value if items is None else getattr(value, "_make", kind)(items)
+        if type(value) is slice:
+            bounds = changed((value.start, value.stop, value.step))
+            return value if bounds is None else slice(*bounds)
         if sort is not Sort.CONSTANT and id(value) not in seen:
             seen[id(value)] = value
             if _may_have_traced_keys(value) and (keys := changed(value)):

@@ -35,7 +35,7 @@ from matfuse._values.numbers import Number
 from matfuse._values.recording import Recording
 from matfuse._values.value import Value
 
-PLAIN = {Expr, Number, int, float, bool, str, type(None), np.float64, slice, range}
+PLAIN = {Expr, Number, int, float, bool, str, type(None), np.float64, range}
 PLAIN |= {np.ufunc, type(np.sum), types.ModuleType}
 
 # Only a watched run minds their attributes, which seldom change. Others read them by a shortcut.
@@ -54,8 +54,11 @@ def _see(value: Any) -> Any:
     recording = current.recording
     if recording is None:
         return unrolling.made_real(value) if isinstance(value, (Value, tuple)) else value
-    sort = sort_of(kind := type(value))
-    if sort is Sort.ARRAY:
+    if (kind := type(value)) is slice:  # Python reads its bounds through no hook
+        if not PLAIN.issuperset((type(value.start), type(value.stop), type(value.step))):
+            contents.reveal(value)
+        return value
+    if (sort := sort_of(kind)) is Sort.ARRAY:
         return lifting.lift_or_leave(value, is_volatile=recording.has_unseen_generator)
     is_active = is_active_class(value) if issubclass(kind, type) else sort is Sort.ACTIVE
     if is_active and not _is_followed_generator(value):
@@ -234,9 +237,8 @@ class _Items:
         self._owner[key] = value
 
 
-def joiner(owner: Any) -> Any:
-    """The owner in `owner[key]`, if it has the name of NumPy's `r_` or `c_`."""
-    return JOINERS.get(id(owner), owner)
+# The owner in `owner[key]`, if that may be NumPy's `r_` or the like, which looks into its key.
+joiner = _core.passing(_TABLES, lambda owner: JOINERS.get(id(owner), owner))
 
 
 def items(owner: Any) -> Any:
@@ -332,7 +334,10 @@ def managed(manager: Any) -> Any:
 
 def shown(value: Any, to: str) -> Any:
     """A value whose type Python looks at."""
-    sorts = {sort_of(type(leaf)) for leaf in leaves(value)}
+    kinds = set(map(type, leaves(value)))
+    if slice in kinds:
+        contents.reveal(value)
+    sorts = set(map(sort_of, kinds))
     if (
         to == "formatting"
         and current.recording

@@ -26,6 +26,7 @@ _UNCOPIED = (
     ast.Global,
     ast.Nonlocal,
 )
+_SPELLED_KEYS = (ast.Constant, ast.Slice, ast.Tuple, ast.UnaryOp)  # all their parts are seen
 _STEPPABLE = ("enumerate", "zip", "reversed")
 _LOOKING_OPERATORS = {ast.BitOr: "pairs", ast.Mod: "modulus"}  # with `=`, and their operand's hook
 
@@ -211,8 +212,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         name = getattr(node.value, "attr", None) or getattr(node.value, "id", None)
+        may_join = name in ("r_", "c_") or not isinstance(node.slice, _SPELLED_KEYS)
         self.generic_visit(node)
-        if name in ("r_", "c_") and isinstance(node.ctx, ast.Load):
+        if may_join and isinstance(node.ctx, ast.Load):
             node.value = _hook("joiner", node, node.value)
         return _hook("see", node, node) if isinstance(node.ctx, ast.Load) else node
 

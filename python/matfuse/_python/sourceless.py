@@ -13,7 +13,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from matfuse._python import escapes, hooks
+from matfuse._python import contents, escapes, hooks
 from matfuse._python.kinds import Sort, is_users, sort_of
 from matfuse._python.places import UNBOUND, Place
 from matfuse._python.source import codes_in
@@ -57,6 +57,7 @@ def _replaced(value: Any) -> Any:
     elif sort is Sort.CONTAINER and all(
         sort_of(type(leaf)) in (Sort.CONSTANT, Sort.VALUE) for leaf in leaves(value)
     ):
+        contents.reveal(value)  # for the bounds of slices
         return hooks.see(value)
     elif isinstance(value, tuple):
         return map_leaves(_replaced, value)
