@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import matfuse as mf
-from plain_oracle import counting, mixed, same
+from matfuse._values import operations, recording
+from plain_oracle import HOST, assert_same_as_plain, counting, mixed, same
 from support import captured
 
 
@@ -183,3 +184,22 @@ def test_a_builtin_that_runs_through_an_array_is_such_a_loop(drain):
     fused, x = mf.fuse(drain), counting(10_000)
     assert fused(x) == drain(x)
     assert len(fused._programs._planned) < 40
+
+
+MASKED = [
+    "m = b > 2; a[m] += b[m]",
+    "given[...] = b > 2; a[given] += b[given]",
+    "a[b > 2] += b[b > 2]",
+    "m = b > 2; kept = b[m]; b[0] += 1; a[m] += kept",
+]
+
+
+@pytest.mark.parametrize("statement", MASKED)
+def test_the_end_of_a_piece_does_not_part_the_uses_of_a_mask(statement, monkeypatch):
+    namespace = {}
+    exec(f"def f(a, b, given):\n for _ in range(60): {statement}; b[...] = b[::-1]", namespace)
+    arguments = np.zeros(5), np.arange(5.0), np.zeros(5, bool)
+    monkeypatch.setattr(recording, "PIECE", 0)
+    for longest in range(40, 52):
+        monkeypatch.setattr(operations, "LONGEST_PIECE", longest)
+        assert_same_as_plain(HOST, namespace["f"], *arguments, whole=True)

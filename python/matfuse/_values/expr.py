@@ -123,6 +123,7 @@ def _subscripted(x: Any, key: Any) -> Any:
 
 def _assign(x: Any, key: Any, values: Any) -> None:
     operations.attempt(indexing.put, operator.setitem, (x, key, values), {})
+    operations.end_statement()
 
 
 def _transposed(x: Any) -> Any:

@@ -18,6 +18,7 @@ from matfuse._values.value import Value, as_expr, as_node
 Function = Callable[..., Any]
 
 _MOST_RESTARTS = 64
+_LONGEST_STATEMENT = 256  # in operations: for so long, a piece waits for an assignment to end it
 _SEQUENCES = (list, tuple)
 _HIGHEST_CHEAP_POWER = 16  # the core may multiply it out, if it is a constant
 
@@ -32,7 +33,7 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
     if recording is not None:
         if recording.is_building:
             return traced(*args, **kwargs)
-        if len(recording.cells) > LONGEST_PIECE:
+        if len(recording.cells) > LONGEST_PIECE + _LONGEST_STATEMENT:
             recording.needs_tracing |= plain is None
             recording.pause()
     if current.recording is None:
@@ -68,6 +69,13 @@ def attempt(traced: Function, plain: Function | None, args: Any, kwargs: dict[st
         if is_objection:
             error.add_note(str(lack))
         raise
+
+
+def end_statement() -> None:
+    """The best place to end a piece. Within `a[b > 0] = c[b > 0]`, that would part the masks."""
+    recording = current.recording
+    if recording and len(recording.cells) > LONGEST_PIECE and not recording.is_building:
+        recording.pause()
 
 
 def _adjust(recording: Recording, result: Any, operands: list[Any], follows_library: bool) -> None:

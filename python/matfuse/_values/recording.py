@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matfuse._values.trials import Trial
 
 # In operations. A graph is computed at the first step of a loop after it has grown this long, or
-# failing that at the first operation after the second size.
+# failing that at the first assignment after the second size: see operations.py.
 PIECE = 4096
 LONGEST_PIECE = 8192
 _LONGEST_BODY = 32768
@@ -33,8 +33,8 @@ _LONGEST_BODY = 32768
 _Held = weakref.ref[Cell]
 
 _NOTHING = np.empty(0)
-_array_of, _node_of, _slot_of, _is_dirty = map(
-    operator.attrgetter, ("array", "node", "slot", "is_dirty")
+_array_of, _node_of, _slot_of, _is_dirty, _is_shared = map(
+    operator.attrgetter, ("array", "node", "slot", "is_dirty", "is_shared")
 )
 
 
@@ -278,7 +278,21 @@ class Recording:
         self.is_pure = False
         if self.target is not None:
             self._explain(f"piece: {callers_line()}: the graph is long, so it runs in pieces")
+        masks: dict[_core.Node, list[Cell]] = {}
+        for cell in alive(self.cells):
+            if cell.node and cell.node.dtype == "bool":
+                masks.setdefault(cell.node, []).append(cell)
         self.flush()
+        for cells in masks.values():
+            self._keep_equal(sorted(cells, key=_is_shared))
+
+    def _keep_equal(self, cells: list[Cell]) -> None:
+        """Gives them one node again, which is how `a[m] = b[m]` knows its masks for the same."""
+        *copies, model = cells
+        for cell in copies:
+            if not (cell.node or cell.is_shared):
+                cell.node = model.node or self.load(model)
+                self.cells.append(weakref.ref(cell))
 
     def _plan(self, dirty: list[Cell]) -> tuple[_core.Call, Planned]:
         inputs = call_on(*self.arrays)
