@@ -125,6 +125,80 @@ def test_a_result_has_a_derivative_by_an_argument_that_was_updated(normal):
     assert_close(outcome(mf.fuse(update)), outcome(update))
 
 
+def viewed_without_autograd(w):
+    with torch.no_grad():
+        row, turned = w[1], (w * 2).T
+    return row, turned, row * 2, row[[0, 2]], w * (2 if row.requires_grad else 3)
+
+
+def viewed_with_autograd(w):
+    row = w[0]
+    with torch.enable_grad():
+        return row, w.T, row * w[1]
+
+
+def viewed_around_a_break(w):
+    return w.T if w.real.sum() != 0 else w, w[0]
+
+
+@pytest.mark.parametrize(
+    "function", [viewed_without_autograd, viewed_with_autograd, viewed_around_a_break]
+)
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_a_view_keeps_the_mode_in_which_it_was_made(normal, function, dtype, is_enabled):
+    (w,) = normal((3, 3))
+    w = w.detach().to(getattr(torch, dtype)).requires_grad_()
+
+    def outcome(function):
+        with torch.set_grad_enabled(is_enabled):
+            results = function(w)
+        losses = [(x.abs().sum() + 0 * w.abs().sum()) for x in results]
+        gradients = [torch.autograd.grad(x, w, retain_graph=True) for x in losses]
+        return results, [x.requires_grad for x in results], gradients
+
+    fused = mf.fuse(function)
+    for _ in range(4):
+        assert_close(outcome(fused), outcome(function))
+
+
+@pytest.mark.parametrize(
+    "statement", ["a += a.T", "a -= a[0]", "a[1:] = a[:-1]", "a[1:] += b[:-1]", "a @ a.float()"]
+)
+def test_what_pytorch_refuses_is_refused(normal, statement):
+    namespace = {}
+    exec(f"def f(a, b): {statement}", namespace)
+    a = normal((3, 3))[0].detach()
+    for function in namespace["f"], mf.fuse(namespace["f"]):
+        with pytest.raises(RuntimeError):
+            function(a, a[:])
+
+
+def test_an_overlap_that_pytorch_overlooks_is_left_to_it():
+    def spread(a):
+        a[:, 1:] += a[:, :-1]
+        return a
+
+    fused = mf.fuse(spread)
+    for _ in range(4):
+        assert_close(fused(torch.ones(3, 4)), spread(torch.ones(3, 4)))
+
+
+def test_rows_and_columns_of_one_tensor_stay_in_a_rolled_loop(normal):
+    def mix(a):
+        a += a
+        for i in range(8):
+            for j in range(8):
+                a[i] -= a[j]
+                a[:, i] += a[:, j]
+        return a
+
+    a = normal((8, 8))[0].detach()
+    fused = mf.fuse(mix, whole=True)
+    assert_close(fused(a.clone()), mix(a.clone()))
+    assert len(fused.explain(a, target="cpu").steps) < 20
+
+
 def test_our_gradient_refuses_to_ignore_no_grad(normal):
     w, x = (tensor.detach() for tensor in normal((3, 3), (4, 3)))
     with pytest.raises(TypeError, match="stop_gradient"):

@@ -6,6 +6,7 @@ import math
 import operator
 import sys
 import types
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,8 @@ class Dialect:
     takes_host_arrays = False  # as operands of its arrays on a GPU
     has_history = False  # an array knows what it was made from, unless that is switched off
     has_conjugate_views = False
+    buffers_overlaps = True  # as a rule, a write reads all of its source first
+    casts_factors = True  # of a matrix product, to one type
     ranks_by_axes = False  # an array with no axes takes the type of one of its kind that has some
     has_own_types = False  # for each function: see jax_types.py
     default_float = "float64"  # for a quotient of integers, and the like
@@ -143,6 +146,7 @@ class _CuPy(Dialect):
 
 class _PyTorch(Dialect):
     keeps_float32 = has_history = has_conjugate_views = ranks_by_axes = True
+    buffers_overlaps = casts_factors = False
     default_float = "float32"
 
     def __init__(self, array_type: type, module: Any) -> None:
@@ -164,6 +168,11 @@ class _PyTorch(Dialect):
 
     def is_frozen(self, array: Array) -> bool:
         return getattr(array, "requires_grad", False) and not self.module.is_grad_enabled()
+
+    def following(self, array: Array, is_followed: bool) -> Any:
+        """A block in which autograd follows what is made of the tensor, or does not."""
+        is_as_wanted = not array.requires_grad or self.module.is_grad_enabled() == is_followed
+        return nullcontext() if is_as_wanted else self.module.set_grad_enabled(is_followed)
 
     def means_otherwise(self, method: str, args: Any, kwargs: dict[str, Any]) -> bool:
         if kwargs.keys() & {"axis", "ddof", "keepdims"}:

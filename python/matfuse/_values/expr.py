@@ -18,7 +18,7 @@ from matfuse._values.cells import Cell
 from matfuse._values.dialects import kind_of
 from matfuse._values.programs import Programs
 from matfuse._values.recording import LONGEST_PIECE, Recording, input_node
-from matfuse._values.value import Value
+from matfuse._values.value import Value, as_node
 
 # The operations are written in terms of Expr, so its methods look them up only when called.
 mf: Any = sys.modules["matfuse"]
@@ -35,11 +35,19 @@ def _multiply(x: Any, y: Any) -> Any:
     return operations.in_dialect("multiply", x, y)
 
 
+def _matmul(x: Any, y: Any) -> Any:
+    if not current.recording.dialect.casts_factors:
+        nodes = as_node(x), as_node(y)
+        if nodes[0].dtype != nodes[1].dtype and not any(node.weak for node in nodes):
+            raise TypeError("its factors differ in type")
+    return mf.matmul(x, y)
+
+
 def _traced(name: str) -> Method:
     if name == "multiply":
         return _multiply
     if name == "matmul":
-        return lambda x, y: mf.matmul(x, y)
+        return _matmul
     return lambda *operands: operations.in_dialect(name, *operands)
 
 
@@ -73,6 +81,8 @@ def _in_place(name: str, forward: Method, plain: Method) -> Method:
     compute = _traced(name)
 
     def traced(x: Any, y: Any) -> Any:
+        if not current.recording.dialect.buffers_overlaps:
+            overlaps.check_tensors(x, y)
         result = compute(x, y)
         if type(x) is type(result) is Expr and x._cell.is_on_host:
             result._cell.is_on_host = type(y) is not Expr or y._cell.is_on_host
@@ -321,4 +331,4 @@ _core.set_model(
 
 _EXPORTS = {"__cuda_array_interface__", "__dlpack__", "__dlpack_device__"}
 
-from matfuse._values import foreign, indexing, jax_types, lifting, operations  # noqa: E402
+from matfuse._values import foreign, indexing, jax_types, lifting, operations, overlaps  # noqa: E402

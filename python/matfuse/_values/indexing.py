@@ -210,7 +210,9 @@ def put(x: Any, subscripts: Any, values: Any) -> None:
         raise TypeError("a number cannot be assigned to")
     key = parse(x._own(), subscripts)
     view = key.view
-    if not key.picks:
+    if not view._dialect.buffers_overlaps:
+        overlaps.check_tensors(view, values, allows_element=True)
+    elif not key.picks:
         overlaps.check_assignment(view, values)
     values = conversions.fitting(values, view.dtype, casts_scalars=bool(key.picks))
     if mask := _mask_in(key):

@@ -172,7 +172,27 @@ def view_of(value: Any) -> Array:
         return cell.array
     if value._shift is not None:
         window = window._replace(offset=window.offset + int(elements(value._shift, "")))
-    return windows.shown(cell.array, cell.strides, window, dialect_of(type(cell.array)))
+    dialect: Any = dialect_of(type(cell.array))
+    if dialect.has_history and window.part in ("", windows.FROZEN):
+        with dialect.following(cell.array, not window.part):  # as when the view was made
+            return windows.shown(cell.array, cell.strides, window, dialect)
+    return windows.shown(cell.array, cell.strides, window, dialect)
+
+
+def frozen(cell: Cell) -> Any:
+    """A view of it, made with autograd off. That requires gradients, but passes none on."""
+    if cell.is_dirty:
+        raise RuntimeError(
+            "a view was made under `torch.no_grad()`, and is used after its tensor has changed "
+            "outside it. Make the view again, or use a `.clone()`."
+        )
+    lifted, key = cell.recording.lifted, ~id(cell.array)  # which is no object's identity
+    if key in lifted and (known := lifted[key]()):
+        return expr.Expr._of(known)
+    whole = windows.whole(cell.shape, cell.strides)._replace(part=windows.FROZEN)
+    view = lift(view_of(expr.Expr._of(cell, whole)))
+    lifted[key] = weakref.ref(view._cell)
+    return view
 
 
 def known(value: Any) -> Array | None:

@@ -1,7 +1,7 @@
-"""Writes in which NumPy overlooks that it overwrites what it has yet to read.
+"""Writes in which NumPy or PyTorch overlooks that it overwrites what it has yet to read.
 
 A plan reads first, as NumPy does in all other cases. So each check here raises TypeError, which
-leaves the write to NumPy.
+leaves the write to the library.
 """
 
 import math
@@ -85,6 +85,22 @@ def check_out(name: str, target: Any, args: Any, kwargs: dict[str, Any]) -> None
             _check_apart(target, part)
 
 
+def check_tensors(target: Any, values: Any, *, allows_element: bool = False) -> None:
+    """PyTorch buffers nothing. It refuses some overlaps, and overlooks the others."""
+    if not (type(target) is type(values) is expr.Expr) or (allows_element and not values.ndim):
+        return
+    target, source = target._own(), values._own()
+    cell, other, recording = target._cell, source._cell, target._recording
+    if cell is other:
+        overlaps = not is_same_view(target, source) and _may_meet(target, source, may_coincide=True)
+    elif overlaps := cell.is_shared and other.is_shared:
+        recording.follow_overlapping_writes(cell)
+        recording.follow_overlapping_writes(other)
+        overlaps = other in recording.overlapping(cell)
+    if overlaps:
+        raise TypeError("PyTorch may overwrite a part of the source before it reads that")
+
+
 def is_same_view(view: Any, other: Any) -> bool:
     if type(other) is not expr.Expr or other._cell is not view._cell:
         return False
@@ -143,12 +159,18 @@ def _offsets_apart(x: Any, y: Any) -> Bounds | None:
     return fixed.plus(numbers.bounds_of(shifts[0])).minus(numbers.bounds_of(shifts[1]))
 
 
-def _may_meet(x: Any, y: Any) -> bool:
+def _may_meet(x: Any, y: Any, *, may_coincide: bool = False) -> bool:
     if x._cell is not y._cell:
         is_fixed = x._shift is y._shift is None
         return not is_fixed or np.shares_memory(lifting.view_of(x), lifting.view_of(y))
-    distance = _offsets_apart(x, y)
-    return distance is None or windows.may_meet(x._extent(), y._extent(), *distance.span()[:2])
+    if (bounds := _offsets_apart(x, y)) is None:
+        return True
+    low, high, _ = bounds.span()
+    step = math.gcd(*(factor for _, factor in bounds.terms), not bounds.is_affine) or 1
+    parts = [range(low, high + 1, step)]
+    if may_coincide and 0 in parts[0] and x._extent()[1:3] == y._extent()[1:3]:
+        parts = [range(low, 0, step), range(step, high + 1, step)]
+    return any(windows.may_meet(x._extent(), y._extent(), part) for part in parts)
 
 
 def _distances(x: Any, y: Any) -> Any:

@@ -35,7 +35,7 @@ class Value:
 
     @classmethod
     def _of(cls, cell: Cell, window: Window | None = None, shift: Any = None) -> Self:
-        if window and not window.part and _is_frozen(cell) and cell.dtype not in _PARTS:
+        if window and not window.part and _is_frozen(cell):
             window = window._replace(part=windows.FROZEN)
         value = cls.__new__(cls)
         value._cell, value._window, value._shift = cell, window, shift
@@ -110,9 +110,10 @@ class Value:
         node = cell.node or recording.load(cell)
         if window is None:
             return node
-        if window.part:
-            is_frozen = window.part == windows.FROZEN
-            node = build(_core.stop_gradient if is_frozen else _core.rows[window.part], node)
+        if window.part == windows.FROZEN:
+            node = node if _is_frozen(cell) else lifting.frozen(cell)._read()
+        elif window.part:
+            node = build(_core.rows[window.part], node)
         if self._shift is not None:
             return numbers.read_shifted(node, window, self._shift)  # type: ignore[no-any-return]
         return build(_core.extract, node, *window[:3], None)  # type: ignore[no-any-return]
@@ -190,6 +191,9 @@ class Value:
             raise TypeError("the tensor is a conjugated view")
         if base._dtype_name not in _PARTS and part == "real":
             return base
+        is_frozen = base._extent().part == windows.FROZEN or _is_frozen(base._cell)
+        if is_frozen and base._recording.epoch:  # before that, autograd has not been switched
+            raise TypeError("a view is made with autograd off")
         if base._is_scalar or not base._dialect.is_mutable:
             return expr.Expr(build(_core.rows[part], base._read()))
         if base._dtype_name in _PARTS:
@@ -227,10 +231,11 @@ class Value:
 
 
 def _is_frozen(cell: Cell) -> bool:
-    """To switch autograd off ends a graph, so in the first one there is nothing to tell apart."""
     recording = cell.recording
-    recording.misgivings += recording.dialect.has_history
-    return recording.epoch > 0 and recording.dialect.is_frozen(cell.array)
+    if not recording.dialect.has_history:
+        return False
+    recording.misgivings += 1
+    return recording.dialect.is_frozen(cell.array)
 
 
 def _with_part(whole: _core.Node, part: str, values: _core.Node) -> Any:

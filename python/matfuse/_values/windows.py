@@ -13,7 +13,7 @@ Sizes = tuple[int, ...]
 _ORIGIN = 1 << 61  # any address will do, since no element is ever read
 MOST_AXES = 6
 
-# In place of a part, for a view that was made while autograd was off, and so is a constant.
+# In place of a part, for a view that was made while autograd was off. No gradient goes through it.
 FROZEN = "frozen"
 
 
@@ -90,9 +90,9 @@ def reshapes_in_place(shape: Sizes, strides: Sizes, to: Sizes) -> bool:
     return True
 
 
-def may_meet(x: Window, y: Window, low: int, high: int) -> bool:
-    """Whether they may have an element in common, if `x` starts from `low` to `high` after `y`."""
-    swept = Window(low, (high - low + 1, *x.shape), (1, *x.strides), ())
+def may_meet(x: Window, y: Window, distances: range) -> bool:
+    """Whether they have an element in common, if `x` starts at one of the distances after `y`."""
+    swept = Window(distances.start, (len(distances), *x.shape), (distances.step, *x.strides), ())
     fixed = y._replace(offset=0)
     return np.shares_memory(_ghost(swept, swept.strides, 1), _ghost(fixed, fixed.strides, 1))
 
@@ -107,7 +107,7 @@ def shown(array: Any, laid_out: Sizes | None, window: Window, dialect: Any) -> A
     if window.part:
         view = shown(array, laid_out, window._replace(part=""), dialect)
         if window.part == FROZEN:
-            return view.detach()
+            return view
         return view.conj() if window.part == "conj" else getattr(view, window.part)
     offset = window.offset if 0 not in window.shape else 0
     start = offset
