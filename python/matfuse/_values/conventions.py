@@ -5,7 +5,6 @@ from typing import Any
 
 from matfuse import _core
 from matfuse._tracing import current
-from matfuse._trees import leaves
 from matfuse._values import numbers, operations
 from matfuse._values.dialects import NUMPY
 from matfuse._values.expr import Expr
@@ -40,10 +39,13 @@ def as_in_array(value: Any) -> Any:
     return operations.make(_core.astype, node, node.dtype)
 
 
-def refuse_huge_ints(values: Any) -> None:
+def refuse_huge_ints(*values: Any) -> None:
     """For where NumPy makes an int64 of Python's int, and so raises or wraps."""
-    if any(type(x) is int and not -(2**63) <= x < 2**63 for x in leaves(values)):
-        raise TypeError("an int does not fit in int64")
+    for value in values:
+        if type(value) in (list, tuple):
+            refuse_huge_ints(*value)
+        elif type(value) is int and not -(2**63) <= value < 2**63:
+            raise TypeError("an int does not fit in int64")
 
 
 def _is_mixed(value: Any) -> bool:
@@ -68,7 +70,7 @@ def _is_made_an_array(name: str, args: Any) -> bool:
 
 def _typed(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     if name in _OF_INT64:
-        refuse_huge_ints((args, kwargs))
+        refuse_huge_ints(*args, *kwargs.values())
     if name in _OF_ARRAYS_ALONE:
         return map(as_in_array, args), kwargs
     if args and type(args[0]) is not Expr and _is_made_an_array(name, args):

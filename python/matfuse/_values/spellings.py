@@ -64,7 +64,7 @@ def _ufunc(name: str) -> Function:
         if len(args) != arity or (where is not True and out is None):
             raise TypeError("its arguments are unusual")
         if is_logical:
-            conventions.refuse_huge_ints(args)
+            conventions.refuse_huge_ints(*args)
         result = operations.in_dialect(name, *args)
         if all(map(numbers.is_number, args)) and result.dtype.kind == "i":
             result = result.astype(result.dtype)  # no longer Python's int, which would adapt
