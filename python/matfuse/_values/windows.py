@@ -10,10 +10,10 @@ import numpy as np
 
 Sizes = tuple[int, ...]
 
-_ORIGIN = 1 << 61  # any address will do, since no element has a byte to read
+_ORIGIN = 1 << 61  # any address will do, since no element is ever read
 MOST_AXES = 6
 
-# In place of a part, for a view that was made while autograd was off, and so is a constant.
+# In place of a part, for a view that was made while autograd was off. No gradient goes through it.
 FROZEN = "frozen"
 
 
@@ -35,12 +35,12 @@ def whole(shape: Sizes, laid_out: Sizes | None) -> Window:
     return Window(0, shape, dense_strides(shape), laid_out or dense_strides(shape))
 
 
-def _ghost(window: Window, strides: Sizes) -> np.ndarray[Any, Any]:
+def _ghost(window: Window, strides: Sizes, itemsize: int = 0) -> np.ndarray[Any, Any]:
     interface = {
         "data": (_ORIGIN + window.offset, not window.is_writeable),
         "shape": window.shape,
         "strides": strides,
-        "typestr": "|V0",
+        "typestr": f"|V{itemsize}",
         "version": 3,
     }
     return np.asarray(types.SimpleNamespace(__array_interface__=interface))
@@ -90,6 +90,13 @@ def reshapes_in_place(shape: Sizes, strides: Sizes, to: Sizes) -> bool:
     return True
 
 
+def may_meet(x: Window, y: Window, distances: range) -> bool:
+    """Whether they have an element in common, if `x` starts at one of the distances after `y`."""
+    swept = Window(distances.start, (len(distances), *x.shape), (distances.step, *x.strides), ())
+    fixed = y._replace(offset=0)
+    return np.shares_memory(_ghost(swept, swept.strides, 1), _ghost(fixed, fixed.strides, 1))
+
+
 def is_transposed(strides: Sizes | None) -> bool:
     steps = [abs(stride) for stride in strides or () if stride != 0]
     return steps != sorted(steps, reverse=True)
@@ -100,7 +107,7 @@ def shown(array: Any, laid_out: Sizes | None, window: Window, dialect: Any) -> A
     if window.part:
         view = shown(array, laid_out, window._replace(part=""), dialect)
         if window.part == FROZEN:
-            return view.detach()
+            return view
         return view.conj() if window.part == "conj" else getattr(view, window.part)
     offset = window.offset if 0 not in window.shape else 0
     start = offset
