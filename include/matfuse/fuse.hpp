@@ -20,10 +20,13 @@ namespace detail {
 class ProgramCache;
 std::shared_ptr<ProgramCache> new_program_cache();
 
-// One call: its arguments, and then the program for the graph that was made of them.
+// One call: its arguments, and then the program for the graph that was made of them. Nothing that
+// need not be is inline, since a caller's compiler would pay for it in each file.
 class Call {
  public:
   explicit Call(const Options& options);
+  Call(Call&&) noexcept;
+  ~Call();
 
   // What the function sees in place of an argument.
   template <class T>
@@ -39,11 +42,9 @@ class Call {
 
   void find_program(ProgramCache& cache, const Exprs& results);
 
-  std::vector<Array> run() const { return program_(arrays_, scalars_, options_.stream); }
-  void run(std::span<const Array> out) const {
-    program_.run(arrays_, scalars_, out, options_.stream);
-  }
-  Plan explain(std::string_view target) const { return program_.explain(target); }
+  std::vector<Array> run() const;
+  void run(std::span<const Array> out) const;
+  Plan explain(std::string_view target) const;
 
  private:
   Expr add(const Array& array);

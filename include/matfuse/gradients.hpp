@@ -30,17 +30,11 @@ Expr variable(const Expr& x);
 Exprs variable(const Exprs& arrays);
 Exprs gradients(const Expr& loss, const Exprs& variables);
 
-inline void append(Exprs& all, const Expr& x) { all.push_back(x); }
-inline void append(Exprs& all, const Exprs& more) {
-  all.insert(all.end(), more.begin(), more.end());
-}
+void append(Exprs& all, const Expr& x);
+void append(Exprs& all, const Exprs& more);
 
-inline Expr next_like(const Expr&, Exprs::const_iterator& next) { return *next++; }
-inline Exprs next_like(const Exprs& like, Exprs::const_iterator& next) {
-  Exprs taken;
-  while (taken.size() < like.size()) taken.push_back(*next++);
-  return taken;
-}
+Expr next_like(const Expr&, const Expr*& next);
+Exprs next_like(const Exprs& like, const Expr*& next);
 
 template <std::size_t Position, std::size_t... Chosen, class T>
 auto argument(const T& given) {
@@ -71,7 +65,7 @@ auto differentiate(const Fn& fn, const Args&... args) {
     Exprs variables;
     (append(variables, std::get<Chosen>(given)), ...);
     const Exprs found = gradients(std::get<0>(results), variables);
-    auto next = found.begin();
+    const Expr* next = found.data();
     using Gradients = std::tuple<std::decay_t<decltype(std::get<Chosen>(given))>...>;
     return std::pair(results, Gradients{next_like(std::get<Chosen>(given), next)...});
   }

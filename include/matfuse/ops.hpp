@@ -24,10 +24,8 @@ struct ElementwiseSignature {
 };
 std::vector<ElementwiseSignature> elementwise_functions();
 
-#define MATFUSE_FUNCTION_1(name, ...) \
-  inline Expr name(const Expr& x) { return elementwise(#name, {x}); }
-#define MATFUSE_FUNCTION_2(name, ...) \
-  inline Expr name(const Expr& x, const Expr& y) { return elementwise(#name, {x, y}); }
+#define MATFUSE_FUNCTION_1(name, ...) Expr name(const Expr& x);
+#define MATFUSE_FUNCTION_2(name, ...) Expr name(const Expr& x, const Expr& y);
 #include "matfuse/elementwise.def"
 
 Expr where(const Expr& condition, const Expr& x, const Expr& y);
@@ -63,9 +61,9 @@ Expr operator!(const Expr& x);
 // Some of an array's axes, counted from the end if negative. The default is all of them.
 struct Axes {
   Axes() = default;
-  Axes(int axis) : chosen(std::vector<int>{axis}) {}
-  Axes(std::initializer_list<int> axes) : chosen(axes) {}
-  Axes(std::vector<int> axes) : chosen(std::move(axes)) {}
+  Axes(int axis);
+  Axes(std::initializer_list<int> axes);
+  Axes(std::vector<int> axes);
 
   std::optional<std::vector<int>> chosen;
 };

@@ -58,6 +58,8 @@ class ProgramCache {
 std::shared_ptr<ProgramCache> new_program_cache() { return std::make_shared<ProgramCache>(); }
 
 Call::Call(const Options& options) : options_(options), scope_(ir::new_scope()) {}
+Call::Call(Call&&) noexcept = default;
+Call::~Call() = default;
 
 Expr Call::add(const Array& array) {
   arrays_.push_back(array);
@@ -95,5 +97,13 @@ void Call::find_program(ProgramCache& cache, const Exprs& results) {
       key.graph.plan(key.inputs, static_cast<int>(key.scalars), Device::cpu(), options_);
   program_ = cache.add(std::move(key), made);
 }
+
+std::vector<Array> Call::run() const { return program_(arrays_, scalars_, options_.stream); }
+
+void Call::run(std::span<const Array> out) const {
+  program_.run(arrays_, scalars_, out, options_.stream);
+}
+
+Plan Call::explain(std::string_view target) const { return program_.explain(target); }
 
 }  // namespace matfuse::detail

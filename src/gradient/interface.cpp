@@ -63,6 +63,19 @@ Exprs detail::gradients(const Expr& loss, const Exprs& variables) {
   return pulled({loss}, {1.0}, variables);
 }
 
+void detail::append(Exprs& all, const Expr& x) { all.push_back(x); }
+
+void detail::append(Exprs& all, const Exprs& more) {
+  all.insert(all.end(), more.begin(), more.end());
+}
+
+Expr detail::next_like(const Expr&, const Expr*& next) { return *next++; }
+
+Exprs detail::next_like(const Exprs& like, const Expr*& next) {
+  next += like.size();
+  return {next - like.size(), next};
+}
+
 Vjp vjp(const std::function<Exprs(const Exprs&)>& fn, const Exprs& arguments) {
   const Exprs variables = detail::variable(arguments), results = fn(variables);
   return {results, [=](const Exprs& cotangents) { return pulled(results, cotangents, variables); }};

@@ -7,6 +7,10 @@ namespace matfuse {
 
 using namespace ops;
 
+Axes::Axes(int axis) : chosen(std::vector<int>{axis}) {}
+Axes::Axes(std::initializer_list<int> axes) : chosen(axes) {}
+Axes::Axes(std::vector<int> axes) : chosen(std::move(axes)) {}
+
 Expr expand_dims(const Expr& x, const std::vector<int>& axis) {
   const int rank = x.ndim() + static_cast<int>(axis.size());
   require_rank("expand_dims", rank);

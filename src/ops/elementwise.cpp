@@ -228,6 +228,12 @@ Expr isclose(const Expr& a, const Expr& b, const Expr& rtol, const Expr& atol, b
   return equal_nan ? close || (isnan(a) && isnan(y)) : close;
 }
 
+#define MATFUSE_FUNCTION_1(name, ...) \
+  Expr name(const Expr& x) { return elementwise(#name, {x}); }
+#define MATFUSE_FUNCTION_2(name, ...) \
+  Expr name(const Expr& x, const Expr& y) { return elementwise(#name, {x, y}); }
+#include "matfuse/elementwise.def"
+
 Expr operator+(const Expr& x, const Expr& y) { return add(x, y); }
 Expr operator-(const Expr& x, const Expr& y) { return subtract(x, y); }
 Expr operator*(const Expr& x, const Expr& y) { return multiply(x, y); }
