@@ -478,3 +478,86 @@ def test_keys_that_no_watch_meets_are_current(name, is_pending, request):
     for value in 2, 1, 1, 2, 0, 2:
         one[...] = 0 if is_pending else value
         assert holds_two(np.array(value)) == (value == 2)
+
+
+class Reader:
+    """Each of its special methods reads the array that it finds in its operand."""
+
+    def _read(self, operand):
+        while not isinstance(operand, np.ndarray):
+            operand = operand.item if isinstance(operand, Box) else operand[0]
+        self.last = float(operand[0])
+        return self
+
+    __add__ = __radd__ = __iadd__ = __mod__ = __rmod__ = __getitem__ = __delitem__ = _read
+    latest = property(fset=_read)
+
+    def __neg__(self):
+        return self
+
+    def __setitem__(self, key, value):
+        self._read(value)
+
+
+def _updated_name(reader, held):
+    reader += held
+
+
+def _reflected_update(reader, held):
+    held += reader
+
+
+def _updated_attribute(reader, held):
+    box = Box(reader)
+    box.item += held
+
+
+def _updated_item(reader, held):
+    readers = [reader]
+    readers[0] += held
+
+
+def _stored(reader, held):
+    reader[0] = held
+
+
+def _deleted(reader, held):
+    del reader[held]
+
+
+def _set(reader, held):
+    reader.latest = held
+
+
+OPERATIONS = {
+    "left": lambda reader, held: reader + held,
+    "right": lambda reader, held: held + reader,
+    "a result": lambda reader, held: -reader + held,
+    "a display": lambda reader, held: reader + [held],  # noqa: RUF005
+    "a remainder": lambda reader, held: held % reader,
+    "a key": lambda reader, held: reader[held],
+    "a part of a key": lambda reader, held: reader[held, 0],
+    **{
+        function.__name__: function
+        for function in (
+            *(_updated_name, _reflected_update, _updated_attribute, _updated_item),
+            *(_stored, _deleted, _set),
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+@pytest.mark.parametrize("hold", [lambda x: (x,), Box], ids=["a tuple", "a record"])
+def test_a_users_operator_sees_a_write_to_an_array_in_its_operand(name, hold):
+    array, reader, operation = np.zeros(3), Reader(), OPERATIONS[name]
+    held = hold(array)
+
+    @mf.fuse
+    def write_and_read(x):
+        array[:] = x
+        operation(reader, held)
+
+    for value in range(1, 8):
+        write_and_read(np.full(3, float(value)))
+        assert reader.last == value

@@ -175,11 +175,11 @@ def _attributes_of(getter: Any, owner: Any, /) -> Any:
 
 @replaces(operator.getitem)
 def _item_of(plain: Function, owner: Any, key: Any, /) -> Any:
-    return plain(hooks.joiner(owner), key)
+    return plain(hooks.indexed(owner), key)
 
 
 def _items_of(getter: Any, owner: Any, /) -> Any:
-    found = tuple(hooks.joiner(owner)[key] for key in hooks.each(getter.__reduce__()[1]))
+    found = tuple(hooks.indexed(owner)[key] for key in hooks.each(getter.__reduce__()[1]))
     return found if len(found) > 1 else found[0]
 
 

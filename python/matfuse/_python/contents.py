@@ -79,6 +79,15 @@ def reveal(*values: Any) -> None:
             _expose_equality(part)
 
 
+def hand_over(*values: Any) -> None:
+    """For code that is not followed. Unlike `escapes.expose`, it keeps no container alive."""
+    for part, sort in _within(values):
+        if sort is Sort.ARRAY:
+            lifting.make_volatile(part)
+        elif sort in (Sort.RECORD, Sort.OPAQUE, Sort.ACTIVE, Sort.CODE):
+            escapes.expose(current.recording, part)
+
+
 def _expose_equality(value: Any) -> None:
     if has_own_equality(type(value)):
         current.recording.effect(f"a {type(value).__name__} runs code of its own")

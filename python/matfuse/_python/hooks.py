@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from matfuse import _core
-from matfuse._python import callees, contents, escapes, rolling, steps, unrolling
+from matfuse._python import callees, contents, escapes, operators, rolling, steps, unrolling
 from matfuse._python.kinds import (
     SORTS,
     Sort,
-    is_active_class,
+    is_active,
     is_users,
     is_users_function,
     lends_memory,
@@ -58,10 +58,9 @@ def _see(value: Any) -> Any:
         if not PLAIN.issuperset((type(value.start), type(value.stop), type(value.step))):
             contents.reveal(value)
         return value
-    if (sort := sort_of(kind)) is Sort.ARRAY:
+    if sort_of(kind) is Sort.ARRAY:
         return lifting.lift_or_leave(value, is_volatile=recording.has_unseen_generator)
-    is_active = is_active_class(value) if issubclass(kind, type) else sort is Sort.ACTIVE
-    if is_active and not _is_followed_generator(value):
+    if is_active(value) and not _is_followed_generator(value):
         recording.effect(f"a {type(value).__name__} runs code of its own")
         if lends_memory(type(value)) and recording.shared:
             recording.catch_up(f"a {type(value).__name__} may be the memory of an array")
@@ -96,6 +95,18 @@ def _is_followed_generator(value: Any) -> bool:
 _TABLES = PLAIN, USUAL, SORTS, Sort.RECORD, Sort.CODE, own_hashes
 
 see = _core.passing(_TABLES, _see)  # every value that the function loads
+
+# A record may be an operand of another object's method, so these have no shortcut for one.
+_OPERAND_TABLES = PLAIN, USUAL, SORTS, Sort.CODE, Sort.CODE, own_hashes
+
+
+def _beside(value: Any, target: Any) -> Any:
+    operators.meet(target, value)
+    return value
+
+
+left = _core.passing(_OPERAND_TABLES, lambda value: operators.first(_see(value)))
+beside = _core.passing(_OPERAND_TABLES, _beside)  # what follows `name +=` and its like
 
 
 def _note_if_opaque(recording: Recording, value: Any) -> None:
@@ -201,6 +212,7 @@ class _Attributes:
 
     def __setattr__(self, name: str, value: Any) -> None:
         owner = _changing(self)
+        operators.meet(owner, value)
         if type(owner) is Expr and not hasattr(Expr, name):  # a subclass may take it
             foreign.call(setattr, (owner, name, value), {})
         else:
@@ -212,6 +224,13 @@ class _Attributes:
         delattr(_changing(self), name)
 
 
+class _Updated(_Attributes):
+    __slots__ = ()
+
+    def __getattribute__(self, name: str) -> Any:
+        return left(_Attributes.__getattribute__(self, name))
+
+
 def _changing(through: _Attributes) -> Any:
     owner = see(object.__getattribute__(through, "owner"))
     if sort_of(type(owner)) in (Sort.CODE, Sort.CONTAINER):
@@ -219,9 +238,9 @@ def _changing(through: _Attributes) -> Any:
     return owner
 
 
-def attributes(owner: Any) -> Any:
-    """The owner of an attribute that is assigned to, or whose name is private."""
-    through = _Attributes()
+def attributes(owner: Any, is_updated: bool = False) -> Any:
+    """The owner of an attribute that is assigned to or updated, or whose name is private."""
+    through = _Updated() if is_updated else _Attributes()
     object.__setattr__(through, "owner", owner)
     return through
 
@@ -231,14 +250,18 @@ class _Items:
         self._owner = owner
 
     def __getitem__(self, key: Any) -> Any:
-        return see(self._owner[key])
+        return left(self._owner[key])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._owner[key] = value
 
 
-# The owner in `owner[key]`, if that may be NumPy's `r_` or the like, which looks into its key.
-joiner = _core.passing(_TABLES, lambda owner: JOINERS.get(id(owner), owner))
+def _indexed(owner: Any) -> Any:
+    return operators.First(owner) if is_active(owner) else JOINERS.get(id(owner), owner)
+
+
+# The owner in `owner[key]`, which may look into its key, as NumPy's `r_` does.
+indexed = _core.passing(_TABLES, _indexed)
 
 
 def items(owner: Any) -> Any:
@@ -276,6 +299,7 @@ def keywords(mapping: Any) -> Any:
 
 
 def remainder(x: Any, y: Any) -> Any:
+    operators.meet(x, y)
     return x % (shown(y, "formatting") if isinstance(x, (str, bytes, bytearray)) else y)
 
 

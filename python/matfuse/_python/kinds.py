@@ -143,11 +143,17 @@ def _users_methods(kind: type) -> set[str]:
     }
 
 
-def is_active_class(kind: type) -> bool:
+def _is_active_class(kind: type) -> bool:
     """Whether Python runs a user's code for an operator on the class itself."""
     if not is_users(kind.__module__):
         return False
     return _is_active_with(kind, _core.outline_of(kind), _core.outline_of(type(kind)))
+
+
+def is_active(value: Any) -> bool:
+    """Whether Python runs code of its own, or of its class, unasked."""
+    kind = type(value)
+    return _is_active_class(value) if issubclass(kind, type) else sort_of(kind) is Sort.ACTIVE
 
 
 @by_type

@@ -1,7 +1,8 @@
 """Rewrites a function so that it shows hooks.py what it loads and calls.
 
     w -= rate * self.grad(x)      becomes, with `h` for the hooks,
-    w = h.see(w); w -= h.see(rate) * h.see(h.callee(h.attribute(self, "grad"))(h.see(x)))
+    w = h.see(w)
+    w -= h.beside(h.left(rate) * h.see(h.callee(h.attribute(self, "grad"))(h.see(x))), w)
 
 Its globals and closure stay its own, and with no recording every hook does nothing. A loop also
 keeps its body as written, for the steps that are left if it is handed back: see unrolling.py.
@@ -26,7 +27,6 @@ _UNCOPIED = (
     ast.Global,
     ast.Nonlocal,
 )
-_SPELLED_KEYS = (ast.Constant, ast.Slice, ast.Tuple, ast.UnaryOp)  # all their parts are seen
 _STEPPABLE = ("enumerate", "zip", "reversed")
 _LOOKING_OPERATORS = {ast.BitOr: "pairs", ast.Mod: "modulus"}  # with `=`, and their operand's hook
 
@@ -211,11 +211,10 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        name = getattr(node.value, "attr", None) or getattr(node.value, "id", None)
-        may_join = name in ("r_", "c_") or not isinstance(node.slice, _SPELLED_KEYS)
+        is_literal = isinstance(node.slice, ast.Constant) and isinstance(node.ctx, ast.Load)
         self.generic_visit(node)
-        if may_join and isinstance(node.ctx, ast.Load):
-            node.value = _hook("joiner", node, node.value)
+        if not is_literal:
+            node.value = _hook("indexed", node, node.value)
         return _hook("see", node, node) if isinstance(node.ctx, ast.Load) else node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
@@ -243,9 +242,12 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        self.generic_visit(node)
-        is_remainder = isinstance(node.op, ast.Mod)
-        return _hook("remainder", node, node.left, node.right) if is_remainder else node
+        if isinstance(node.op, ast.Mod):
+            return _hook("remainder", node, self.visit(node.left), self.visit(node.right))
+        if not isinstance(node.left, ast.Constant):
+            node.left = _hook("left", node, self._unseen(node.left))
+        node.right = self.visit(node.right)
+        return node
 
     def visit_keyword(self, node: ast.keyword) -> ast.keyword:
         self.generic_visit(node)
@@ -274,8 +276,11 @@ class _Rewriter(ast.NodeTransformer):
             node.value = _hook(hook, node, node.value)
         if isinstance(target, ast.Subscript):
             target.value = _hook("items", node, target.value)
+        if isinstance(target, ast.Attribute):
+            target.value.args.append(ast.Constant(True))  # type: ignore[attr-defined]
         if not isinstance(target, ast.Name):
             return node
+        node.value = _hook("beside", node, node.value, ast.Name(target.id, ast.Load()))
         seen = _hook("see", node, ast.Name(target.id, ast.Load()))
         return [ast.copy_location(ast.Assign([target], seen), node), node]
 
