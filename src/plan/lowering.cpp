@@ -1,6 +1,7 @@
 #include "plan/lowering.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 #include <utility>
@@ -43,6 +44,17 @@ std::vector<Step> take_invariant_steps(std::vector<Step>& body, const LoopContro
   }
   body = std::move(repeated);
   return invariant;
+}
+
+// A loop that a method has made, as a part of one in the list, hands its states on to the other
+// parts. Their reads were never counted.
+void count_states_as_needed(const Task& task, std::vector<int>& readers) {
+  const auto* loop = task.as<LoopControl>();
+  if (!loop) return;
+  for (const LoopControl::Carried& value : loop->carried) {
+    if (value.result < std::ssize(readers)) readers[value.result] = std::numeric_limits<int>::max();
+  }
+  for (const Task& inner : task.body) count_states_as_needed(inner, readers);
 }
 
 Step repeat_step(const LoopControl& control, std::vector<Step> body) {
@@ -116,6 +128,7 @@ void Lowering::emit(Step step) {
 void Lowering::note(std::string text) { schedule_.notes.push_back(std::move(text)); }
 
 void Lowering::lower(const Task& task) {
+  count_states_as_needed(task, readers_);
   task.as<LoopControl>() ? lower({&task, 1}) : lower_alone(task);
 }
 

@@ -153,6 +153,19 @@ def settle(u, tolerance, limit):
     return mf.iterate(limit, step, start, until=lambda state: state[1] < tolerance)
 
 
+def count_steps(u):
+    """Nothing reads the change after the loop."""
+
+    def step(state):
+        u, _, count = state
+        new = np.maximum(u, np.maximum(np.roll(u, 1, 0), np.roll(u, -1, 1)) - 1)
+        return new, np.max(new - u), count + 1
+
+    start = u, mf.ones((), dtype=u.dtype), mf.zeros((), dtype="int64")
+    u, _, count = mf.iterate(1000, step, start, until=lambda state: state[1] == 0)
+    return u, count
+
+
 def relax(u):
     def step(state):
         old, _ = state

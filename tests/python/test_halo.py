@@ -12,6 +12,7 @@ from bench.programs.program import Source, python_loop
 from halo_programs import (
     colours,
     corners,
+    count_steps,
     driven_backwards,
     edges,
     fields,
@@ -228,6 +229,14 @@ def test_a_loop_records_sums_of_its_grid(backend):
     (norms, counts), expected = run(backend, program, [u]), program(u)
     np.testing.assert_allclose(norms, expected[0], rtol=4 * np.finfo(u.dtype).eps)
     assert_array_equal(counts, expected[1])
+
+
+@on_the_gpu
+@pytest.mark.parametrize("steps", [95, 96, 97])
+def test_until_stops_between_two_rounds(backend, steps):
+    u = np.zeros((2048, 2048), "float32")
+    u[1000, 1000] = steps
+    assert run(backend, count_steps, [u])[1] == steps
 
 
 @on_the_gpu

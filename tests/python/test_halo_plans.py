@@ -1,11 +1,13 @@
 """Which steps or stages of a grid share a pass on a GPU, and what that pass moves and keeps."""
 
+import re
+
 import numpy as np
 import pytest
 
 import matfuse as mf
 from bench.programs import grids
-from halo_programs import edges, heat, kinds, ours, red_black, staggered, yee_shapes
+from halo_programs import count_steps, edges, heat, kinds, ours, red_black, staggered, yee_shapes
 from random_grids import random_grid
 from support import assert_compiles_cleanly
 from test_random_groups import load
@@ -124,3 +126,9 @@ def test_a_long_loop_prefers_one_kernel():
     plan = mf.fuse(diffuse).explain(mf.ArraySpec((300, 500), "float32"), target="sm_90")
     assert {step.kind for step in plan.steps} == {"halo"}
     assert len({source for step in plan.steps for source in step.sources}) == 1
+
+
+def test_a_round_hands_the_state_that_is_tested_to_the_next():
+    (small,) = [step for step in plan_of(count_steps, (2048, 2048)).steps if step.kind == "items"]
+    assert small.repeats > 1
+    assert sorted(re.findall(r"(\w+)\* out\d+;", small.sources[0])) == ["bool", "float"]
