@@ -176,6 +176,28 @@ def test_a_counter_picks_a_column_of_a_state_that_changes(shape, first):
     compare(gather, [normal(*shape)], None)
 
 
+@pytest.mark.parametrize("counts", [False, True])
+def test_a_column_that_a_counter_picks_is_no_counter(counts):
+    def step(state):
+        x, total, t = state
+        x = x.copy()
+        if counts:
+            x[:, 1] += 1
+        total = total + x[:, 1]
+        x[:, 0 * t + 1] = total % 5 if counts else x[:, 0] + 1
+        return x, total, t + 1
+
+    def start(total):
+        return np.zeros((100, 3), "int64"), total, np.int64(0)
+
+    fused = mf.fuse(lambda total: mf.iterate(40, step, start(total))[1], device="cpu")
+    state = start(np.arange(100))
+    for _ in range(40):
+        state = step(state)
+    assert "items" in [step.kind for step in fused.explain(np.arange(100)).steps]
+    assert_array_equal(fused(np.arange(100)), state[1])
+
+
 def test_slices_at_a_counter_outside_any_group():
     def waves(h):
         h = h.copy()

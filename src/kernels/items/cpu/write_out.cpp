@@ -138,6 +138,7 @@ class Phase {
   // All of a stage's loads come before its stores.
   void add(const Stage& stage) {
     std::vector<std::pair<Access, int>> stores;
+    bool is_placed = true;
     for_each_index(group_.own_axes(stage.store), [&](const std::vector<i64>& own) {
       const int total = stage.fold ? fold(*stage.fold, own) : -1;
       const ir::IndexMap map = at(own);
@@ -145,11 +146,20 @@ class Phase {
       for (std::size_t i = 0; i < stage.store.destinations.size(); ++i) {
         Access to = stage.store.destinations[i];
         to.element = compose(to.element, map);
-        if (stage.scatters() && !move(to, results.back(), 1)) is_possible_ = false;
+        if (stage.scatters() && !move(to, results.back(), 1)) is_placed = false;
         stores.emplace_back(std::move(to), results[i]);
       }
     });
     for (const auto& [to, value] : stores) store(to, value);
+    if (!is_placed) forget(stage.store.destinations[0]);
+  }
+
+  // A store whose place a trial does not know may have changed any cell.
+  void forget(const Access& to) {
+    const int anything = unknown(to.dtype);
+    for (i64 i = 0; is_on_chip(to) && i < group_.values[value_in(to)].elements; ++i) {
+      cells_[{value_in(to), i}] = anything;
+    }
   }
 
   int fold(const Fold& fold, const std::vector<i64>& own) {
