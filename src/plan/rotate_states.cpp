@@ -30,6 +30,9 @@ std::map<int, int> find_heirs(const std::vector<Task>& body, const std::vector<C
       const auto from = std::ranges::find(states, value.access.buffer, &Carried::current);
       const auto to = std::ranges::find(states, place.buffer, &Carried::next);
       if (from == states.end() || to == states.end()) continue;
+      // An update may go on to work in the copy.
+      const auto writes_it = [&](const Task& it) { return contains(it.writes(), place.buffer); };
+      if (std::ranges::count_if(body, writes_it) > 1) continue;
       const int giver = static_cast<int>(from - states.begin());
       const int heir = static_cast<int>(to - states.begin());
       if (has_two_buffers(*from) && has_two_buffers(*to) &&

@@ -140,8 +140,10 @@ class InPlace {
     bool is_granted = false;
   };
 
-  // Backwards, so that a chain of updates takes the name of its last buffer.
-  void run(std::vector<Task>& tasks, std::span<Wish> wishes) {
+  // Backwards, so that a chain of updates takes the name of its last buffer. Those that are
+  // `read_later`, outside the block, keep theirs.
+  void run(std::vector<Task>& tasks, std::span<Wish> wishes,
+           const std::vector<BufferId>& read_later = {}) {
     for (Task& task : tasks) {
       if (auto* loop = std::get_if<LoopControl>(&task.op)) run_loop(task, *loop);
     }
@@ -152,7 +154,8 @@ class InPlace {
         const auto wish = std::ranges::find_if(
             wishes, [&](const Wish& it) { return it.first == from && it.last == to; });
         const bool may_go =
-            wish != wishes.end() || (may_take_name(from, to) && block.writes(0, at, from));
+            wish != wishes.end() ||
+            (may_take_name(from, to) && block.writes(0, at, from) && !contains(read_later, from));
         if (!may_go || keeps_reading(tasks[at], from) || !read_early(block, at, from, to)) continue;
         if (wish == wishes.end()) {
           block.rename(from, to);
@@ -204,7 +207,8 @@ class InPlace {
       wishes.push_back({value.current, value.next});
     }
     run(task.body, wishes);
-    run(task.test, {});
+    // A step uses what its test has computed.
+    if (!task.test.empty()) run(task.test, {}, Task{.body = task.body}.reads());
     for (std::size_t i = 0; i < wishes.size(); ++i) {
       // Otherwise the state would be copied back at each step.
       if (loop.is_conditional() && !wishes[i].is_granted) try_map(task.body, wishes[i]);

@@ -79,6 +79,33 @@ def test_until_is_not_tested_after_the_last_step(backend):
     assert run(backend, first_negative, np.array([3, 1, 4, 1])) == 4
 
 
+def test_until_updates_a_copy_of_what_the_step_needs(backend):
+    def is_done(x):
+        others = (x * 2 + 1) % 11
+        others[::2] = x[0]
+        return others.sum() < 0
+
+    def fn(x):
+        return mf.iterate(3, lambda x: (x * 2 + 1) % 11, x, until=is_done)
+
+    x = np.arange(64.0)
+    assert_array_equal(run(backend, fn, x), (x * 8 + 7) % 11)
+
+
+def test_a_state_that_is_an_updated_copy_of_another(backend):
+    def fn(u, v, total):
+        for t in range(7):
+            w = np.where(True, u, np.exp(np.sin(u)) ** 1.3 + np.tanh(np.cos(u)))
+            total = total + w[::-1].sum(0) + w.max(1) + (w @ w)[0] + (w.T @ w).sum(1)
+            w[t] = 1
+            u, v = (u + v + w[::-1]) % 11, w
+        return u, v, total
+
+    arrays = list(np.random.default_rng(0).integers(0, 11, (3, 300, 300)).astype("float64"))
+    for result, expected in zip(run(backend, fn, *arrays), fn(*arrays), strict=True):
+        assert_array_equal(result, expected)
+
+
 def test_until_with_over(backend):
     xs = np.arange(1.0, 11.0)
     fn = lambda xs: mf.iterate(10, lambda s, x: s + x, 0.0, over=xs, until=lambda s: s > 12)
