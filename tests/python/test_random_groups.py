@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import matfuse as mf
+from random_endings import random_ending
+from random_fronts import random_front
 from random_groups import random_group
 from random_walks import random_walk
 
@@ -12,10 +14,18 @@ DEFAULT_COUNT = {"cpu": 50, "gpu": 20}
 GROUPS = {"items", "rows", "halo"}
 
 
-def load(text, path):
+def plain_iterate(n, body, state, until=None):
+    for _ in range(n):
+        if until and until(state):
+            break
+        state = body(state)
+    return state
+
+
+def load(text, path, iterate=mf.iterate):
     """From a file, since only a loop whose source can be read is rolled."""
     path.write_text(text)
-    namespace = {"np": np}
+    namespace = {"np": np, "iterate": iterate}
     exec(compile(text, path, "exec"), namespace)
     return namespace["program"]
 
@@ -23,8 +33,8 @@ def load(text, path):
 def check(backend, seeds, folder, monkeypatch, make=random_group):
     for seed in seeds:
         text, arrays = make(seed)
-        program = load(text, folder / f"group{seed}.py")
-        expected = program(*arrays)
+        path = folder / f"group{seed}.py"
+        program, expected = load(text, path), load(text, path, plain_iterate)(*arrays)
         for setting in "01":
             monkeypatch.setenv("MATFUSE_GROUPS", setting)
             fused = mf.fuse(program, whole=True, device="cuda" if backend.is_gpu else "cpu")
@@ -35,7 +45,9 @@ def check(backend, seeds, folder, monkeypatch, make=random_group):
                 )
 
 
-each_kind = pytest.mark.parametrize("make", [random_group, random_walk])
+each_kind = pytest.mark.parametrize(
+    "make", [random_group, random_walk, random_ending, random_front]
+)
 
 
 @each_kind
