@@ -25,13 +25,14 @@ struct Found {
 #ifdef __x86_64__
 
 // Floats and doubles travel in the same registers, so one signature serves both. A uniform operand
-// needs no care: it makes a result of one chunk.
+// needs no care: it makes a result of one chunk. GCC takes an argument for aligned even if it is
+// read through `__m256_u`, so the loads are spelled out.
 [[gnu::target("avx2"), gnu::noinline]] void run_avx2(void* entry, std::byte* result,
                                                      const std::byte* x, i64 bytes) {
   const auto function = reinterpret_cast<__m256 (*)(__m256)>(entry);
   for (i64 done = 0; done < bytes; done += sizeof(__m256)) {
-    const auto* in = reinterpret_cast<const __m256_u*>(x + done);
-    *reinterpret_cast<__m256_u*>(result + done) = function(*in);
+    const __m256 in = _mm256_loadu_ps(reinterpret_cast<const float*>(x + done));
+    _mm256_storeu_ps(reinterpret_cast<float*>(result + done), function(in));
   }
 }
 
@@ -39,8 +40,8 @@ struct Found {
                                                           const std::byte* x, i64 bytes) {
   const auto function = reinterpret_cast<__m512 (*)(__m512)>(entry);
   for (i64 done = 0; done < bytes; done += sizeof(__m512)) {
-    const auto* in = reinterpret_cast<const __m512_u*>(x + done);
-    *reinterpret_cast<__m512_u*>(result + done) = function(*in);
+    const __m512 in = _mm512_loadu_ps(reinterpret_cast<const float*>(x + done));
+    _mm512_storeu_ps(reinterpret_cast<float*>(result + done), function(in));
   }
 }
 

@@ -176,3 +176,12 @@ def test_a_power_reads_what_an_update_in_place_replaces(native, monkeypatch):
     x = np.arange(4096.0)
     assert_array_equal(cubes(x), np.arange(4096) ** 3)
     assert_array_equal(x, np.arange(4096) ** 2)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("first", range(4))
+def test_the_interpreter_takes_functions_of_rows_wherever_they_start(dtype, first, monkeypatch):
+    monkeypatch.setenv("MATFUSE_NATIVE", "0")
+    x = np.linspace(0, 1, 4100, dtype=dtype)[first : first + 4096]
+    result = mf.fuse(lambda x: np.sin(x), device="cpu")(x)
+    np.testing.assert_array_max_ulp(result, np.sin(x), 4)
