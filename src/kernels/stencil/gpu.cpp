@@ -317,7 +317,10 @@ bool stencil::is_sooner_stored(const Formula& operand, const Lowering& lowering)
   const std::optional<Stencil> stencil = Stencil::of(operand.into({anywhere}), lowering);
   if (!stencil) return false;
   const auto seconds_to_read = [&](const Formula& terms, int width) {
-    return Effort::of(terms, width, lowering.target()).seconds(terms, lowering.target());
+    // However few the terms, each thread of a reduction waits for the loads of several in turn.
+    constexpr double kWaitSeconds = 0.1e-6;
+    return kWaitSeconds * static_cast<double>(count_loads(terms)) +
+           Effort::of(terms, width, lowering.target()).seconds(terms, lowering.target());
   };
   return stencil->seconds(lowering) +
              seconds_to_read(Formula::loading(operand.domain, anywhere), kUsualWidth) <
