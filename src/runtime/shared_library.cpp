@@ -152,7 +152,7 @@ std::optional<std::string> SharedLibrary::first_candidate(const Search& search) 
   for (const std::string& file : search.files) {
     for (const std::string& folder : folders) {
       if (folder == kSystem) return {};
-      if (const fs::path path = locate(folder, file); !path.empty()) return path;
+      if (const fs::path path = locate(folder, file); !path.empty()) return path.native();
     }
   }
   return {};
