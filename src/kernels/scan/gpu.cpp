@@ -246,7 +246,7 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
   kernel.constant("kThreads", tiling.threads());
   kernel.constant("kColumns", tiling.columns);
   kernel.constant("kChunk", tiling.chunk);
-  kernel.constant("kChunkUnroll", is_rule_cheap ? 8 : 2);
+  kernel.constant("kChunkUnroll", !is_rule_cheap ? 2 : tiling.columns > 1 ? 16 : 8);
   kernel.constant("kPrefetched", prefetchable_loads(load, tiling, lowering));
   kernel.constant("kUnroll",
                   std::min(tiling.chunk / load_width, loads_in_flight(load.formula(), load_width)));
