@@ -321,5 +321,22 @@ def test_a_long_file_is_read_in_parts(tmp_path):
     assert "line 70001, column 3" in run("eval", "A", f"A={path}", status=1).stderr
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("shift", range(-2, 3))
+def test_a_line_may_end_anywhere_near_the_end_of_a_part(tmp_path, end, shift):
+    table = np.arange(150_000).reshape(-1, 2) + 10**6
+    lines = [f"{a},{b}" for a, b in table]
+    lines[0] = lines[0].ljust(2**19 + shift)
+    lines[9] = lines[9].ljust(3 * 2**19)
+    lines[30_000:30_000], lines[70_000:70_000] = ["# a remark"], [""]
+    path = tmp_path / "long.csv"
+    path.write_bytes(end.join(lines).encode())
+    assert_same(evaluate("A", f"A={path}")[0], table)
+
+    lines[-2] = "1,x"
+    path.write_bytes(end.join(lines).encode())
+    assert f"line {len(lines) - 1}, column 2" in run("eval", "A", f"A={path}", status=1).stderr
+
+
 def test_a_wide_first_row_allocates_nothing():
     assert "line 2 has 2 cells" in refusal("1," * 300_000 + "1\n" + "1,1\n" * 300_000)

@@ -24,8 +24,8 @@ struct TableLayout {
   bool is_row(std::string_view line) const;
 };
 
-// Makes spaces of the line breaks inside quoted cells.
-void join_quoted_lines(Source& source);
+// Makes spaces of the line breaks inside quoted cells, and says whether there were any.
+bool join_quoted_lines(Source& source);
 
 // Works it out from the first rows. Notes what it skips, and refuses what is ambiguous.
 TableLayout find_layout(Source& source);

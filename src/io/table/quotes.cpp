@@ -1,34 +1,11 @@
 // Line breaks inside quoted cells. With them gone, a table can be cut into parts at any line's end.
-#include <atomic>
-
 #include "io/table/cells.hpp"
 #include "io/table/layout.hpp"
-#include "runtime/cpu/threads.hpp"
 
 namespace matfuse::io {
-namespace {
 
-constexpr auto kNone = std::string_view::npos;
-
-bool has_quotes(const Source& source) {
-  constexpr i64 kPartBytes = 1 << 19;
-  const std::string_view text = source.bytes();
-  std::atomic<bool> found = false;
-  const auto search = [&](runtime::cpu::Pieces& pieces) {
-    for (const i64 i : pieces) {
-      const std::string_view part = text.substr(i * kPartBytes, kPartBytes);
-      if (!found && part.find('"') != kNone) found = true;
-      source.release(part);
-    }
-  };
-  runtime::cpu::in_parallel(ceil_div(std::ssize(text), kPartBytes), 0.1 * kPartBytes, search);
-  return found;
-}
-
-}  // namespace
-
-void join_quoted_lines(Source& source) {
-  if (!has_quotes(source)) return;
+bool join_quoted_lines(Source& source) {
+  constexpr auto kNone = std::string_view::npos;
   const std::string_view text = source.bytes();
   const auto is_edge = [&](std::size_t place) {
     return place >= text.size() || std::string_view(",;|\t\r\n").find(text[place]) != kNone;
@@ -50,7 +27,9 @@ void join_quoted_lines(Source& source) {
     }
     open += length;
   }
-  if (!joined.empty()) source.replace_bytes(std::move(joined));
+  if (joined.empty()) return false;
+  source.replace_bytes(std::move(joined));
+  return true;
 }
 
 }  // namespace matfuse::io

@@ -6,6 +6,7 @@
 #include "io/formats.hpp"
 #include "io/table/cells.hpp"
 #include "io/table/layout.hpp"
+#include "io/table/survey.hpp"
 #include "io/table/totals.hpp"
 #include "runtime/cpu/threads.hpp"
 
@@ -14,8 +15,6 @@ namespace {
 
 using runtime::cpu::in_parallel;
 using runtime::cpu::Pieces;
-
-constexpr std::size_t kPartBytes = 1 << 19;
 
 // How often something happened that the user should hear of, and where it first did.
 struct Tally {
@@ -32,6 +31,7 @@ struct Tally {
 // Some whole lines of the table.
 struct Part {
   std::string_view text;
+  bool is_counted = false;
   i64 lines = 0;
   i64 rows = 0;
   i64 first_line = 0;
@@ -67,10 +67,12 @@ T not_a_number() {
 
 class Reader {
  public:
-  Reader(Source& source, TableLayout layout) : source_(source), layout_(std::move(layout)) {}
+  Reader(Source& source, TableLayout layout, const std::vector<Stretch>& stretches)
+      : source_(source), layout_(std::move(layout)) {
+    for (const Stretch& stretch : stretches) add_part(stretch);
+  }
 
   Array read() {
-    cut_into_parts();
     count_rows();
     if (rows_ > (std::ssize(layout_.body) + 1) / layout_.width) refuse_short_row();
     const std::optional<DType> chosen = source_.options().dtype;
@@ -112,14 +114,14 @@ class Reader {
     return sum;
   }
 
-  void cut_into_parts() {
-    for (std::string_view rest = layout_.body; !rest.empty();) {
-      std::size_t end = std::min(rest.find_first_of("\r\n", kPartBytes), rest.size() - 1);
-      end += rest.substr(end).starts_with("\r\n") ? 2 : 1;
-      parts_.push_back({.text = rest.substr(0, end)});
-      source_.release(parts_.back().text);
-      rest.remove_prefix(end);
-    }
+  // Its counts hold unless the table starts or ends in it, or a blank line may be a row.
+  void add_part(const Stretch& stretch) {
+    const std::string_view text = stretch.text, body = layout_.body;
+    const char* const begin = std::max(text.data(), body.data());
+    const char* const end = std::min(text.data() + text.size(), body.data() + body.size());
+    if (begin >= end) return;
+    const bool is_counted = end - begin == std::ssize(text) && !stretch.has_blank_lines;
+    parts_.push_back({{begin, end}, is_counted, stretch.lines, stretch.filled_lines});
   }
 
   // Of several failures, the first in the file is thrown, whichever thread met one first.
@@ -127,16 +129,17 @@ class Reader {
     const i64 count = static_cast<i64>(parts_.size());
     std::vector<std::exception_ptr> failures(count);
     std::atomic<i64> failed = count;
-    in_parallel(count, nanoseconds_per_byte * parts_[0].text.size(), [&](Pieces& pieces) {
-      for (const i64 i : pieces) {
-        try {
-          if (i < failed) work(parts_[i]);
-        } catch (...) {
-          failures[i] = std::current_exception();
-          failed = i;
-        }
-      }
-    });
+    in_parallel(count, nanoseconds_per_byte * std::min(layout_.body.size(), kStretchBytes),
+                [&](Pieces& pieces) {
+                  for (const i64 i : pieces) {
+                    try {
+                      if (i < failed) work(parts_[i]);
+                    } catch (...) {
+                      failures[i] = std::current_exception();
+                      failed = i;
+                    }
+                  }
+                });
     for (const std::exception_ptr& failure : failures) {
       if (failure) std::rethrow_exception(failure);
     }
@@ -144,6 +147,8 @@ class Reader {
 
   void count_rows() {
     for_each_part(0.3, [&](Part& part) {
+      if (part.is_counted) return;
+      part.lines = part.rows = 0;
       for (Lines lines(part.text); lines.next(); ++part.lines)
         part.rows += layout_.is_row(lines.line());
       source_.release(part.text);
@@ -303,20 +308,23 @@ class Reader {
 }  // namespace
 
 Array read_table(Source& source, Format& format) {
-  join_quoted_lines(source);
+  std::vector<Stretch> stretches = survey(source);
+  if (std::ranges::any_of(stretches, &Stretch::has_quotes) && join_quoted_lines(source)) {
+    stretches = survey(source);
+  }
   const TableLayout layout = find_layout(source);
   const char delimiter = layout.delimiter;
   format = delimiter == ' ' ? Format::text : delimiter == '\t' ? Format::tsv : Format::csv;
 
   if (const std::optional<TotalRow> total = TotalRow::of(source, layout)) {
-    Reader reader(source, total->rest);
+    Reader reader(source, total->rest, stretches);
     if (Array rest = reader.read(); total->is_skipped(source, rest)) {
       reader.write_notes();
       note_summaries(source, total->rest, rest);
       return rest;
     }
   }
-  Reader reader(source, layout);
+  Reader reader(source, layout, stretches);
   Array table = reader.read();
   reader.write_notes();
   note_summaries(source, layout, table);
