@@ -376,8 +376,8 @@ _NUMPY = _NumPy()
 _DASK = _Dask()
 _cupy, _pytorch, _jax = map(functools.cache, (_CuPy, _PyTorch, _Jax))
 
-_BINARY = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()
-_ARITHMETIC = [f"__{form}{name}__" for name in _BINARY for form in ("", "r", "i")] + [
+OPERATORS = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()
+_ARITHMETIC = [f"__{form}{name}__" for name in OPERATORS for form in ("", "r", "i")] + [
     f"__{name}__"
     for name in "neg abs invert eq ne lt le gt ge array_ufunc array_function torch_dispatch".split()
 ]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import exact_numpy
 import matfuse as mf
 from random_endings import random_ending
 from random_fronts import random_front
@@ -12,14 +13,6 @@ from random_walks import random_walk
 
 DEFAULT_COUNT = {"cpu": 50, "gpu": 20}
 GROUPS = {"items", "rows", "halo"}
-
-
-def plain_iterate(n, body, state, until=None):
-    for _ in range(n):
-        if until and until(state):
-            break
-        state = body(state)
-    return state
 
 
 def load(text, path, iterate=mf.iterate):
@@ -34,7 +27,7 @@ def check(backend, seeds, folder, monkeypatch, make=random_group):
     for seed in seeds:
         text, arrays = make(seed)
         path = folder / f"group{seed}.py"
-        program, expected = load(text, path), load(text, path, plain_iterate)(*arrays)
+        program, expected = load(text, path), load(text, path, exact_numpy.iterate)(*arrays)
         for setting in "01":
             monkeypatch.setenv("MATFUSE_GROUPS", setting)
             fused = mf.fuse(program, whole=True, device="cuda" if backend.is_gpu else "cpu")

@@ -11,13 +11,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from matfuse._python import escapes, hooks
-from matfuse._python.kinds import ATOMS, Sort, has_own_equality, has_own_hash, sort_of
+from matfuse._python.kinds import ATOMS, HOLDERS, Sort, has_own_equality, has_own_hash, sort_of
 from matfuse._tracing import current
 from matfuse._values import lifting
 
 Function = Callable[..., Any]
 
-_HOLDERS = Sort.CONTAINER, Sort.RECORD, Sort.OPAQUE
 _SEEN = Sort.ARRAY, Sort.ACTIVE
 _INERT = {*ATOMS, list, tuple, dict}
 _QUICK_DEPTH = 4
@@ -45,7 +44,7 @@ def _parts(value: Any, sort: Sort) -> list[Any]:
     kind: Any = type(value)
     if kind is slice:
         return [value.start, value.stop, value.step]
-    is_holder = sort in _HOLDERS or kind is frozenset
+    is_holder = sort in HOLDERS or kind is frozenset
     if not is_holder or (kind.__eq__ is object.__eq__ and not hasattr(kind, "__iter__")):
         return []
     return gc.get_referents(value)
@@ -75,7 +74,7 @@ def reveal(*values: Any) -> None:
             lifting.make_volatile(part)
         elif sort is Sort.ACTIVE:
             hooks.see(part)
-        elif sort in _HOLDERS:
+        elif sort in HOLDERS:
             _expose_equality(part)
 
 
@@ -139,7 +138,7 @@ def comparable(value: Any) -> Any:
     if kind is list or kind is tuple:
         is_ready = hooks.PLAIN.issuperset(map(type, value)) or _is_inert(value)
         return value if is_ready else kind(map(comparable, value))
-    if (sort := sort_of(kind)) in _HOLDERS or kind is slice:
+    if (sort := sort_of(kind)) in HOLDERS or kind is slice:
         reveal(value)
     return hooks.see(value) if sort in _SEEN else value
 

@@ -74,6 +74,8 @@ class Sort:
 for _name in inspect.get_annotations(Sort):
     setattr(Sort, _name, Sort())
 
+HOLDERS = Sort.CONTAINER, Sort.RECORD, Sort.OPAQUE  # there may be arrays inside them
+
 ATOMS = {bool, float, int, str, type(None)}  # the commonest constants, which hold nothing
 
 _CODE = (

@@ -7,12 +7,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from matfuse._libraries import OPERATORS
 from matfuse._python import contents
-from matfuse._python.kinds import Sort, is_active, sort_of
+from matfuse._python.kinds import HOLDERS, is_active, sort_of
 from matfuse._tracing import current
-
-_BINARY = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()
-_HOLDERS = Sort.CONTAINER, Sort.RECORD, Sort.OPAQUE
 
 
 def meet(*operands: Any) -> None:
@@ -35,10 +33,10 @@ def _method(plain: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
-for _name in (*_BINARY, *(f"i{name}" for name in _BINARY), "getitem", "setitem", "delitem"):
+for _name in (*OPERATORS, *(f"i{name}" for name in OPERATORS), "getitem", "setitem", "delitem"):
     setattr(First, f"__{_name}__", _method(getattr(operator, f"__{_name}__")))
 
 
 def first(value: Any) -> Any:
     """For the left of a binary operator, where the method may also be the right's."""
-    return First(value) if sort_of(type(value)) in _HOLDERS or is_active(value) else value
+    return First(value) if sort_of(type(value)) in HOLDERS or is_active(value) else value
