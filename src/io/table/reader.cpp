@@ -129,17 +129,17 @@ class Reader {
     const i64 count = static_cast<i64>(parts_.size());
     std::vector<std::exception_ptr> failures(count);
     std::atomic<i64> failed = count;
-    in_parallel(count, nanoseconds_per_byte * std::min(layout_.body.size(), kStretchBytes),
-                [&](Pieces& pieces) {
-                  for (const i64 i : pieces) {
-                    try {
-                      if (i < failed) work(parts_[i]);
-                    } catch (...) {
-                      failures[i] = std::current_exception();
-                      failed = i;
-                    }
-                  }
-                });
+    const double nanoseconds = nanoseconds_per_byte * std::min(layout_.body.size(), kStretchBytes);
+    in_parallel(count, nanoseconds, [&](Pieces& pieces) {
+      for (const i64 i : pieces) {
+        try {
+          if (i < failed) work(parts_[i]);
+        } catch (...) {
+          failures[i] = std::current_exception();
+          failed = i;
+        }
+      }
+    });
     for (const std::exception_ptr& failure : failures) {
       if (failure) std::rethrow_exception(failure);
     }
