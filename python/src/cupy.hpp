@@ -1,5 +1,4 @@
-// CuPy's arrays, by their attributes. That is several times quicker than its export through DLPack,
-// which asks the driver about the pointer.
+// CuPy's arrays, by their attributes. That saves a warm call a little over their export by DLPack.
 #pragma once
 
 #include <optional>
