@@ -226,6 +226,46 @@ def test_keys_that_no_watch_meets_are_current(name, is_pending, request):
         assert holds_two(np.array(value)) == (value == 2)
 
 
+LOOKUPS = {
+    "in": lambda table: lambda: 2 in table,
+    "get": lambda table: lambda: table.get(2) is not None,
+    "a stored method": lambda table: lambda get=table.get: get(2) is not None,
+    "a view": lambda table: lambda keys=table.keys(): 2 in keys,  # noqa: B008
+    "a proxy": lambda table: lambda proxy=types.MappingProxyType(table): 2 in proxy,
+    "an inner table": lambda table: lambda outer={"a": [table]}: 2 in outer["a"][0],
+}
+
+
+@pytest.mark.parametrize("name", LOOKUPS)
+@pytest.mark.parametrize(
+    "kind", [dict, collections.OrderedDict, collections.Counter, collections.UserDict]
+)
+def test_a_key_that_is_added_between_calls_is_current(kind, name, request):
+    class Key:
+        def __hash__(self):
+            return 2
+
+        def __eq__(self, other):
+            return bool(one == other)
+
+    @mf.fuse
+    def holds_two(value):
+        calls.append(None)  # so it runs again, and soon with no watch
+        one[...] = value
+        return look_up()
+
+    one, table, calls = np.array(0), kind({5: 1}), []
+    look_up = LOOKUPS[name](table)
+    met = set(own_hashes)
+    request.addfinalizer(lambda: own_hashes.update(met))
+    own_hashes.clear()
+    for _ in range(8):
+        assert not holds_two(np.array(0))
+    table[Key()] = 1
+    for value in 2, 1, 2, 0:
+        assert holds_two(np.array(value)) == (value == 2)
+
+
 class Reader:
     """Each of its special methods reads the array that it finds in its operand."""
 

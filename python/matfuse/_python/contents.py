@@ -44,7 +44,7 @@ def _parts(value: Any, sort: Sort) -> list[Any]:
     kind: Any = type(value)
     if kind is slice:
         return [value.start, value.stop, value.step]
-    is_holder = sort in HOLDERS or kind is frozenset
+    is_holder = sort in HOLDERS or issubclass(kind, (dict, set, frozenset))
     if not is_holder or (kind.__eq__ is object.__eq__ and not hasattr(kind, "__iter__")):
         return []
     return gc.get_referents(value)

@@ -2,12 +2,13 @@
 
 import collections
 import contextlib
+import gc
 import inspect
 import itertools
 import operator
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ def _see(value: Any) -> Any:
         recording.has_unseen_generator |= type(value) is types.GeneratorType
     elif recording.watch or recording.trials:
         _note_if_opaque(recording, value)
-    if own_hashes or kind is set or (recording.watch and _hides_keys(recording.watch, value)):
+    if own_hashes or _hides_keys(recording.watch, value):
         contents.expose_keys(value)
     if issubclass(kind, collections.defaultdict):
         _expose_factory(recording, value.default_factory)
@@ -76,8 +77,13 @@ def _see(value: Any) -> Any:
 
 
 def _hides_keys(watch: Any, value: Any) -> bool:
-    """Whether it may have keys of a class that the watch has not met, as any set may."""
-    return id(value) in watch.opaque and not isinstance(value, (list, tuple))
+    """Whether it may have keys of a class that has not been met."""
+    kind = type(value)
+    if kind is dict:  # one that the collector passes over holds no object of a user's class
+        return gc.is_tracked(value)
+    if issubclass(kind, (list, tuple)):
+        return False
+    return issubclass(kind, (Mapping, Set)) or (watch is not None and id(value) in watch.opaque)
 
 
 def _expose_factory(recording: Recording, factory: Any) -> None:
@@ -97,7 +103,7 @@ _TABLES = PLAIN, USUAL, SORTS, Sort.RECORD, Sort.CODE, own_hashes
 see = _core.passing(_TABLES, _see)  # every value that the function loads
 
 # A record may be an operand of another object's method, so these have no shortcut for one.
-_OPERAND_TABLES = PLAIN, USUAL, SORTS, Sort.CODE, Sort.CODE, own_hashes
+_OPERAND_TABLES = PLAIN, USUAL, SORTS, None, Sort.CODE, own_hashes
 
 
 def _beside(value: Any, target: Any) -> Any:
