@@ -150,7 +150,7 @@ BREAKS = """
     special.logsumexp(m, b=m * m); np.convolve(v, v, 2); np.meshgrid(v, v, sparse=True)
 """
 ERRORS = """
-    np.positive(b); np.squeeze(m, 0); np.moveaxis(t, (0, 1), 0); np.expand_dims(m, (1, 1))
+    np.negative(b); np.squeeze(m, 0); np.moveaxis(t, (0, 1), 0); np.expand_dims(m, (1, 1))
     np.repeat(v, -1); np.select([m], [m]); np.select([b], [m, m]); np.tile(v, -1)
     np.linspace(s, 1, -1); np.take_along_axis(m, i[0], 1); np.take_along_axis(m, i * 9, 1)
     np.take_along_axis(m, m, 1); np.vecdot(m, m[:, :1]); np.tensordot(m, m, 1)

@@ -24,6 +24,7 @@ def each(*functions):
     lambda v: (np.concatenate([v, 0.5], axis=None), np.select([v > 1], [v], 0.5)),
     lambda v: [x * v for x in (*np.atleast_1d(v, 0.1), *np.atleast_2d(0.1, v))],
     lambda v: (np.linspace(v, v[0].astype(np.float32) + 4, 5), np.linspace(v[0], 301, 5)),
+    lambda v: (np.clip(0.1, v / 100, v), np.zeros_like([v[0], 0.1]), np.ones_like([v[0], 300])),
 )
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_numbers_count_as_they_do_in_numpy(function, dtype):
@@ -169,10 +170,15 @@ def test_an_int_beyond_int64_raises_where_numpy_does(function, number):
     lambda v: np.select([v > 1], [2**63]),
     lambda v: np.select([v > 1], [1], 2**64 - 1),
     lambda v: np.select([v > 1], [v > 2], default=2**63),
-    lambda v: np.concatenate([v > 1, 2**63], None),
 )
 def test_an_int_beyond_int64_wraps_where_it_does_in_numpy(function):
     assert_same_as_plain(HOST, function, counting(3))
+
+
+def test_an_int_beyond_int64_is_joined_to_bools_as_this_numpy_does_it():
+    raises = OverflowError if np.lib.NumpyVersion(np.__version__) >= "2.6.0" else None
+    function = lambda v: np.concatenate([v > 1, 2**63], None)
+    assert_same_as_plain(HOST, function, counting(3), raises=raises)
 
 
 def test_the_items_of_a_list_are_cast_one_by_one():

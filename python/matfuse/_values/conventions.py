@@ -63,9 +63,11 @@ def _argument(name: str, value: Any) -> Any:
 
 
 def _is_made_an_array(name: str, args: Any) -> bool:
-    """Whether a first argument that may be Python's int does not adapt to other operands."""
+    """Whether a first argument that may be Python's number does not adapt to other operands."""
+    if name == "clip":
+        return numbers.is_number(args[0])
     is_alone = all(map(numbers.is_number, args)) and name not in _OF_NUMBERS
-    return numbers.kind_of(args[0]) is int and (is_alone or name == "clip")
+    return is_alone and numbers.kind_of(args[0]) is int
 
 
 def _typed(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from matfuse import _core
 from matfuse._tracing import current
 from matfuse._values import (
@@ -45,6 +47,7 @@ _UFUNC_METHODS = {
     ("multiply", "accumulate"): "cumprod",
 }
 _MOST_JOINED = 64
+_NUMBERS_ADAPT_IN_OUTER = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
 _LIBRARIES = "numpy", "cupy", "jax", "scipy"
 _ARITIES = {
     name: len(row.parameters) for name, row in _core.rows.items() if row.form is _core.Form.function
@@ -193,7 +196,8 @@ def find(function: Any) -> Function | None:
 
 
 def _outer(name: str, x: Any, y: Any) -> Any:
-    if not current.recording.dialect.keeps_float32:
+    dialect = current.recording.dialect
+    if not (dialect.keeps_float32 or (dialect is NUMPY and _NUMBERS_ADAPT_IN_OUTER)):
         x, y = conventions.as_in_array(x), conventions.as_in_array(y)
     x, y = as_expr(x), as_expr(y)
     return operations.elementwise(name, x.reshape(*x.shape, *[1] * y.ndim) if x.ndim else x, y)
