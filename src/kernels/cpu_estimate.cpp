@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/methods.hpp"
+#include "plan/pieces.hpp"
 #include "runtime/cpu/threads.hpp"
 
 namespace matfuse::kernels {
@@ -57,6 +58,12 @@ double seconds_for_step(double work, const plan::Target& target, i64 pieces) {
   const int threads = std::min(runtime::cpu::threads_for(1e9 * work), target.processors);
   const double share = static_cast<double>(ceil_div(pieces, threads)) / static_cast<double>(pieces);
   return target.rates().step_seconds + share * work;
+}
+
+std::vector<Formula> pieces_of(const Formula& map, const plan::Target& target) {
+  return plan::pieces_of(map, target, [&](const Formula& piece) {
+    return seconds_for_step(work_to_compute(piece) + work_to_fetch(piece.bytes()), target);
+  });
 }
 
 }  // namespace cpu

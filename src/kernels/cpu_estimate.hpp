@@ -26,4 +26,7 @@ double work_to_reuse(double bytes, double held);
 // Of a step whose work is shared among the threads, evenly or in whole pieces.
 double seconds_for_step(double work, const plan::Target& target, i64 pieces = 1 << 20);
 
+// The maps that do the work of one soonest, by these figures.
+std::vector<plan::Formula> pieces_of(const plan::Formula& map, const plan::Target& target);
+
 }  // namespace matfuse::kernels::cpu

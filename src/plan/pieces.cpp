@@ -72,14 +72,6 @@ std::optional<Formula> in_one_pass(const Formula& first, const Formula& second) 
   return join(first, second);
 }
 
-double seconds_by_rates(const Target& target, const Formula& map) {
-  const Rates rates = target.rates();
-  const double overlap = target.is_cpu() ? 0 : 0.75;  // of its computing with its waiting
-  const double moving = rates.seconds_to_move(map.bytes());
-  const double computing = rates.seconds_to_compute(instructions_in(map));
-  return rates.step_seconds + moving + computing - overlap * std::min(moving, computing);
-}
-
 struct Cutter {
   double step_seconds;
   std::function<double(const Formula&)> seconds;
@@ -116,9 +108,8 @@ struct Cutter {
 }  // namespace
 
 std::vector<Formula> pieces_of(const Formula& map, const Target& target,
-                               std::function<double(const Formula&)> seconds) {
+                               const std::function<double(const Formula&)>& seconds) {
   constexpr double kWorthwhile = 0.9;
-  if (!seconds) seconds = std::bind_front(seconds_by_rates, std::cref(target));
   std::vector<Formula> pieces =
       Cutter{target.rates().step_seconds, seconds}.pieces_of(map, kWorthwhile);
   if (pieces.empty()) pieces.push_back(map);

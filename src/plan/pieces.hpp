@@ -4,13 +4,14 @@
 
 #include <functional>
 
-#include "plan/lowering.hpp"
+#include "plan/formula.hpp"
+#include "plan/target.hpp"
 
 namespace matfuse::plan {
 
 // The maps that do the work of one soonest, which may be that one alone. `seconds` gives the time
-// of a map in one step. By default it goes by the target's rates alone.
+// of a map in one step.
 std::vector<Formula> pieces_of(const Formula& map, const Target& target,
-                               std::function<double(const Formula&)> seconds = {});
+                               const std::function<double(const Formula&)>& seconds);
 
 }  // namespace matfuse::plan

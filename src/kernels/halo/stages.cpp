@@ -4,9 +4,9 @@
 #include <map>
 
 #include "blocks/box.hpp"
+#include "kernels/cpu_estimate.hpp"
 #include "kernels/items/passes.hpp"
 #include "kernels/update/scatter.hpp"
-#include "plan/pieces.hpp"
 
 namespace matfuse::kernels::halo {
 namespace {
@@ -23,7 +23,7 @@ std::optional<std::vector<Formula>> maps_in(const plan::Task& loop, const plan::
     if (!passes) return {};
     for (const items::Stage& pass : *passes) {
       if (pass.fold || pass.scatters() || has_hazard(pass.store)) return {};
-      std::ranges::move(plan::pieces_of(pass.store, target), std::back_inserter(maps));
+      std::ranges::move(cpu::pieces_of(pass.store, target), std::back_inserter(maps));
     }
   }
   return maps;

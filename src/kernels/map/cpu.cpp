@@ -3,8 +3,8 @@
 #include "base/check.hpp"
 #include "blocks/packing.hpp"
 #include "blocks/pass.hpp"
+#include "kernels/cpu_estimate.hpp"
 #include "kernels/methods.hpp"
-#include "plan/pieces.hpp"
 
 namespace matfuse::kernels {
 namespace {
@@ -29,7 +29,7 @@ void emit(const plan::Formula& map, plan::Lowering& lowering) {
 
 bool map_on_cpu(const plan::Task& task, plan::Lowering& lowering) {
   if (!task.as<plan::Map>()) return false;
-  for (plan::Formula& piece : plan::pieces_of(task.store, lowering.target())) {
+  for (plan::Formula& piece : cpu::pieces_of(task.store, lowering.target())) {
     piece == task.store ? emit(piece, lowering) : lowering.lower(plan::Task::map(std::move(piece)));
   }
   return true;
