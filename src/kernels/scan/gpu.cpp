@@ -238,6 +238,8 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
   const int load_width = access_width(load, loads_across, tiling, lowering);
   const int store_width = access_width(store, stores_across, tiling, lowering);
   const bool is_rule_cheap = problem.task.rule.cost() <= 8;
+  const int resident = blocks_per_processor(problem, tiling, lowering);
+  const bool has_later_tiles = tiling.blocks() > i64{resident} * lowering.target().processors;
 
   KernelBuilder kernel = problem.start(lowering, "tiles");
   kernel.flag("kWide", problem.is_wide_in_tiles());
@@ -246,8 +248,8 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
   kernel.constant("kThreads", tiling.threads());
   kernel.constant("kColumns", tiling.columns);
   kernel.constant("kChunk", tiling.chunk);
-  kernel.constant("kChunkUnroll", !is_rule_cheap ? 2 : tiling.columns > 1 ? 16 : 8);
-  kernel.constant("kPrefetched", prefetchable_loads(load, tiling, lowering));
+  kernel.constant("kChunkUnroll", !is_rule_cheap ? 2 : tiling.columns > 1 ? 8 : 32);
+  kernel.constant("kPrefetched", has_later_tiles ? prefetchable_loads(load, tiling, lowering) : 0);
   kernel.constant("kUnroll",
                   std::min(tiling.chunk / load_width, loads_in_flight(load.formula(), load_width)));
   kernel.flag("kLoadAcross", loads_across);
@@ -270,8 +272,7 @@ void scan_in_tiles(const Problem& problem, Lowering& lowering) {
   }
   lowering.emit(std::move(kernel).finish(
       problem.step(fmt::format("one pass in tiles of {}x{}", tiling.span(), tiling.columns)),
-      {.grid = {tiling.blocks(), 1, 1}, .threads = tiling.threads()},
-      blocks_per_processor(problem, tiling, lowering)));
+      {.grid = {tiling.blocks(), 1, 1}, .threads = tiling.threads()}, resident));
 }
 
 }  // namespace

@@ -37,11 +37,13 @@ struct ScanTile {
                                                           : 8;
   static constexpr int kPitch =
       kSpan + (kSpan / kPadEvery + kWarpSize / P::kColumns) * kItemsPerBank;
+  static constexpr int kPrefixPitch = kTeam + (sizeof(Item<P>) <= 8 ? kItemsPerBank : 0);
 
   struct Shared {
     Item<P> items[P::kColumns][kPitch];
-    Item<P> chunk_prefixes[P::kThreads];
-    u8 continuing[P::kThreads];  // how many of a chunk's items are in a row that starts before it
+    Item<P> chunk_prefixes[P::kColumns][kPrefixPitch];
+    // How many of a chunk's items are in a row that starts before it.
+    u8 continuing[P::kColumns][kTeam + 4];
     Total<P> warp_totals[P::kThreads / kWarpSize];
     Total<P> warp_prefixes[P::kThreads / kWarpSize];
     int warp_heads[P::kThreads / kWarpSize];
@@ -149,7 +151,7 @@ struct ScanTile {
     const int row_length = scalar::minimum<Position>(length, P::kChunk);
     int next_head = depth == 0 ? 0 : P::kChunk;
     if (P::kManyRows && depth > 0) next_head = scalar::minimum<Position>(length - depth, P::kChunk);
-    shared.continuing[threadIdx.x] = next_head;
+    of_own_chunk(shared.continuing) = next_head;
 
     Tail tail = {identity_item(p), depth > start ? -1 : start - static_cast<int>(depth)};
 #pragma unroll(P::kChunkUnroll)
@@ -184,7 +186,7 @@ struct ScanTile {
     const Total<P> carry = shared.warp_prefixes[warp];
     if (head < warp_start) total = join(p, carry, total);
     total = shuffle_up(total, 1);
-    shared.chunk_prefixes[threadIdx.x] = lane == 0 ? carry.item() : total.item();
+    of_own_chunk(shared.chunk_prefixes) = lane == 0 ? carry.item() : total.item();
   }
 
   // Only the part of a chunk whose row starts before it is not summed as written. If that has
@@ -193,7 +195,7 @@ struct ScanTile {
     const Tail tail = scan_chunk();
     Total<P> total = Total<P>::of(tail.total);
     if constexpr (P::kMends) {
-      const int count = shared.continuing[threadIdx.x];
+      const int count = of_own_chunk(shared.continuing);
       const bool is_whole = count == P::kChunk;
       Item<P> last = tail.total;
       if (P::kManyRows && count > 0 && !is_whole) last = own_item(count - 1);
@@ -230,6 +232,11 @@ struct ScanTile {
   }
 
  private:
+  template <class Table>
+  static MATFUSE_INLINE auto& of_own_chunk(Table& table) {
+    return table[threadIdx.x / kTeam][threadIdx.x % kTeam];
+  }
+
   MATFUSE_INLINE Item<P>& own_item(int i) const {
     return item(threadIdx.x / kTeam, threadIdx.x % kTeam * P::kChunk + i);
   }
@@ -238,7 +245,8 @@ struct ScanTile {
   template <class Visit>
   MATFUSE_INLINE void read_again(Visit visit) const {
     const int column = threadIdx.x / kTeam, start = threadIdx.x % kTeam * P::kChunk;
-    const int count = column < columns() ? min(shared.continuing[threadIdx.x], steps() - start) : 0;
+    const int count =
+        column < columns() ? min(of_own_chunk(shared.continuing), steps() - start) : 0;
 #pragma unroll 1
     for (int i = 0; i < count; ++i) {
       const auto at = load_index(p, first_step() + start + i, first_column() + column);
@@ -247,13 +255,13 @@ struct ScanTile {
   }
 
   MATFUSE_INLINE void go_on_from_prefix() const {
-    Item<P> total = shared.chunk_prefixes[threadIdx.x];
+    Item<P> total = of_own_chunk(shared.chunk_prefixes);
     read_again([&](int i, Item<P> next) {
       const Item<P> before = total;
       total = join(p, before, next);
       own_item(i) = P::kExclusive ? before : total;
     });
-    shared.continuing[threadIdx.x] = 0;
+    of_own_chunk(shared.continuing) = 0;
   }
 
   // Only a lone sequence can end inside a vector.
@@ -286,11 +294,11 @@ struct ScanTile {
   }
 
   MATFUSE_INLINE Item<P> result(int column, u32 step, u32 offset = 0) const {
-    const int chunk = column * kTeam + step / P::kChunk;
+    const int chunk = step / P::kChunk;
     const int place = step % P::kChunk + offset;
-    const Item<P> prefix = shared.chunk_prefixes[chunk];
+    const Item<P> prefix = shared.chunk_prefixes[column][chunk];
     const Item<P> own = item(column, step, offset);
-    if (place >= shared.continuing[chunk]) return own;
+    if (place >= shared.continuing[column][chunk]) return own;
     return P::kExclusive && place == 0 ? prefix : join(p, prefix, own);
   }
 };

@@ -52,16 +52,25 @@ MATFUSE_INLINE Total<P> join(const P& p, const Total<P>& earlier, const Total<P>
 }
 
 // An inclusive scan over the first `Lanes` lanes of a warp. A lane's result reaches back only to
-// lane `first`, where its row starts.
+// lane `first`, where its row starts. The scaled totals take part only after an overflow.
 template <int Lanes = kWarpSize, class P>
-MATFUSE_INLINE Total<P> scan_lanes(const P& p, Total<P> total, int first) {
+MATFUSE_INLINE Total<P> scan_lanes(const P& p, const Total<P>& total, int first) {
   const int reach = lane_index() - scalar::maximum(first, 0);
+  const auto scanned = [&](Item<P> item) {
 #pragma unroll
-  for (int distance = 1; distance < Lanes; distance *= 2) {
-    const Total<P> earlier = shuffle_up(total, distance);
-    if (distance <= reach) total = join(p, earlier, total);
+    for (int distance = 1; distance < Lanes; distance *= 2) {
+      const Item<P> earlier = shuffle_up(item, distance);
+      if (distance <= reach) item = join(p, earlier, item);
+    }
+    return item;
+  };
+  if constexpr (Lanes == 1) return total;
+  Total<P> result = Total<P>::of(scanned(total.plain));
+  if constexpr (P::kMends) {
+    const bool has_overflowed = __any_sync(kAllLanes, !all_finite(result.plain));
+    if (__builtin_expect(has_overflowed, false)) result.scaled = scanned(total.scaled);
   }
-  return total;
+  return result;
 }
 
 }  // namespace matfuse::device
