@@ -28,6 +28,8 @@ STAGES = [
     "{a} + np.arange(len(x)).astype(x.dtype)[:, None, None]",
     "{a} + {b}[:, t % x.shape[1]][:, None]",
     "{a} + feed[t]",
+    "({a}[..., None] + w).max(axis=2)",
+    "{a} + ({b} @ w[:, :2]).sum(axis=2, keepdims=True)",
 ]
 # These mix the items, so a group must end at them or be refused.
 MIXING = [
@@ -50,6 +52,8 @@ SHAPES = [
     (67, 9, 33),
     (1201, 7, 35),
     (4099, 1, 67),
+    (3001, 1, 21),
+    (2053, 1, 32),
 ]
 
 
@@ -67,7 +71,7 @@ def random_group(seed):
         return f"{dice.choice([a, 'x', 'z'])} = ({stage}) % 11 - 4"
 
     items, rows, columns = dice.choice(SHAPES)
-    steps = dice.choice([1, 1, 7]) if columns < 60 else dice.choice([1, 1, 1, 5])
+    steps = dice.choice([1, 7, 7]) if columns < 60 else dice.choice([1, 1, 1, 5])
     body = "".join(f"        {statement()}\n" for _ in range(dice.randint(2, 6)))
     results = dice.choice(
         ["x, y, z, history", "x,", "z.sum(axis=2), history", "(x * z).sum(axis=0),"]

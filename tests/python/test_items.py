@@ -47,6 +47,20 @@ def state_space(x, a, b, us):
     return ys
 
 
+def modes(h, decay, gains, us):
+    energy = np.zeros_like(h[:, :3])
+    for u in us:
+        h = decay * h + u
+        energy += np.tanh(h @ gains) ** 2 + h.max(axis=1, keepdims=True)
+    return h, energy
+
+
+def covariances(p, f):
+    for _ in range(30):
+        p = np.sin(f @ p @ f.T + 0.1) / 4
+    return p
+
+
 def lorenz(u):
     for _ in range(20):
         x, y, z = u[0], u[1], u[2]
@@ -135,6 +149,35 @@ def counts(x):
     return x
 
 
+def principal_value(a):
+    square, v = a.mT @ a, a[:, 0] + 1
+    for _ in range(12):
+        v = (square * v[:, None, :]).sum(axis=2)
+        v = v / np.sqrt((v * v).sum(axis=1, keepdims=True))
+    return (v[:, :, None] * square * v[:, None, :]).sum(axis=(1, 2))
+
+
+def there_and_back(x, w):
+    turn = np.cos(w @ w) / 4
+    for _ in range(9):
+        x = np.tanh(x @ turn)
+    far = x / (1 + abs(x).max(axis=1, keepdims=True))
+    for _ in range(7):
+        x = np.sin(x @ turn.T + far)
+    return far, x.argmax(axis=1)
+
+
+def last_in_line(line, arrivals):
+    return queues(line, arrivals)[:, -1]
+
+
+def factor_then_step(a, x):
+    factor = np.linalg.cholesky(a @ a.mT + np.eye(3, dtype=a.dtype))
+    for _ in range(40):
+        x = np.cos(factor @ x / 4)
+    return x.sum(axis=1)
+
+
 def coupled(x):
     for _ in range(6):
         x = np.sin(x) + x.mean(axis=0)
@@ -169,6 +212,8 @@ INDEPENDENT = {
     power: [(N, 19, 19), (N, 19)],
     viterbi: [("i8", N, 11), ("i8", 11, 11), ("i8", 9, N, 11)],
     state_space: [(N, 24), (24, 24), (24,), (70, N, 1)],
+    modes: [(N, 61), (N, 61), (61, 3), (50, N, 1)],
+    covariances: [(N, 10, 10), (10, 10)],
     lorenz: [(3, N)],
     rods: [(N, 37)],
     waves: [(N, 50), (50,)],
@@ -182,6 +227,14 @@ INDEPENDENT = {
     shared_decay: [(N, 3), (3, 3)],
     counts: [("i1", N, 6, 6)],
 }
+# These have work before or after a loop.
+AROUND = {
+    principal_value: [(N, 3, 3)],
+    there_and_back: [(N, 4), (4, 4)],
+    last_in_line: INDEPENDENT[queues],
+    factor_then_step: [(N, 3, 3), (N, 3, 1)],
+}
+INDEPENDENT |= AROUND
 ENTANGLED = {coupled: [(N, 3)], shifted: [(N, 3)], overlapping: [(N, 3)], turned: [(N, 3)]}
 PROGRAMS = INDEPENDENT | ENTANGLED
 
@@ -207,7 +260,7 @@ def plan_for(function, n, dtype="f4"):
 
 def team_in(plan):
     (step,) = (step for step in plan.steps if step.kind == "items")
-    return re.fullmatch(r"(\S+), each through \d+ \w+ by (.*)", step.detail).groups()
+    return re.fullmatch(r"(\S+), each through \d.*? by (.*)", step.detail).groups()
 
 
 @each(INDEPENDENT)
@@ -216,6 +269,13 @@ def test_the_work_is_one_kernel_without_spills(function):
     assert "20011" in team_in(plan)[0]
     assert all(step.repeats == 1 for step in plan.steps)
     assert_compiles_cleanly(plan)
+
+
+@each(AROUND)
+def test_the_work_around_a_loop_stays_on_the_chip(function):
+    plan = plan_for(function, 200_003)
+    assert [step.kind for step in plan.steps] == ["items"]
+    assert plan.workspace_bytes == 0
 
 
 @each(ENTANGLED)
@@ -228,8 +288,10 @@ def test_items_that_touch_each_other_are_not_set_apart(function):
     [
         (polar, 100_000, "100000", "a thread in registers"),
         (queues, 20_000, "20000", r"\d+ threads in registers"),
-        (state_space, 5, "5", r"\d+ threads in shared memory"),
-        (shifted, 300, "1", r"\d\d\d+ threads in shared memory"),
+        (state_space, 20_000, "20000", r"\d+ threads in registers"),
+        (modes, 20_000, "20000", r"\d+ threads in registers"),
+        (covariances, 20_000, "20000", r"\d+ threads in shared memory"),
+        (coupled, 300, "3", r"\d\d\d+ threads in shared memory"),
     ],
 )
 def test_the_team_suits_the_item(function, n, items, team):

@@ -82,7 +82,8 @@ def test_each_stage_takes_its_own_slices(until):
 ENDLESS = {
     "looping map": ("loop(n, lambda x: mf.sin(x) ** 1.5, x.astype(np.float64))", (3, 1)),
     "wide looping map": ("loop(n, mf.sin, x)", (20_000_000, 1)),
-    "narrow": ("loop(n, lambda x: mf.tanh(x @ a), x)", (8, 64)),
+    "narrow": ("loop(n, lambda x: mf.tanh(x @ a), x)", (8, 128)),
+    "items": ("loop(n, lambda x: mf.tanh(x @ a), x)", (8, 16)),
     "resident": ("loop(n, lambda x: mf.tanh(x @ a), x)", (1, 1500)),
     "resident, until": ("loop(n, lambda x: mf.tanh(x @ a), x, until=never)", (2, 1500)),
     "split": ("loop(n, lambda x: mf.tanh(x @ a), x)", (1024, 1024)),

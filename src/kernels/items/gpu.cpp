@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/items/estimate.hpp"
 #include "kernels/items/source.hpp"
 #include "kernels/items/unrolled/kernel.hpp"
 #include "kernels/methods.hpp"
@@ -118,24 +119,42 @@ std::optional<int> offer_unrolled(const Group& group, const std::string& work,
   return unrolled->length;
 }
 
-std::string stages_of(const Group& group) { return fmt::format("{} stages", group.tasks); }
+std::string work_of(const Group& group) {
+  std::string text = fmt::format("{} stages", group.tasks);
+  for (const Stage& stage : group.stages) {
+    if (stage.loop && !stage.loop->is_along_axis)
+      text += fmt::format(", {} steps", stage.loop->count);
+  }
+  return text;
+}
 
-// A factorisation with the work around it. A group that proves too long is the slowest to write, so
+// Each group has the tasks of the one before. One that proves too long is the slowest to write, so
 // in a long chain each try goes only as far as the length of the last suggests.
+void offer_longest_unrolled(std::span<const Group> groups, const plan::Lowering& lowering,
+                            plan::Bids& bids) {
+  constexpr std::size_t kFewEnds = 4;
+  std::size_t fits = 0, fails = groups.size() + 1;  // counts of the groups, from the shortest
+  std::size_t count = groups.size() <= kFewEnds ? groups.size() : kFewEnds - 1;
+  while (fits < count && count < fails) {
+    const Group& group = groups[count - 1];
+    const std::optional<int> length = offer_unrolled(group, work_of(group), lowering, bids);
+    (length ? fits : fails) = count;
+    count = fails <= groups.size()
+                ? (fits + fails) / 2
+                : std::min(count * kLongestUnrolled / std::max(*length, 1), groups.size());
+  }
+}
+
+// Loops with the work around them.
 void offer_chains_with_loops(std::span<const Task> tasks, const plan::Lowering& lowering,
                              plan::Bids& bids) {
-  constexpr std::size_t kFewEnds = 4;
-  for (const std::vector<Group>& groups : groups_around_loops(tasks, lowering)) {
-    std::size_t fits = 0, fails = groups.size() + 1;  // counts of the groups, from the shortest
-    std::size_t count = groups.size() <= kFewEnds ? groups.size() : kFewEnds - 1;
-    while (fits < count && count < fails) {
-      const Group& group = groups[count - 1];
-      const std::optional<int> length = offer_unrolled(group, stages_of(group), lowering, bids);
-      (length ? fits : fails) = count;
-      count = fails <= groups.size()
-                  ? (fits + fails) / 2
-                  : std::min(count * kLongestUnrolled / std::max(*length, 1), groups.size());
+  for (std::vector<Group>& groups : groups_around_loops(tasks, lowering)) {
+    auto group = groups.begin();
+    for (; group != groups.end() && !has_loop_along_axis(group->stages); ++group) {
+      const std::string work = work_of(*group);
+      offer_team(std::move(*group), kWholeBlock, work, lowering.target(), bids);
     }
+    offer_longest_unrolled({group, groups.end()}, lowering, bids);
   }
 }
 
@@ -154,7 +173,7 @@ void offer_chains(std::span<const Task> tasks, const plan::Lowering& lowering, p
   const auto multiplies = [](const Stage& stage) { return stage.fold && stage.fold->is_product(); };
   for (Group& group : groups_at_front(tasks, kFewestItems, lowering)) {
     if (std::ranges::none_of(group.stages, multiplies)) continue;
-    const std::string work = stages_of(group);
+    const std::string work = work_of(group);
     offer_team(std::move(group), 1, work, lowering.target(), bids);
   }
 }

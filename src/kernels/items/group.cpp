@@ -68,22 +68,37 @@ std::vector<std::pair<Access, Shape>> results_of(const Task& task) {
   return results;
 }
 
-// Where a group with loops along an axis could end: after each loop, and where it has to.
+// Not one whose test may see what a failed check left, nor one that walks through a value on the
+// chip, which registers could not then hold.
+bool may_join_others(const LoopControl& loop, const std::vector<BufferId>& on_chip) {
+  return !loop.is_conditional() &&
+         std::ranges::none_of(loop.slices, [&](const LoopControl::Slice& slice) {
+           return plan::contains(on_chip, slice.source);
+         });
+}
+
+// Where a group with loops could end: after each loop, and where it has to.
 std::vector<std::size_t> ends_after_loops(std::span<const Task> tasks, const Shape& items) {
   constexpr i64 kLargestItem = 2 * kLongestAxis * kLongestAxis;
+  constexpr int kMostRolledLoops = 3;  // each end after one costs a search for a team
   Builder builder(items, false);
   std::vector<BufferId> read, written;  // in memory, and on the chip
   std::vector<std::size_t> ends;
   std::size_t count = 0;
+  int rolled = 0;
   for (const Task& task : tasks) {
-    const bool is_loop = task.as<LoopControl>() != nullptr;
+    const auto* loop = task.as<LoopControl>();
+    if (loop && !steps_along_axis(task) &&
+        (++rolled > kMostRolledLoops || !may_join_others(*loop, written))) {
+      break;
+    }
     const std::vector<BufferId> writes = task.writes();
     for (const BufferId buffer : task.reads()) {
       const auto reads_it = [&](const Formula& start) {
         return plan::contains(start.reads(), buffer);
       };
-      const bool is_inner = is_loop && plan::contains(writes, buffer) &&
-                            std::ranges::none_of(task.operands, reads_it);
+      const bool is_inner =
+          loop && plan::contains(writes, buffer) && std::ranges::none_of(task.operands, reads_it);
       if (!is_inner && !plan::contains(written, buffer)) read.push_back(buffer);
     }
     std::vector<Stage> stages;
@@ -92,15 +107,16 @@ std::vector<std::size_t> ends_after_loops(std::span<const Task> tasks, const Sha
       return element_count(stage.store.domain) > kLargestItem * element_count(items) ||
              element_count(domain) > 2 * kLongestAxis * element_count(stage.store.domain);
     };
-    if ((is_loop && !steps_along_axis(task)) || plan::share_any(writes, read) ||
-        !builder.add(task, stages) || std::ranges::any_of(stages, is_large)) {
+    if (plan::share_any(writes, read) || !builder.add(task, stages) ||
+        std::ranges::any_of(stages, is_large)) {
       break;
     }
     written.insert(written.end(), writes.begin(), writes.end());
     ++count;
-    if (is_loop) ends.push_back(count);
+    if (loop) ends.push_back(count);
   }
   if (!ends.empty() && ends.back() < count) ends.push_back(count);
+  std::erase(ends, 1);  // a loop alone has `groups_of_loop`
   return ends;
 }
 
@@ -181,7 +197,7 @@ std::vector<std::vector<Group>> groups_around_loops(std::span<const Task> tasks,
   tasks = tasks.first(std::min(tasks.size(), kMostTasks));
   const auto loop =
       std::ranges::find_if(tasks, [](const Task& task) { return task.as<LoopControl>(); });
-  if (loop == tasks.end() || !steps_along_axis(*loop)) return {};
+  if (loop == tasks.end()) return {};
   std::vector<std::vector<Group>> ways;
   for (const Shape& items : cuts_of(*loop)) {
     std::vector<Group>& groups = ways.emplace_back();

@@ -89,8 +89,8 @@ std::optional<Group> group_of(std::span<const plan::Task> tasks, const Shape& it
 std::vector<Group> groups_at_front(std::span<const plan::Task> tasks, i64 fewest_items,
                                    const plan::Lowering& lowering);
 
-// Each way for the tasks at the front to include loops along an axis. For each, the groups that end
-// at different tasks, with the shortest first.
+// Each way for several tasks at the front to include loops. For each, the groups that end at
+// different tasks, with the shortest first.
 std::vector<std::vector<Group>> groups_around_loops(std::span<const plan::Task> tasks,
                                                     const plan::Lowering& lowering);
 

@@ -106,7 +106,7 @@ class Printer {
     if (can_halt_) top += "if ((turns++ & turn_mask) == 0 && team.halts(intercom)) return;\n";
     const Step outer = std::exchange(step_, {});
     top += print(loop.test);
-    if (loop.stop) top += format("if ({}) break;\n", from_chip(*loop.stop, {}, "0"));
+    if (loop.stop) top += format("if ({}) break;\n", stop(*loop.stop));
     if (loop.count > 0) step_.loop = &loop;
     const std::string body = print(loop.body);
     const Step own = std::exchange(step_, outer);
@@ -156,9 +156,10 @@ class Printer {
   }
 
   // Runs `body` for each of a lane's elements. Slots past the end repeat the last one.
-  std::string each_slot(const Stage& stage, std::string_view body) const {
+  std::string each_slot(const Stage& stage, std::string_view body, bool for_terms = false) const {
     const int slots = team_.slots(group_, stage), parts = team_.parts(group_, stage);
-    const std::string place = team_.lanes == 1 ? "slot"
+    const bool has_all = team_.has_registers() && (for_terms ? parts : 1) == team_.lanes;
+    const std::string place = has_all ? "slot"
                               : team_.has_registers()
                                   ? format("team.lane * {} + slot", team_.chunk)
                                   : format("slot * kLanes + team.lane / {}", parts);
@@ -170,35 +171,53 @@ class Printer {
         unravel("element", stage.store.domain, item_rank(), stage.store.rank()), body);
   }
 
+  // Runs `body` for each of a lane's terms. Turns past the end repeat the last one.
   std::string each_term(const Stage& stage, std::string_view body) const {
     const int parts = team_.parts(group_, stage);
+    const i64 count = group_.terms(stage), turns = team_.turns(group_, stage);
     const Formula& terms = stage.fold->terms;
-    const char* unrolled = team_.has_registers()            ? ""
+    const char* unrolled = team_.unrolls_terms()            ? ""
                            : team_.slots(group_, stage) > 8 ? " 2"
                                                             : " 4";
-    return format("#pragma unroll{}\nfor (u32 term = {}; term < {}; term += {}) {{\n{}{}}}\n",
-                  unrolled, parts == 1 ? "0" : format("team.lane % {}", parts), group_.terms(stage),
-                  parts, unravel("term", terms.domain, stage.store.rank(), terms.rank()),
-                  each_slot(stage, body));
+    const std::string number = parts == 1 ? "turn"
+                               : team_.has_registers()
+                                   ? format("team.lane * {} + turn", turns)
+                                   : format("turn * {0} + team.lane % {0}", parts);
+    return format(
+        "#pragma unroll{0}\nfor (u32 turn = 0; turn < {1}; ++turn) {{\n"
+        "const bool counts = {2} || {3} < {4}U;\nconst u32 term = counts ? {3} : {4}U - 1;\n"
+        "{5}{6}}}\n",
+        unrolled, turns, turns * parts == count, number, count,
+        unravel("term", terms.domain, stage.store.rank(), terms.rank()), body);
   }
 
-  std::string from_chip(const Access& access, const Shape& domain,
-                        std::string_view position) const {
-    const std::string value = format("value{}", value_in(access));
-    if (team_.lanes == 1 || !team_.has_registers()) return format("{}[{}]", value, position);
-    if (access.element.is_fixed()) {
-      return format("team.element({}, 0, {})", value, access.element.constant);
-    }
-    return format("team.neighbour({}, slot + {})", value,
-                  shift_of(group_, access, domain).value_or(0));
+  bool shuffles() const { return team_.has_registers() && team_.lanes > 1; }
+
+  std::string stop(const Access& flag) const {
+    return shuffles() ? format("team.element(value{}, 0, 0)", value_in(flag))
+                      : format("value{}[0]", value_in(flag));
   }
 
-  std::string load(const Instruction& load, const Formula& formula) {
+  // One that all the slots need is made once, in `before`.
+  std::string shuffled(const Access& access, const Formula& formula, const Stage& stage,
+                       std::string& before) {
+    const auto [offset, is_relative] = team_.shuffle_for(group_, stage, formula, access).value();
+    const bool shares_terms = &formula != &stage.store && team_.parts(group_, stage) > 1;
+    const std::string from = symbols_.affine(offset, true);
+    std::string text = is_relative ? format("team.neighbour(value{}, int({}) + {})",
+                                            value_in(access), shares_terms ? "turn" : "slot", from)
+                                   : format("team.element(value{}, 0, {})", value_in(access), from);
+    if (varies_by_slot(group_, stage, access)) return text;
+    before += format("const auto shuffled{} = {};\n", names_, text);
+    return format("shuffled{}", names_++);
+  }
+
+  std::string load(const Instruction& load) {
     const bool is_near = is_on_chip(load.access);
     const std::string position =
         symbols_.position(load, symbols_.affine(load.access.element, is_near));
-    if (is_near) return from_chip(load.access, formula.domain, position);
-    return format("{}[{}]", symbols_.source(load.access.buffer, load.dtype), position);
+    return is_near ? format("value{}[{}]", value_in(load.access), position)
+                   : format("{}[{}]", symbols_.source(load.access.buffer, load.dtype), position);
   }
 
   // Makes a load earlier, into an array that is a member of `owner` if that is given. The compiler
@@ -206,21 +225,25 @@ class Printer {
   std::string held(const Instruction& instruction, const Formula& formula, const Stage& stage,
                    std::string& declarations, std::string& loads, std::string_view owner = "") {
     const bool is_term = &formula != &stage.store;
-    const std::string name = format("held{}", holds_++);
-    std::string element = format("{}{}[{}][slot]", owner, name, is_term ? "term" : "0");
-    const std::string take = format("{} = {};\n", element, load(instruction, formula));
+    const std::string name = format("held{}", names_++);
+    std::string element = format("{}{}[{}][slot]", owner, name, is_term ? "turn" : "0");
+    const std::string take = format("{} = {};\n", element, load(instruction));
     declarations += format("{} {}[{}][{}];\n", type_name(instruction.dtype), name,
-                           is_term ? group_.terms(stage) : 1, team_.slots(group_, stage));
-    loads += is_term ? each_term(stage, take) : each_slot(stage, take);
+                           is_term ? team_.turns(group_, stage) : 1, team_.slots(group_, stage));
+    loads += is_term ? each_term(stage, each_slot(stage, take, true)) : each_slot(stage, take);
     return element;
   }
 
-  std::string code(const Formula& formula, const Stage& stage) {
-    return symbols_.code(formula, "team.is_real && is_live", [&](const Instruction& it) {
+  // For one slot. What is the same for all of them may go to `before`.
+  std::string code(const Formula& formula, const Stage& stage, std::string& before) {
+    const std::string is_wanted =
+        format("team.is_real && is_live{}", &formula == &stage.store ? "" : " && counts");
+    return symbols_.code(formula, is_wanted, [&](const Instruction& it) {
+      if (is_on_chip(it.access) && shuffles()) return shuffled(it.access, formula, stage, before);
       if (team_.holds_invariants && depth_ > 0 && is_invariant(group_, it)) {
         return held(it, formula, stage, held_, held_);
       }
-      if (!goes_ahead(it, formula, stage)) return load(it, formula);
+      if (!goes_ahead(it, formula, stage)) return load(it);
       return held(it, formula, stage, step_.declarations, step_.loads,
                   format("taken{}.", step_.loop->number));
     });
@@ -231,7 +254,7 @@ class Printer {
     constexpr i64 kMostWords = 8;
     if (!step_.loop || !loads_ahead() || !loads_slice(load, *step_.loop)) return false;
     const i64 copies =
-        team_.slots(group_, stage) * (&formula == &stage.store ? 1 : group_.terms(stage));
+        team_.slots(group_, stage) * (&formula == &stage.store ? 1 : team_.turns(group_, stage));
     const i64 words =
         words_in(load.dtype) * std::min(copies, reach(group_, load.access, formula.domain));
     if (step_.words + words > kMostWords) return false;
@@ -243,12 +266,16 @@ class Printer {
   std::pair<std::string, std::string> fold(const Stage& stage) {
     const Formula& terms = stage.fold->terms;
     const int parts = team_.parts(group_, stage);
-    const Total total = Total::of(*stage.fold, group_.terms(stage), parts);
+    const i64 count = group_.terms(stage);
+    const i64 busy_lanes = parts > 1 ? ceil_div(count, team_.turns(group_, stage)) : 1;
+    const Total total = Total::of(*stage.fold, count, static_cast<int>(busy_lanes));
     const std::string term = total.term("Op", terms.results, "term");
+    std::string before;
+    const std::string add =
+        format("{}if (counts) totals[slot].add({});\n", code(terms, stage, before), term);
     return {
         format("using Op = {};\n{}<Op> totals[{}];\n{}", total.op, total.kind,
-               team_.slots(group_, stage),
-               each_term(stage, format("{}totals[slot].add({});\n", code(terms, stage), term))),
+               team_.slots(group_, stage), each_term(stage, before + each_slot(stage, add, true))),
         format("const auto answer = answer_in(combine_lanes<Op, 1, {}>(totals[slot].total()));\n",
                parts)};
   }
@@ -256,7 +283,7 @@ class Printer {
   std::string store(const Stage& stage, std::size_t i) {
     const Access& to = stage.store.destinations[i];
     const bool is_near = is_on_chip(to);
-    if (is_near && team_.has_registers() && team_.lanes > 1) {
+    if (is_near && shuffles()) {
       return format("value{}[slot] = result{}[slot];\n", value_in(to), i);
     }
     std::string condition = "is_live";
@@ -274,7 +301,7 @@ class Printer {
   std::string pass(const Stage& stage) {
     const Formula& formula = stage.store;
     auto [text, results] = stage.fold ? fold(stage) : std::pair<std::string, std::string>{};
-    results += code(formula, stage);
+    results += code(formula, stage, text);
     for (int i = 0; i < std::ssize(formula.results); ++i) {
       text += format("{} result{}[{}];\n", type_name(formula.result_dtype(i)), i,
                      team_.slots(group_, stage));
@@ -286,11 +313,14 @@ class Printer {
     for (std::size_t i = 0; i < formula.destinations.size(); ++i) stores += store(stage, i);
     const bool is_seen =
         !team_.has_registers() || plan::share_any(formula.writes(), group_.updated);
-    const bool overwrites = plan::share_any(formula.writes(), formula.reads());
-    if (is_seen && overwrites) text += "team.meet();\n";
+    const auto reads_any = [&](const std::vector<plan::BufferId>& buffers) {
+      return plan::share_any(formula.reads(), buffers) ||
+             (stage.fold && plan::share_any(stage.fold->terms.reads(), buffers));
+    };
+    if (is_seen && reads_any(formula.writes())) text += "team.meet();\n";
     text += each_slot(stage, stores);
     // Nor may a later stage overwrite what a slow lane has yet to read.
-    if (is_seen || plan::share_any(formula.reads(), group_.updated)) text += "team.meet();\n";
+    if (is_seen || reads_any(group_.updated)) text += "team.meet();\n";
     if (formula.can_fail() || (stage.fold && stage.fold->terms.can_fail())) {
       can_fail_ = true;
       text = format("Verdict verdict;\n{}verdict.report(latch, intercom);\n", text);
@@ -311,7 +341,7 @@ class Printer {
   const Team& team_;
   std::string held_;
   Step step_;
-  int depth_ = 0, holds_ = 0;
+  int depth_ = 0, names_ = 0;
   bool can_halt_ = false, can_fail_ = false;
 };
 

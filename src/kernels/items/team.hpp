@@ -1,4 +1,4 @@
-// How many threads share an item, where its values live, and how long that should take.
+// How many threads share an item, where its values live, and which part of a stage each does.
 #pragma once
 
 #include <optional>
@@ -22,6 +22,7 @@ struct Team {
   double waves = 1;  // of blocks that run together
 
   bool has_registers() const { return home == Home::registers; }
+  bool unrolls_terms() const { return has_registers() || holds_invariants; }
 
   // Whether it must heed Ctrl-C, and then how often among an item's `steps`: a power of two.
   bool is_long() const;
@@ -30,9 +31,21 @@ struct Team {
   // How many of an item's `steps` memory takes to answer. To ask any sooner slows it down.
   int steps_ahead(double steps) const;
 
-  // How many lanes share the terms of one element, and how many elements one lane makes.
+  // How many lanes share the terms of one element, how many of them each takes, and how many
+  // elements one lane makes. In registers, all the lanes share or none do.
   int parts(const Group& group, const Stage& stage) const;
+  i64 turns(const Group& group, const Stage& stage) const;
   int slots(const Group& group, const Stage& stage) const;
+
+  // Where the lanes find an element that is in registers: at an offset that is the same for all,
+  // from the value's start or from each one's own place.
+  struct Shuffle {
+    ir::Affine offset;
+    bool is_relative;
+  };
+  std::optional<Shuffle> shuffle_for(const Group& group, const Stage& stage,
+                                     const plan::Formula& formula,
+                                     const plan::Access& access) const;
 };
 
 int words_in(DType dtype);  // of registers
@@ -40,15 +53,12 @@ int words_in(DType dtype);  // of registers
 // How many different elements an item takes through an access.
 i64 reach(const Group& group, const plan::Access& access, const Shape& domain);
 
-// By how many elements an access on the chip is ahead of the element that makes it, if by the same
-// for all.
-std::optional<i64> shift_of(const Group& group, const plan::Access& access, const Shape& domain);
+// Whether an access differs among the elements that a stage makes, or among the terms of one.
+bool varies_by_slot(const Group& group, const Stage& stage, const plan::Access& access);
+bool varies_by_turn(const Stage& stage, const plan::Access& access);
 
 // Whether a load gives the same at every step of the group's loops.
 bool is_invariant(const Group& group, const plan::Instruction& load);
-
-// The quickest team, if any has room for an item.
-std::optional<Team> best_team(const Group& group, int most_lanes, const plan::Target& target);
 
 // Calls `visit` with each stage but the loops, and with how often an item runs it.
 template <class Visit>

@@ -70,13 +70,14 @@ Layout lay_out(const matmul::Problem& product, const plan::Target& target) {
 
 double step_seconds(const matmul::ProductCycle& loop, const Layout& layout,
                     const plan::Target& target) {
-  constexpr double kExchange = 40;  // the barrier and the shuffles
+  constexpr double kExchange = 40;   // the barrier and the shuffles
+  constexpr double kOfGuess = 0.65;  // which gives the rates that the items' teams bid by
   const matmul::Problem& product = loop.product;
   const double row = static_cast<double>(product.k) * weight_of(product.dtype, target) +
                      instructions_in(loop.before, target) + instructions_in(loop.after, target);
   const auto rounds = static_cast<double>(ceil_div(product.m, layout.teams * layout.rows));
-  return seconds_for(rounds * (layout.rows * row + kExchange),
-                     product.batch_count() * layout.teams * layout.team_threads, target);
+  return kOfGuess * seconds_for(rounds * (layout.rows * row + kExchange),
+                                product.batch_count() * layout.teams * layout.team_threads, target);
 }
 
 void emit(const matmul::ProductCycle& loop, const Layout& layout, plan::Lowering& lowering) {
