@@ -14,7 +14,7 @@ def mixing(x, a):
 
 # The step, the state's shape, and a count that needs several stages.
 KERNELS = {
-    "on the chip": (mixing, (40, 48), 300_001),
+    "on the chip": (mixing, (40, 128), 300_001),
     "in one kernel": (mixing, (600, 600), 20_001),
 }
 
@@ -68,8 +68,8 @@ def test_each_stage_takes_its_own_slices(until):
     def steps(x, a, inputs):
         return mf.iterate(len(inputs), lambda x, u: mf.sin(x @ a + u), x, over=inputs)
 
-    x, a = map(cupy.asarray, operands((2, 48)))
-    inputs = cupy.random.default_rng(0).random((400_001, 48), np.float32)
+    x, a = map(cupy.asarray, operands((2, 128)))
+    inputs = cupy.random.default_rng(0).random((400_001, 128), np.float32)
     twice = mf.fuse(lambda x, a, u: mf.iterate(2, lambda x: steps(x, a, u), x, until=until))
     assert is_staged(mf.fuse(steps).explain(x, a, inputs))
     expected, piece = x, mf.fuse(steps)

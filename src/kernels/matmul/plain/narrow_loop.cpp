@@ -70,8 +70,8 @@ Layout lay_out(const matmul::Problem& product, const plan::Target& target) {
 
 double step_seconds(const matmul::ProductCycle& loop, const Layout& layout,
                     const plan::Target& target) {
-  constexpr double kExchange = 40;   // the barrier and the shuffles
-  constexpr double kOfGuess = 0.65;  // which gives the rates that the items' teams bid by
+  constexpr double kExchange = 40;  // the barrier and the shuffles
+  constexpr double kOfGuess = 0.8;  // which gives the rates that the other loops bid by
   const matmul::Problem& product = loop.product;
   const double row = static_cast<double>(product.k) * weight_of(product.dtype, target) +
                      instructions_in(loop.before, target) + instructions_in(loop.after, target);
