@@ -33,7 +33,7 @@ constexpr int kLongestChain = 16;         // of plain additions, as in NumPy's p
 constexpr int kBlocksPerProcessor = 8;    // what a split aims for: as many as can run at once
 constexpr int kFewestBatchesToSplit = 4;  // fewer take less time than the blocks' meeting
 constexpr int kCacheLineBytes = 128;
-constexpr int kMostTotalBytes = 96;  // that a thread keeps, unless one segment has more
+constexpr int kMostTotalBytes = 48;  // that a thread keeps, unless one segment has more
 
 // Moments take more instructions than their terms show, and a division at each level of a join.
 constexpr double kMomentWork = 10, kMomentSeconds = 0.5e-6;
@@ -241,8 +241,7 @@ Teams teams_across(const Problem& problem, const Lowering& lowering) {
   teams.width = problem.load.natural_width(lowering, kKept, most_segments);
   teams.width = problem.store.even_width(kKept, problem.load.even_width(kKept, teams.width));
   teams.needed = problem.segments() / teams.width;
-  teams.unroll = std::min(problem.value_bytes > 4 ? 4 : 8,
-                          loads_in_flight(problem.load.formula(), teams.width));
+  teams.unroll = loads_in_flight(problem.load.formula(), teams.width);
 
   // Teams grow until the blocks fill the GPU, or a block's rows are down to one cache line.
   const int largest = kThreads / std::max(kCacheLineBytes / (teams.width * 4), 1);
