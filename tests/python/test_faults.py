@@ -224,6 +224,7 @@ def test_memory_is_flat_over_many_calls(module):
 @pytest.mark.heavy
 @modules
 def test_memory_is_flat_over_many_shapes(module):
+    """Shorter arrays would each have a kernel of their own, which takes a minute in all."""
     script = """
         x = xp.ones(20_000)
         def call(sizes):
@@ -233,7 +234,7 @@ def test_memory_is_flat_over_many_shapes(module):
             assert result[0] == 5
             del result
             return resident_mib()
-        before = call(range(8, 8000, 8))
-        print(call(range(7996, 3996, -2)) - before)
+        before = call(range(4008, 12_000, 8))
+        print(call(range(11_996, 7996, -2)) - before)
     """
     assert float(run_python(MEASURE.format(module=module) + script)) < 8

@@ -190,6 +190,26 @@ def test_what_an_enum_does_for_a_missing_value_is_current(fuse, xp):
         yield f(x), g(x), uses
 
 
+@pytest.fixture
+def new_key():
+    """Makes a key that equals 2 when an array does, of the first such class that is met."""
+
+    def make(array):
+        class Key:
+            def __hash__(self):
+                return 2
+
+            def __eq__(self, other):
+                return bool(array == other)
+
+        return Key()
+
+    met = set(own_hashes)
+    own_hashes.clear()
+    yield make
+    own_hashes.update(met)
+
+
 TABLES = {
     "a large dict": lambda key: dict.fromkeys([*range(3, 5000), key]),
     "a large OrderedDict": lambda key: collections.OrderedDict.fromkeys([key, *range(3, 5000)]),
@@ -202,14 +222,7 @@ TABLES = {
 
 @pytest.mark.parametrize("name", TABLES)
 @pytest.mark.parametrize("is_pending", [True, False], ids=["a pending write", "a replay"])
-def test_keys_that_no_watch_meets_are_current(name, is_pending, request):
-    class Key:
-        def __hash__(self):
-            return 2
-
-        def __eq__(self, other):
-            return bool(one == other)
-
+def test_keys_that_no_watch_meets_are_current(name, is_pending, new_key):
     @mf.fuse
     def holds_two(value):
         if is_pending:
@@ -217,10 +230,7 @@ def test_keys_that_no_watch_meets_are_current(name, is_pending, request):
         return 2 in table
 
     one = np.array(1)
-    table = TABLES[name](Key())
-    met = set(own_hashes)
-    request.addfinalizer(lambda: own_hashes.update(met))
-    own_hashes.clear()  # as if no other test had run
+    table = TABLES[name](new_key(one))
     for value in 2, 1, 1, 2, 0, 2:
         one[...] = 0 if is_pending else value
         assert holds_two(np.array(value)) == (value == 2)
@@ -240,14 +250,7 @@ LOOKUPS = {
 @pytest.mark.parametrize(
     "kind", [dict, collections.OrderedDict, collections.Counter, collections.UserDict]
 )
-def test_a_key_that_is_added_between_calls_is_current(kind, name, request):
-    class Key:
-        def __hash__(self):
-            return 2
-
-        def __eq__(self, other):
-            return bool(one == other)
-
+def test_a_key_that_is_added_between_calls_is_current(kind, name, new_key):
     @mf.fuse
     def holds_two(value):
         calls.append(None)  # so it runs again, and soon with no watch
@@ -256,12 +259,9 @@ def test_a_key_that_is_added_between_calls_is_current(kind, name, request):
 
     one, table, calls = np.array(0), kind({5: 1}), []
     look_up = LOOKUPS[name](table)
-    met = set(own_hashes)
-    request.addfinalizer(lambda: own_hashes.update(met))
-    own_hashes.clear()
     for _ in range(8):
         assert not holds_two(np.array(0))
-    table[Key()] = 1
+    table[new_key(one)] = 1
     for value in 2, 1, 2, 0:
         assert holds_two(np.array(value)) == (value == 2)
 
