@@ -104,6 +104,14 @@ nb::object Call::kind_for(nb::handle value) const {
   return is_like_last ? operands_.back().library : call_python(kind_of_, value.type());
 }
 
+const Call::Traits& Call::traits_of(nb::handle library) {
+  if (!library.is(traits_.library)) {
+    traits_ = {nb::borrow(library), library.attr(names().cupy_type),
+               library.attr(names().has_weak_types).is(Py_True)};
+  }
+  return traits_;
+}
+
 void Call::add(nb::handle value, int depth) {
   PyObject* const object = value.ptr();
   if (PyFloat_Check(object)) {
@@ -190,8 +198,12 @@ i64 Call::first_number_of(nb::handle array) {
   for (i64 number = 0; number < std::min(count, kSearched); ++number) {
     if (operands_[number].object.is(array)) return number;
   }
-  if (count == kSearched) later_numbers_.reserve(operands_.capacity());
-  return count < kSearched ? count : later_numbers_.try_emplace(array.ptr(), count).first->second;
+  if (count < kSearched) return count;
+  if (!later_numbers_) {
+    later_numbers_ = std::make_unique<Numbers>();
+    later_numbers_->of.reserve(operands_.capacity());
+  }
+  return later_numbers_->of.try_emplace(array.ptr(), count).first->second;
 }
 
 void Call::add_input(nb::handle array, nb::object library) {
@@ -202,7 +214,7 @@ void Call::add_input(nb::handle array, nb::object library) {
   const i64 type =
       static_cast<int>(spec.dtype) + 256 * (spec.alignment + 256 * spec.device.ordinal);
   // JAX's numbers may stand for Python's, and then take the type of what they meet.
-  const bool is_weak = operands_.back().library.attr(names().has_weak_types).is(Py_True) &&
+  const bool is_weak = traits_of(operands_.back().library).has_weak_types &&
                        array.attr(names().weak_type).is(Py_True);
   signature_ += is_weak ? 'w' : 'a';
   append(std::array{twin, kind, type, std::ssize(spec.shape)});
@@ -249,7 +261,7 @@ std::vector<int> Call::overlapping(int array) {
 
 Array Call::borrow(nb::handle array, nb::object library, nb::handle method) {
   std::optional<Array> view;
-  if (array.type().is(library.attr(names().cupy_type))) view = view_of_cupy(array);
+  if (array.type().is(traits_of(library).cupy_type)) view = view_of_cupy(array);
   nb::object capsule;
   if (!view) {
     if (method.is(names().read)) capsule = plain_capsule(array);

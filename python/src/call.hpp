@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string>
@@ -62,6 +64,18 @@ class Call {
     Device device;
   };
 
+  // Of the last operand's library, which is most likely the next one's too.
+  struct Traits {
+    nb::object library, cupy_type;
+    bool has_weak_types = false;
+  };
+
+  struct Numbers {
+    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::unordered_map<PyObject*, std::int64_t> of{&arena};
+  };
+
+  const Traits& traits_of(nb::handle library);
   void add(nb::handle value, int depth);
   void add_container(nb::handle container, int depth);
   void add_static(nb::handle value);
@@ -85,8 +99,9 @@ class Call {
   std::vector<Array> inputs_;
   std::vector<double> floats_;
   bool has_stand_in_ = false;
-  std::unordered_map<PyObject*, std::int64_t> later_numbers_;  // see `first_number_of`
-  api::Extents extents_;  // of the inputs, once `overlapping` has needed them
+  Traits traits_;
+  std::unique_ptr<Numbers> later_numbers_;  // see `first_number_of`
+  api::Extents extents_;                    // of the inputs, once `overlapping` has needed them
 };
 
 // Whether each (place, key, value) of _python/watch.py still holds.
