@@ -41,6 +41,7 @@ LINES = [
     ("Other stencils, against CuPy", "stencil/", None),
     ("100 sweeps, against a plain kernel", "sweep/", None),
     ("Whole programs", PROGRAMS, None),
+    ("More loops over independent items", "items/", None),
     ("Gradients", "gradient/", None),
     ("Factorisations, sorts, transforms and halves", "library/", None),
     ("Host time of a call", "call/", None),

@@ -145,6 +145,20 @@ def ranges(data: Measurements, *prefixes: str) -> str:
     return _table(["Kind", *(f"`{prefix}`" for prefix in prefixes)], lines)
 
 
+def spread(data: Measurements, prefix: str) -> str:
+    """Of the times of rows that have no peer."""
+    times = sorted(
+        (row.ours["microseconds"] / 1e6, row.name.removeprefix(prefix))
+        for row in data.rows(prefix)
+        if row.ours and row.record["right"]
+    )
+    if not times:
+        return NOT_MEASURED
+    least, most = (f"{units.duration(time)} for `{name}`" for time, name in (times[0], times[-1]))
+    median = units.duration(statistics.median(time for time, _ in times))
+    return f"The {len(times)} rows of `{prefix}` take {least} to {most}. The median is {median}."
+
+
 def losses(data: Measurements) -> str:
     if not data.rows():
         return NOT_MEASURED
@@ -220,6 +234,7 @@ BLOCKS: dict[str, Callable[..., str]] = {
     "programs": programs,
     "rows": rows,
     "ranges": ranges,
+    "spread": spread,
     "losses": losses,
     "cpu": cpu,
     "cpu_rows": cpu_rows,

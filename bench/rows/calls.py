@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import matfuse as mf
 from bench.first_call import JOBS
 from bench.frameworks import Array
 from bench.harness import MATFUSE, Trial, row
+from bench.programs import PROGRAMS, Source
 from bench.rows.pipeline import (
     FLOAT32_TOLERANCE,
     STEPS,
@@ -60,14 +62,16 @@ def run_again(trial: Trial) -> None:
     trial.deadline(must=floor + 40, aim=floor + 15)
 
 
-def _first_call(job: str, arrays: list[Array], steps: int, is_cold: bool) -> tuple[float, Array]:
+def _first_call(
+    job: str, arrays: Sequence[Array], *steps: int, is_cold: bool = True
+) -> tuple[float, Array]:
     """In a new process, with CUDA already started."""
     with tempfile.TemporaryDirectory() as folder:
         inputs, output = Path(folder, "inputs.npz"), Path(folder, "output.npz")
         np.savez(inputs, *(array.get() for array in arrays))
         empty_caches = {"MATFUSE_CACHE_DIR": f"{folder}/cache", "CUDA_CACHE_DISABLE": "1"}
         subprocess.run(
-            [sys.executable, "-m", "bench.first_call", job, inputs, output, str(steps)],
+            [sys.executable, "-m", "bench.first_call", job, inputs, output, *map(str, steps)],
             env={**os.environ, **(empty_caches if is_cold else {})},
             check=True,
         )
@@ -82,7 +86,7 @@ def first_call(trial: Trial, cache: str) -> None:
     mf.process_matrices(a, b, c, STEPS)  # fills the usual cache
     if not trial.timed:
         return
-    trial.record(MATFUSE, *_first_call("pipeline", [a, b, c], STEPS, cache == "cold"))
+    trial.record(MATFUSE, *_first_call("pipeline", [a, b, c], STEPS, is_cold=cache == "cold"))
     if cache == "cold":
         trial.deadline(must=3e6, aim=1e6)
     else:
@@ -99,6 +103,17 @@ def first_call_of_a_long_loop(trial: Trial) -> None:
         return
     for name, steps in (("10 steps", 10), (MATFUSE, 100_000)):
         trial.expect(JOBS["heat"](u.copy(), steps))
-        tries = [_first_call("heat", [u], steps, True) for _ in range(3)]
+        tries = [_first_call("heat", [u], steps) for _ in range(3)]
         trial.record(name, *min(tries, key=lambda it: it[0]), competes=name == MATFUSE)
     trial.goal("10 steps", must=0.8, aim=1)
+
+
+@row("first/{name}", name=PROGRAMS)
+def first_call_of_a_program(trial: Trial, name: str) -> None:
+    """With nothing cached. It must give the bits that a call in this process does."""
+    if not trial.timed:
+        return
+    inputs = PROGRAMS[name].inputs(Source(trial.xp))
+    trial.expect(PROGRAMS[name].fused()(*inputs))
+    trial.record(MATFUSE, *_first_call(name, inputs))
+    trial.deadline(must=5e6)

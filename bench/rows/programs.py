@@ -20,7 +20,7 @@ from bench.frameworks import (
     torch_graph,
 )
 from bench.harness import BEST, MIB, Trial, row
-from bench.programs import PROGRAMS, Program, Source, python_loop
+from bench.programs import PROGRAMS, RECURRENCES, Program, Source, python_loop
 from bench.programs.dialects import cupy_namespace, jax_loop, torch_namespace
 from bench.programs.program import Arrays
 
@@ -85,9 +85,8 @@ def fused_attention(inputs: Arrays) -> Call:
     return partial(torch.nn.functional.scaled_dot_product_attention, *to_torch(*inputs))
 
 
-@row("programs/{name}", name=PROGRAMS)
-def whole_program(trial: Trial, name: str) -> None:
-    program = PROGRAMS[name]
+def time_all(trial: Trial, program: Program, workspace_limit: int | None = None) -> Arrays:
+    """Returns the inputs that matfuse and the frameworks were given."""
     inputs = program.inputs(Source(cp))
     reference = in_float64(program, inputs).get().astype("float64")
 
@@ -95,13 +94,25 @@ def whole_program(trial: Trial, name: str) -> None:
         return float(np.linalg.norm(result.get() - reference) / np.linalg.norm(reference))
 
     trial.judge(error_of, program.tolerance)
-    trial.matfuse(program.fused(), *inputs, workspace_limit=WORKSPACE_LIMITS.get(name))
+    trial.matfuse(program.fused(), *inputs, workspace_limit=workspace_limit)
     trial.peer(
         "CuPy", "cupy", lambda: partial(program.function, cupy_namespace(), python_loop, *inputs)
     )
     trial.peer("torch.compile graph", "torch", partial(compiled_by_torch, program, inputs))
     trial.peer("JAX", "jax", partial(compiled_by_jax, program, inputs))
+    return inputs
+
+
+@row("programs/{name}", name=PROGRAMS)
+def whole_program(trial: Trial, name: str) -> None:
+    inputs = time_all(trial, PROGRAMS[name], WORKSPACE_LIMITS.get(name))
     if name.startswith("attention"):
         trial.peer("PyTorch's attention", "torch", partial(fused_attention, inputs))
     must, aim = GOALS[name]
     trial.goal(BEST, must=must, aim=aim)
+
+
+@row("items/{name}", name=RECURRENCES)
+def recurrence(trial: Trial, name: str) -> None:
+    time_all(trial, RECURRENCES[name], workspace_limit=0)
+    trial.goal(BEST, must=2, aim=10)

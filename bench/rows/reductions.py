@@ -5,7 +5,17 @@ import math
 from typing import Any
 
 import matfuse as mf
-from bench.frameworks import Array, Call, cp, to_torch, torch, torch_compile, torch_graph
+from bench.frameworks import (
+    Array,
+    Call,
+    cp,
+    jax,
+    to_jax,
+    to_torch,
+    torch,
+    torch_compile,
+    torch_graph,
+)
 from bench.harness import COPY, MIB, Trial, row
 
 ATOL = 1e-4
@@ -80,6 +90,41 @@ def reduction(trial: Trial, name: str) -> None:
 
     trial.peer("PyTorch", "torch", eager)
     trial.copy((math.prod(shape) + expected.size) * x.itemsize)
+
+
+def variance(x: Array, axis: int | None) -> Array:
+    return x.var(axis=axis)
+
+
+def three_sums(x: Array, axis: int | None) -> Array:
+    return x.sum(axis=axis), (x * x).sum(axis=axis), abs(x - 0.5).sum(axis=axis)
+
+
+# name: (as NumPy spells it, as PyTorch does)
+STATISTICS = {
+    "var": (variance, lambda x, axis: x.var(axis, correction=0)),
+    "three-sums": (three_sums, three_sums),
+}
+AXES = {"all": None, "rows": 1, "columns": 0}
+
+
+@row("reduce/{name}/{over}", name=STATISTICS, over=AXES)
+def several_totals(trial: Trial, name: str, over: str) -> None:
+    """Two passes would take about twice as long as the copy."""
+    function, in_torch = (functools.partial(it, axis=AXES[over]) for it in STATISTICS[name])
+    x = trial.uniform(8000, 10_000)
+    trial.expect(function(x.astype("float64")), tolerance=1e-6)
+    trial.matfuse(mf.fuse(function), x, workspace_limit=4 * MIB)
+    trial.peer("CuPy", "cupy", lambda: functools.partial(function, x))
+    trial.peer("PyTorch", "torch", lambda: functools.partial(in_torch, *to_torch(x)))
+    trial.peer(
+        TORCH,
+        "torch",
+        lambda: torch_graph(functools.partial(torch_compile(in_torch), *to_torch(x))),
+    )
+    trial.peer("JAX", "jax", lambda: functools.partial(jax.jit(function), *to_jax(x)))
+    trial.copy(x.nbytes)
+    trial.goal(COPY, must=0.7, aim=1)
 
 
 def softmax(xp: Any, x: Array) -> Array:

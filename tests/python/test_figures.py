@@ -63,6 +63,15 @@ def test_ranges_sum_up_each_kind_of_row(tmp_path):
     ]
 
 
+def test_a_spread_names_its_ends(tmp_path):
+    times = {"first/a": 3e6, "first/b": 2e5, "first/c": 1e6, "other": 1}
+    results = [Result(row, [Timing("matfuse", time)]) for row, time in times.items()]
+    report.write_json(tmp_path / "benchmark.json", results)
+    assert tables.spread(Measurements(tmp_path), "first/") == (
+        "The 3 rows of `first/` take 200 ms for `b` to 3.00 s for `a`. The median is 1.00 s."
+    )
+
+
 def test_programs_have_a_geometric_mean_for_each_peer(tmp_path):
     def program(name, torch, jax):
         peers = Timing("torch.compile graph", torch), Timing("JAX", jax), Timing("CuPy", 50)

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
-from bench.programs import PROGRAMS, Source, python_loop
+from bench.programs import PROGRAMS, RECURRENCES, Source, python_loop
+
+ALL = PROGRAMS | RECURRENCES
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", ALL)
 def test_a_program_gives_numpys_result(backend, name):
-    program = PROGRAMS[name]
+    program = ALL[name]
     inputs = program.inputs(Source(scale=0.001))
     wide = [x.astype("float64") if x.dtype.kind == "f" else x for x in inputs]
     expected = program.function(np, python_loop, *wide)
@@ -45,14 +47,20 @@ PLANS = {
     "logistic": (1, 25_710, 1),
     "lstm": (3, 230, 130),
     "kalman": (1, 50, 0),
-    "edit-distance": (2, 62, 10),
+    "edit-distance": (1, 52, 0),
     "heston": (2, 405, 2),
+    "state-space": (1, 67, 0),
+    "modes": (1, 51, 0),
+    "forward": (1, 258, 0),
+    "viterbi": (1, 130, 0),
+    "polar": (1, 432, 0),
+    "stretch": (1, 160, 0),
 }
 
 
 @pytest.mark.parametrize("name", PLANS)
 def test_a_programs_plan(name):
-    program = PROGRAMS[name]
+    program = ALL[name]
     plan = program.fused().explain(*program.inputs(Blank()), target="sm_90")
     kernels, traffic, workspace = PLANS[name]
     assert len(plan.steps) <= kernels, plan
