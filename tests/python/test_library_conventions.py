@@ -25,6 +25,7 @@ def each(*functions):
     lambda v: [x * v for x in (*np.atleast_1d(v, 0.1), *np.atleast_2d(0.1, v))],
     lambda v: (np.linspace(v, v[0].astype(np.float32) + 4, 5), np.linspace(v[0], 301, 5)),
     lambda v: (np.clip(0.1, v / 100, v), np.zeros_like([v[0], 0.1]), np.ones_like([v[0], 300])),
+    lambda v: np.clip(a=300, a_min=v, a_max=None),
 )
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_numbers_count_as_they_do_in_numpy(function, dtype):

@@ -75,6 +75,8 @@ def _typed(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str,
         refuse_huge_ints(*args, *kwargs.values())
     if name in _OF_ARRAYS_ALONE:
         return map(as_in_array, args), kwargs
+    if name == "clip" and "a" in kwargs:
+        kwargs = {**kwargs, "a": as_in_array(kwargs["a"])}
     if args and type(args[0]) is not Expr and _is_made_an_array(name, args):
         args = as_in_array(args[0]), *args[1:]
     return [_argument(name, x) for x in args], {k: _argument(name, x) for k, x in kwargs.items()}
