@@ -255,3 +255,14 @@ def test_kernels_compile_cleanly(shape, axis, target):
     plan = mf.fuse(both).explain(spec, spec, target=target)
     assert_compiles_cleanly(plan)
     assert plan.workspace_bytes < np.prod(shape) * 4 / 16
+
+
+@pytest.mark.heavy
+def test_a_tile_of_the_largest_items_fits_in_shared_memory():
+    def sums(*arrays):
+        return mf.scan(lambda a, b: tuple(map(add, a, b)), arrays, (0,) * len(arrays), axis=0)
+
+    plan = mf.fuse(sums).explain(*[mf.ArraySpec((100_000, 20), "float64")] * 10, target="sm_90")
+    (step,) = plan.steps
+    assert "tiles" in step.detail
+    assert "bytes smem" in mf.compile_report(step.sources[0], "sm_90")

@@ -119,7 +119,7 @@ std::optional<int> offer_unrolled(const Group& group, const std::string& work,
   return unrolled->length;
 }
 
-std::string work_of(const Group& group) {
+std::string label_of(const Group& group) {
   std::string text = fmt::format("{} stages", group.tasks);
   for (const Stage& stage : group.stages) {
     if (stage.loop && !stage.loop->is_along_axis)
@@ -137,7 +137,7 @@ void offer_longest_unrolled(std::span<const Group> groups, const plan::Lowering&
   std::size_t count = groups.size() <= kFewEnds ? groups.size() : kFewEnds - 1;
   while (fits < count && count < fails) {
     const Group& group = groups[count - 1];
-    const std::optional<int> length = offer_unrolled(group, work_of(group), lowering, bids);
+    const std::optional<int> length = offer_unrolled(group, label_of(group), lowering, bids);
     (length ? fits : fails) = count;
     count = fails <= groups.size()
                 ? (fits + fails) / 2
@@ -151,7 +151,7 @@ void offer_chains_with_loops(std::span<const Task> tasks, const plan::Lowering& 
   for (std::vector<Group>& groups : groups_around_loops(tasks, lowering)) {
     auto group = groups.begin();
     for (; group != groups.end() && !has_loop_along_axis(group->stages); ++group) {
-      const std::string work = work_of(*group);
+      const std::string work = label_of(*group);
       offer_team(std::move(*group), kWholeBlock, work, lowering.target(), bids);
     }
     offer_longest_unrolled({group, groups.end()}, lowering, bids);
@@ -173,7 +173,7 @@ void offer_chains(std::span<const Task> tasks, const plan::Lowering& lowering, p
   const auto multiplies = [](const Stage& stage) { return stage.fold && stage.fold->is_product(); };
   for (Group& group : groups_at_front(tasks, kFewestItems, lowering)) {
     if (std::ranges::none_of(group.stages, multiplies)) continue;
-    const std::string work = work_of(group);
+    const std::string work = label_of(group);
     offer_team(std::move(group), 1, work, lowering.target(), bids);
   }
 }

@@ -68,8 +68,8 @@ std::vector<std::pair<Access, Shape>> results_of(const Task& task) {
   return results;
 }
 
-// Not one whose test may see what a failed check left, nor one that walks through a value on the
-// chip, which registers could not then hold.
+// Not one with a test, which a failed check before it could keep going, nor one that walks through
+// a value on the chip, which registers could not then hold.
 bool may_join_others(const LoopControl& loop, const std::vector<BufferId>& on_chip) {
   return !loop.is_conditional() &&
          std::ranges::none_of(loop.slices, [&](const LoopControl::Slice& slice) {

@@ -54,6 +54,7 @@ struct Stage {
   plan::Formula store;       // a result without a destination moves where the first is stored
   bool is_common = false;    // it is the same for all items, and each does it again
 
+  bool folds(const plan::Formula& own) const { return &own != &store; }
   bool scatters() const { return store.results.size() > store.destinations.size(); }
 };
 

@@ -99,7 +99,7 @@ class Printer {
   std::string loop(const Loop& loop) {
     const std::string step = format("step{}", loop.number);
     const std::string count = format("count{}", loop.number);
-    ++depth_;
+    const bool was_repeated = std::exchange(is_repeated_, is_repeated_ || loop.count > 1);
     kernel_.value(count, loop.count);
     std::string top = prefetches(loop, step, count);
     for (const plan::LoopControl::Slice& slice : loop.slices) symbols_.bind(slice, step);
@@ -110,7 +110,7 @@ class Printer {
     if (loop.count > 0) step_.loop = &loop;
     const std::string body = print(loop.body);
     const Step own = std::exchange(step_, outer);
-    --depth_;
+    is_repeated_ = was_repeated;
     const bool is_short = top.size() + body.size() < 4000 && team_.chunk <= 20;
     const char* const type = loop.count >> 30 ? "i64" : "int";
     std::string before;
@@ -158,7 +158,7 @@ class Printer {
   // Runs `body` for each of a lane's elements. Slots past the end repeat the last one.
   std::string each_slot(const Stage& stage, std::string_view body, bool for_terms = false) const {
     const int slots = team_.slots(group_, stage), parts = team_.parts(group_, stage);
-    const bool has_all = team_.has_registers() && (for_terms ? parts : 1) == team_.lanes;
+    const bool has_all = team_.lanes == 1 || (shuffles() && for_terms && parts > 1);
     const std::string place = has_all ? "slot"
                               : team_.has_registers()
                                   ? format("team.lane * {} + slot", team_.chunk)
@@ -185,7 +185,7 @@ class Printer {
                                    : format("turn * {0} + team.lane % {0}", parts);
     return format(
         "#pragma unroll{0}\nfor (u32 turn = 0; turn < {1}; ++turn) {{\n"
-        "const bool counts = {2} || {3} < {4}U;\nconst u32 term = counts ? {3} : {4}U - 1;\n"
+        "const bool has_term = {2} || {3} < {4}U;\nconst u32 term = has_term ? {3} : {4}U - 1;\n"
         "{5}{6}}}\n",
         unrolled, turns, turns * parts == count, number, count,
         unravel("term", terms.domain, stage.store.rank(), terms.rank()), body);
@@ -201,12 +201,13 @@ class Printer {
   // One that all the slots need is made once, in `before`.
   std::string shuffled(const Access& access, const Formula& formula, const Stage& stage,
                        std::string& before) {
-    const auto [offset, is_relative] = team_.shuffle_for(group_, stage, formula, access).value();
-    const bool shares_terms = &formula != &stage.store && team_.parts(group_, stage) > 1;
-    const std::string from = symbols_.affine(offset, true);
-    std::string text = is_relative ? format("team.neighbour(value{}, int({}) + {})",
-                                            value_in(access), shares_terms ? "turn" : "slot", from)
-                                   : format("team.element(value{}, 0, {})", value_in(access), from);
+    using From = Team::Shuffle::From;
+    const auto [from, offset] = team_.shuffle_for(group_, stage, formula, access).value();
+    const std::string position = symbols_.affine(offset, true);
+    std::string text = from == From::start
+                           ? format("team.element(value{}, 0, {})", value_in(access), position)
+                           : format("team.neighbour(value{}, int({}) + {})", value_in(access),
+                                    from == From::turn ? "turn" : "slot", position);
     if (varies_by_slot(group_, stage, access)) return text;
     before += format("const auto shuffled{} = {};\n", names_, text);
     return format("shuffled{}", names_++);
@@ -224,7 +225,7 @@ class Printer {
   // drops the copies of equal elements.
   std::string held(const Instruction& instruction, const Formula& formula, const Stage& stage,
                    std::string& declarations, std::string& loads, std::string_view owner = "") {
-    const bool is_term = &formula != &stage.store;
+    const bool is_term = stage.folds(formula);
     const std::string name = format("held{}", names_++);
     std::string element = format("{}{}[{}][slot]", owner, name, is_term ? "turn" : "0");
     const std::string take = format("{} = {};\n", element, load(instruction));
@@ -237,10 +238,10 @@ class Printer {
   // For one slot. What is the same for all of them may go to `before`.
   std::string code(const Formula& formula, const Stage& stage, std::string& before) {
     const std::string is_wanted =
-        format("team.is_real && is_live{}", &formula == &stage.store ? "" : " && counts");
+        format("team.is_real && is_live{}", stage.folds(formula) ? " && has_term" : "");
     return symbols_.code(formula, is_wanted, [&](const Instruction& it) {
       if (is_on_chip(it.access) && shuffles()) return shuffled(it.access, formula, stage, before);
-      if (team_.holds_invariants && depth_ > 0 && is_invariant(group_, it)) {
+      if (team_.holds_invariants && is_repeated_ && is_invariant(group_, it)) {
         return held(it, formula, stage, held_, held_);
       }
       if (!goes_ahead(it, formula, stage)) return load(it);
@@ -254,7 +255,7 @@ class Printer {
     constexpr i64 kMostWords = 8;
     if (!step_.loop || !loads_ahead() || !loads_slice(load, *step_.loop)) return false;
     const i64 copies =
-        team_.slots(group_, stage) * (&formula == &stage.store ? 1 : team_.turns(group_, stage));
+        team_.slots(group_, stage) * (stage.folds(formula) ? team_.turns(group_, stage) : 1);
     const i64 words =
         words_in(load.dtype) * std::min(copies, reach(group_, load.access, formula.domain));
     if (step_.words + words > kMostWords) return false;
@@ -266,13 +267,14 @@ class Printer {
   std::pair<std::string, std::string> fold(const Stage& stage) {
     const Formula& terms = stage.fold->terms;
     const int parts = team_.parts(group_, stage);
+    // The longest share decides how the terms are added, and the last lanes may have none.
     const i64 count = group_.terms(stage);
-    const i64 busy_lanes = parts > 1 ? ceil_div(count, team_.turns(group_, stage)) : 1;
-    const Total total = Total::of(*stage.fold, count, static_cast<int>(busy_lanes));
+    const i64 shares = parts > 1 ? ceil_div(count, team_.turns(group_, stage)) : 1;
+    const Total total = Total::of(*stage.fold, count, static_cast<int>(shares));
     const std::string term = total.term("Op", terms.results, "term");
     std::string before;
     const std::string add =
-        format("{}if (counts) totals[slot].add({});\n", code(terms, stage, before), term);
+        format("{}if (has_term) totals[slot].add({});\n", code(terms, stage, before), term);
     return {
         format("using Op = {};\n{}<Op> totals[{}];\n{}", total.op, total.kind,
                team_.slots(group_, stage), each_term(stage, before + each_slot(stage, add, true))),
@@ -341,8 +343,8 @@ class Printer {
   const Team& team_;
   std::string held_;
   Step step_;
-  int depth_ = 0, names_ = 0;
-  bool can_halt_ = false, can_fail_ = false;
+  int names_ = 0;
+  bool is_repeated_ = false, can_halt_ = false, can_fail_ = false;
 };
 
 }  // namespace

@@ -70,16 +70,14 @@ int Team::slots(const Group& group, const Stage& stage) const {
 // The stage's own axes lie along the lanes, or its terms' do if the lanes share those.
 std::optional<Team::Shuffle> Team::shuffle_for(const Group& group, const Stage& stage,
                                                const Formula& formula, const Access& access) const {
-  const bool is_shared = &formula != &stage.store && parts(group, stage) > 1;
+  const bool is_shared = stage.folds(formula) && parts(group, stage) > 1;
   const int first = is_shared ? stage.store.rank() : static_cast<int>(group.items.size());
   const int end = is_shared ? formula.rank() : stage.store.rank();
-  Shuffle shuffle = {access.element, varies_along(access, first, end)};
+  if (!varies_along(access, first, end)) return Shuffle{Shuffle::From::start, access.element};
+  Shuffle shuffle = {is_shared ? Shuffle::From::turn : Shuffle::From::slot, access.element};
   const auto strides = std::span(shuffle.offset.coefficients).subspan(first, end - first);
   const auto sizes = std::span(formula.domain).subspan(first, end - first);
-  if (shuffle.is_relative &&
-      !is_dense({sizes.begin(), sizes.end()}, {strides.begin(), strides.end()})) {
-    return {};
-  }
+  if (!is_dense({sizes.begin(), sizes.end()}, {strides.begin(), strides.end()})) return {};
   std::ranges::fill(strides, 0);
   return shuffle;
 }

@@ -38,10 +38,11 @@ struct Team {
   int slots(const Group& group, const Stage& stage) const;
 
   // Where the lanes find an element that is in registers: at an offset that is the same for all,
-  // from the value's start or from each one's own place.
+  // from the value's start or from the place of each one's own slot or turn.
   struct Shuffle {
+    enum class From { start, slot, turn };
+    From from;
     ir::Affine offset;
-    bool is_relative;
   };
   std::optional<Shuffle> shuffle_for(const Group& group, const Stage& stage,
                                      const plan::Formula& formula,
