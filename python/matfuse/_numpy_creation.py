@@ -87,7 +87,7 @@ def _laid_out_as(model: Any, copy: Any) -> Any:
 def _full_like(
     dialect: Dialect, a: Array, fill_value: Array, dtype: DTypeLike = None, *, shape: Any = None
 ) -> Array:
-    a = _array(dialect, a) if isinstance(a, (list, tuple)) else as_expr(a)
+    a = as_expr(conventions.as_in_array(a))
     values = _filled(a.shape if shape is None else shape, fill_value, dtype or a.dtype)
     return _laid_out_as(a, values._buffer(_following(dialect, a)))
 

@@ -26,6 +26,7 @@ def each(*functions):
     lambda v: (np.linspace(v, v[0].astype(np.float32) + 4, 5), np.linspace(v[0], 301, 5)),
     lambda v: (np.clip(0.1, v / 100, v), np.zeros_like([v[0], 0.1]), np.ones_like([v[0], 300])),
     lambda v: np.clip(a=300, a_min=v, a_max=None),
+    lambda v: (np.full_like([1.0, 2.0], v[1]), np.full_like(0.5, v[1]), np.full_like(2, v[1])),
 )
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_numbers_count_as_they_do_in_numpy(function, dtype):
