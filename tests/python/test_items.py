@@ -260,7 +260,9 @@ def plan_for(function, n, dtype="f4"):
 
 def team_in(plan):
     (step,) = (step for step in plan.steps if step.kind == "items")
-    return re.fullmatch(r"(\S+), each through \d.*? by (.*)", step.detail).groups()
+    return re.fullmatch(
+        r"(\S+), each through \d+ \w+(?:, \d+ steps)* by (.*)", step.detail
+    ).groups()
 
 
 @each(INDEPENDENT)
@@ -292,6 +294,7 @@ def test_items_that_touch_each_other_are_not_set_apart(function):
         (modes, 20_000, "20000", r"\d+ threads in registers"),
         (covariances, 20_000, "20000", r"\d+ threads in shared memory"),
         (coupled, 300, "3", r"\d\d\d+ threads in shared memory"),
+        (shifted, 150, "1", r"\d\d\d+ threads in shared memory"),
     ],
 )
 def test_the_team_suits_the_item(function, n, items, team):

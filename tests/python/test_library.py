@@ -229,7 +229,11 @@ def test_left_to_numpy(expression):
         assert_same(function(*ARRAYS.values()), expected(expression), expression)
 
 
-@pytest.mark.parametrize("expression", cases(ERRORS))
+# NumPy 2.6 accepts it.
+POSITIVE = ["np.positive(b)"] if np.lib.NumpyVersion(np.__version__) < "2.6.0" else []
+
+
+@pytest.mark.parametrize("expression", [*cases(ERRORS), *POSITIVE])
 def test_refused_as_by_numpy(expression):
     errors = ValueError, TypeError, IndexError, ZeroDivisionError
     with pytest.raises(errors):
