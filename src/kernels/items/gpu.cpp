@@ -1,5 +1,5 @@
 // Work on independent items as one kernel, if that should beat a launch for each task and step.
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -26,11 +26,21 @@ double bytes_in_memory(const Group& group, Formula formula, double runs) {
   return all + (runs - 1) * formula.bytes();
 }
 
-plan::Step describe(const Group& group, const Team& team, std::string_view work) {
+std::string label_of(const Group& group) {
+  std::vector<std::string> parts;
+  if (group.tasks > 1) parts.push_back(fmt::format("{} stages", group.tasks));
+  for (const Stage& stage : group.stages) {
+    if (stage.loop && (group.tasks == 1 || !stage.loop->is_along_axis))
+      parts.push_back(fmt::format("{} steps", stage.loop->count));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+plan::Step describe(const Group& group, const Team& team) {
   constexpr double kGenerous = 3;
   plan::Step step{.kind = "items", .seconds = kGenerous * team.seconds};
   step.detail = fmt::format("{}, each through {} by {} in {}",
-                            group.items.empty() ? "1" : shape_text(group.items), work,
+                            group.items.empty() ? "1" : shape_text(group.items), label_of(group),
                             team.lanes == 1 ? "a thread" : fmt::format("{} threads", team.lanes),
                             team.has_registers() ? "registers" : "shared memory");
   for_each_pass(group.stages, [&](const Stage& stage, double runs) {
@@ -61,28 +71,26 @@ bool may_fail_before_test(const std::vector<Stage>& stages, bool is_tested = fal
 }
 
 void emit(const Group& group, const Team& team, codegen::KernelBuilder kernel, int shared_bytes,
-          std::string_view work, plan::Lowering& lowering) {
+          plan::Lowering& lowering) {
   for (const Task& map : group.opening) lowering.lower(map);
   const i64 blocks = ceil_div(element_count(group.items), team.threads / team.lanes);
-  plan::Step step = describe(group, team, work);
+  plan::Step step = describe(group, team);
   step.reads = group.updated;
   lowering.emit(std::move(kernel).finish(
       std::move(step),
       {.grid = {blocks, 1, 1}, .threads = team.threads, .shared_bytes = shared_bytes}));
 }
 
-void emit_team(const Group& group, const Team& team, std::string_view work,
-               plan::Lowering& lowering) {
+void emit_team(const Group& group, const Team& team, plan::Lowering& lowering) {
   codegen::KernelBuilder kernel(lowering, "kernels/items/items.cuh", "items");
   kernel.constant("kLanes", team.lanes);
   kernel.constant("kThreads", team.threads);
   kernel.value("item_count", element_count(group.items));
   add_item_code(kernel, group, team);
-  emit(group, team, std::move(kernel), team.threads / team.lanes * team.item_bytes, work, lowering);
+  emit(group, team, std::move(kernel), team.threads / team.lanes * team.item_bytes, lowering);
 }
 
-void offer_team(Group group, int most_lanes, const std::string& work, const plan::Target& target,
-                plan::Bids& bids) {
+void offer_team(Group group, int most_lanes, const plan::Target& target, plan::Bids& bids) {
   const std::optional<Team> team = best_team(group, most_lanes, target);
   if (!team || may_fail_before_test(group.stages)) return;
   const auto has_sizes = [](const Value& value) { return value.elements > 1; };
@@ -90,7 +98,7 @@ void offer_team(Group group, int most_lanes, const std::string& work, const plan
       bids.emplace_back(plan::Bid{group.tasks, target.rates().step_seconds + team->seconds});
   // An item's sizes are in its kernel's text, so each costs a compilation.
   if (std::ranges::any_of(group.values, has_sizes)) bid.least_launches = 2;
-  bid.emit = std::bind_front(emit_team, std::move(group), *team, work);
+  bid.emit = std::bind_front(emit_team, std::move(group), *team);
 }
 
 bool has_loop_along_axis(const std::vector<Stage>& stages) {
@@ -101,8 +109,8 @@ bool has_loop_along_axis(const std::vector<Stage>& stages) {
 }
 
 // Returns the length of the group's code, if it can be unrolled at all.
-std::optional<int> offer_unrolled(const Group& group, const std::string& work,
-                                  const plan::Lowering& lowering, plan::Bids& bids) {
+std::optional<int> offer_unrolled(const Group& group, const plan::Lowering& lowering,
+                                  plan::Bids& bids) {
   // Long code is slow to compile, and to fetch for the first time.
   constexpr double kSecondsAnOperation = 1e-9;
   if (!has_loop_along_axis(group.stages) || may_fail_before_test(group.stages)) return {};
@@ -110,22 +118,13 @@ std::optional<int> offer_unrolled(const Group& group, const std::string& work,
   if (!unrolled) return {};
   const plan::Rates rates = lowering.target().rates();
   double& seconds = unrolled->team.seconds;
-  seconds = std::max(seconds, rates.seconds_to_move(describe(group, unrolled->team, work).bytes));
+  seconds = std::max(seconds, rates.seconds_to_move(describe(group, unrolled->team).bytes));
   bids.push_back({group.tasks,
                   rates.step_seconds + seconds + kSecondsAnOperation * unrolled->length,
-                  [group, work, it = *unrolled](plan::Lowering& into) {
-                    emit(group, it.team, it.kernel, it.shared_bytes, work, into);
+                  [group, it = *unrolled](plan::Lowering& into) {
+                    emit(group, it.team, it.kernel, it.shared_bytes, into);
                   }});
   return unrolled->length;
-}
-
-std::string label_of(const Group& group) {
-  std::string text = fmt::format("{} stages", group.tasks);
-  for (const Stage& stage : group.stages) {
-    if (stage.loop && !stage.loop->is_along_axis)
-      text += fmt::format(", {} steps", stage.loop->count);
-  }
-  return text;
 }
 
 // Each group has the tasks of the one before. One that proves too long is the slowest to write, so
@@ -137,7 +136,7 @@ void offer_longest_unrolled(std::span<const Group> groups, const plan::Lowering&
   std::size_t count = groups.size() <= kFewEnds ? groups.size() : kFewEnds - 1;
   while (fits < count && count < fails) {
     const Group& group = groups[count - 1];
-    const std::optional<int> length = offer_unrolled(group, label_of(group), lowering, bids);
+    const std::optional<int> length = offer_unrolled(group, lowering, bids);
     (length ? fits : fails) = count;
     count = fails <= groups.size()
                 ? (fits + fails) / 2
@@ -151,18 +150,16 @@ void offer_chains_with_loops(std::span<const Task> tasks, const plan::Lowering& 
   for (std::vector<Group>& groups : groups_around_loops(tasks, lowering)) {
     auto group = groups.begin();
     for (; group != groups.end() && !has_loop_along_axis(group->stages); ++group) {
-      const std::string work = label_of(*group);
-      offer_team(std::move(*group), kWholeBlock, work, lowering.target(), bids);
+      offer_team(std::move(*group), kWholeBlock, lowering.target(), bids);
     }
     offer_longest_unrolled({group, groups.end()}, lowering, bids);
   }
 }
 
 void offer_loop(const Task& loop, const plan::Lowering& lowering, plan::Bids& bids) {
-  const std::string work = fmt::format("{} steps", loop.as<plan::LoopControl>()->count);
   for (Group& group : groups_of_loop(loop, lowering)) {
-    if (offer_unrolled(group, work, lowering, bids)) continue;
-    offer_team(std::move(group), kWholeBlock, work, lowering.target(), bids);
+    if (offer_unrolled(group, lowering, bids)) continue;
+    offer_team(std::move(group), kWholeBlock, lowering.target(), bids);
   }
 }
 
@@ -173,8 +170,7 @@ void offer_chains(std::span<const Task> tasks, const plan::Lowering& lowering, p
   const auto multiplies = [](const Stage& stage) { return stage.fold && stage.fold->is_product(); };
   for (Group& group : groups_at_front(tasks, kFewestItems, lowering)) {
     if (std::ranges::none_of(group.stages, multiplies)) continue;
-    const std::string work = label_of(group);
-    offer_team(std::move(group), 1, work, lowering.target(), bids);
+    offer_team(std::move(group), 1, lowering.target(), bids);
   }
 }
 
