@@ -1,6 +1,7 @@
 #include "ir/affine.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace matfuse::ir {
 
@@ -10,8 +11,11 @@ Affine Affine::axis(int rank, int axis, i64 coefficient, i64 constant) {
   return result;
 }
 
-bool Affine::is_fixed() const {
-  return std::all_of(coefficients.begin(), coefficients.end(), [](i64 c) { return c == 0; });
+bool Affine::is_fixed() const { return !varies_along(0, coefficients.size()); }
+
+bool Affine::varies_along(std::size_t first, std::size_t end) const {
+  return std::ranges::any_of(std::span(coefficients).subspan(first, end - first),
+                             [](i64 coefficient) { return coefficient != 0; });
 }
 
 i64 Affine::lowest(const Shape& domain) const {

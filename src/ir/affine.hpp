@@ -16,6 +16,7 @@ struct Affine {
   static Affine axis(int rank, int axis, i64 coefficient = 1, i64 constant = 0);
 
   bool is_fixed() const;
+  bool varies_along(std::size_t first, std::size_t end) const;  // any of these axes
 
   // The least and greatest values over a domain that is not empty.
   i64 lowest(const Shape& domain) const;

@@ -70,8 +70,7 @@ void Layouts::leave_in_memory(const Formula& start) {
 }
 
 bool Layouts::depends_on_item(const ir::Affine& affine) const {
-  return std::ranges::any_of(std::span(affine.coefficients).first(items_.size()),
-                             [](i64 coefficient) { return coefficient != 0; });
+  return affine.varies_along(0, items_.size());
 }
 
 // Where an access lies among its item's elements, if it is sure to lie among them.

@@ -18,11 +18,6 @@ bool is_slice(const std::vector<Stage>& stages, plan::BufferId buffer) {
   });
 }
 
-bool varies_along(const Access& access, std::size_t first, std::size_t end) {
-  return std::ranges::any_of(std::span(access.element.coefficients).subspan(first, end - first),
-                             [](i64 coefficient) { return coefficient != 0; });
-}
-
 }  // namespace
 
 int words_in(DType dtype) { return size_of(dtype) == 8 ? 2 : 1; }
@@ -73,7 +68,8 @@ std::optional<Team::Shuffle> Team::shuffle_for(const Group& group, const Stage& 
   const bool is_shared = stage.folds(formula) && parts(group, stage) > 1;
   const int first = is_shared ? stage.store.rank() : static_cast<int>(group.items.size());
   const int end = is_shared ? formula.rank() : stage.store.rank();
-  if (!varies_along(access, first, end)) return Shuffle{Shuffle::From::start, access.element};
+  if (!access.element.varies_along(first, end))
+    return Shuffle{Shuffle::From::start, access.element};
   Shuffle shuffle = {is_shared ? Shuffle::From::turn : Shuffle::From::slot, access.element};
   const auto strides = std::span(shuffle.offset.coefficients).subspan(first, end - first);
   const auto sizes = std::span(formula.domain).subspan(first, end - first);
@@ -83,11 +79,11 @@ std::optional<Team::Shuffle> Team::shuffle_for(const Group& group, const Stage& 
 }
 
 bool varies_by_slot(const Group& group, const Stage& stage, const Access& access) {
-  return varies_along(access, group.items.size(), stage.store.rank());
+  return access.element.varies_along(group.items.size(), stage.store.rank());
 }
 
 bool varies_by_turn(const Stage& stage, const Access& access) {
-  return varies_along(access, stage.store.rank(), access.element.coefficients.size());
+  return access.element.varies_along(stage.store.rank(), access.element.coefficients.size());
 }
 
 i64 reach(const Group& group, const Access& access, const Shape& domain) {

@@ -40,8 +40,7 @@ int Pass::slots(Run run) const {
 bool Pass::varies(const Instruction& load, Run run) const {
   const auto moves = [&](const ir::Affine& affine) {
     const auto [first, end] = axes(run);
-    return std::any_of(affine.coefficients.begin() + first, affine.coefficients.begin() + end,
-                       [](i64 coefficient) { return coefficient != 0; });
+    return affine.varies_along(first, end);
   };
   return !load.operands.empty() || moves(load.access.element) ||
          std::ranges::any_of(load.guards, moves);

@@ -28,8 +28,7 @@ constexpr i64 kSmallestDepth = 64;
 
 bool varies_over_batch(const Formula& operand) {
   return std::ranges::any_of(operand.affines(), [](const ir::Affine* affine) {
-    return std::any_of(affine->coefficients.begin(), affine->coefficients.end() - 2,
-                       [](i64 coefficient) { return coefficient != 0; });
+    return affine->varies_along(0, affine->coefficients.size() - 2);
   });
 }
 

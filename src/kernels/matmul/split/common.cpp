@@ -14,8 +14,7 @@ using plan::Formula;
 bool varies_over_batch(const Formula& formula) {
   const std::vector<const ir::Affine*> affines = formula.affines();
   return std::any_of(affines.begin(), affines.end(), [](const ir::Affine* affine) {
-    return std::any_of(affine->coefficients.begin(), affine->coefficients.end() - 2,
-                       [](i64 coefficient) { return coefficient != 0; });
+    return affine->varies_along(0, affine->coefficients.size() - 2);
   });
 }
 
